@@ -1,0 +1,1 @@
+"""Neural architecture search for image classifiers, with an actor-critic controller."""

@@ -1,0 +1,16 @@
+"""The errors that reach the user. Each message names the cause and, where there is one, the fix."""
+
+
+class NasError(Exception):
+    """Work could not go on. The command prints the message and exits with status 1."""
+
+
+class InputError(NasError, ValueError):
+    """An option, path or file cannot be used. The command exits with status 2."""
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    """The error for a feature whose optional packages are not installed."""
+    return InputError(
+        f"{feature} needs the '{extra}' extra. In the nas-a3c folder, run: pip install \".[{extra}]\""
+    )

@@ -1,0 +1,135 @@
+"""What happened in a search: the plain records that its parts pass to the store and the report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Metric = Literal["accuracy", "balanced_accuracy"]
+
+Purpose = Literal["score", "control", "promotion", "final"]
+"""Why a network was trained.
+
+score: the first, equal amount of training, which rewards stand on.
+control: a parent trained on with no new layer, to cancel the gain of extra training.
+promotion: a finalist's longer training. final: the winner's.
+"""
+
+Status = Literal["done", "failed", "fault", "cut"]
+"""How a training ended. Only the first two are memoised.
+
+failed: by the child's own fault (NaN, too large for memory). fault: by its trainer's (killed,
+hung). cut: stopped early by the deadline.
+"""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An architecture. `parent` is the same one without its last layer."""
+
+    architecture: str
+    parent: str | None
+    params: int
+    flops: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Where a trainer's seconds went."""
+
+    building: float = 0.0
+    training: float = 0.0
+    validating: float = 0.0
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One training of a trial. Never changed once stored."""
+
+    key: str
+    """The memo's key: a hash of everything that the result depends on."""
+    architecture: str
+    purpose: Purpose
+    rung: int
+    """0 for the first score; each longer training of a finalist is one higher."""
+    inherits: str | None
+    """The key of the evaluation whose weights this one started from."""
+    status: Status
+    elapsed: float
+    """Seconds of the run's budget spent when it ended."""
+    steps: int = 0
+    images_seen: int = 0
+    """Training images behind these weights, the inherited evaluations' included."""
+    score: float | None = None
+    """What the search ranks by: the run's metric on validation images."""
+    val_accuracy: float | None = None
+    val_balanced_accuracy: float | None = None
+    timing: Timing = Timing()
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One decision of an episode."""
+
+    layer: str
+    architecture: str
+    """The network after this decision."""
+    reward: float
+    score: float | None
+    """None if the child failed, or the scorer knows finished networks only."""
+    agent: int | None = None
+    """Which agent of a hierarchical policy chose."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One network built layer by layer. The statistics are None where a strategy has none."""
+
+    worker: int
+    steps: tuple[Step, ...]
+    greedy: bool = False
+    entropy: float | None = None
+    policy_loss: float | None = None
+    value_error: float | None = None
+    staleness: int | None = None
+    deviation: float | None = None
+    """Mean standard deviation of a Gaussian policy."""
+    predicted: float | None = None
+    """The last score that the guide expected, before it was measured."""
+    controller_seconds: float = 0.0
+    """Time spent proposing and learning, as opposed to waiting for scores."""
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The final training's state at one checkpoint."""
+
+    images_seen: int
+    train_loss: float
+    val_accuracy: float
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A test image that the finished model got wrong."""
+
+    name: str
+    label: int
+    predicted: int
+    confidence: float
+    png: bytes
+
+
+@dataclass(frozen=True)
+class FinalModel:
+    """A model that became `best.keras`. The latest one stored is the run's answer."""
+
+    evaluation: str
+    """The key of the evaluation whose weights it holds."""
+    confusion: tuple[tuple[int, ...], ...]
+    """Test images, counted by true class (row) and predicted class (column)."""
+    test_accuracy: float
+    test_balanced_accuracy: float
+    latency_ms: float
+    file_bytes: int
+    curve: tuple[CurvePoint, ...]
+    mistakes: tuple[Mistake, ...]

@@ -1,0 +1,84 @@
+"""Layers, architectures and their one-line form."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nas_a3c.errors import InputError
+
+Value = bool | int | float | str
+
+WORD = r"[A-Za-z_][A-Za-z0-9_]*"
+_LAYER = re.compile(rf"({WORD})(?:\((.*)\))?")
+_OPTION = re.compile(rf"({WORD})\s*=\s*([\w.+-]+)")
+_EMPTY = "empty"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One decision: a kind of block and its options, such as `conv(kernel=3, width=64)`."""
+
+    kind: str
+    options: tuple[tuple[str, Value], ...] = ()
+
+    @classmethod
+    def of(cls, kind: str, /, **options: Value) -> "Layer":
+        """The canonical layer, whatever order the options come in."""
+        return cls(kind, tuple(sorted(options.items())))
+
+    def __str__(self) -> str:
+        options = ", ".join(f"{name}={_format_value(value)}" for name, value in self.options)
+        return f"{self.kind}({options})" if options else self.kind
+
+
+NOTHING = Layer("nothing")
+"""Uses up a step and leaves the network as it is."""
+
+Decisions = tuple[Layer, ...]
+"""An episode's choices so far, one a step, `NOTHING` included."""
+
+Architecture = tuple[Layer, ...]
+"""A network's layers between stem and head. Never holds `NOTHING`."""
+
+
+def architecture_of(decisions: Iterable[Layer]) -> Architecture:
+    return tuple(layer for layer in decisions if layer != NOTHING)
+
+
+def format_architecture(layers: Iterable[Layer]) -> str:
+    return " > ".join(map(str, layers)) or _EMPTY
+
+
+def parse_architecture(text: str) -> Architecture:
+    """The inverse of `format_architecture`."""
+    if text.strip() == _EMPTY:
+        return ()
+    return tuple(parse_layer(part) for part in text.split(">"))
+
+
+def parse_layer(text: str) -> Layer:
+    layer = _LAYER.fullmatch(text.strip())
+    parts = layer[2].split(",") if layer and layer[2] else []
+    options = [found for part in parts if (found := _OPTION.fullmatch(part.strip()))]
+    if not layer or len(options) != len(parts):
+        raise InputError(
+            f"{text.strip()!r} is not a layer. One looks like conv(kernel=3, width=64)."
+        )
+    return Layer.of(layer[1], **{option[1]: _parse_value(option[2]) for option in options})
+
+
+def _format_value(value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _parse_value(text: str) -> Value:
+    if text in ("true", "false"):
+        return text == "true"
+    if re.fullmatch(WORD, text):
+        return text
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
