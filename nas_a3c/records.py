@@ -29,6 +29,8 @@ class Trial:
     parent: str | None
     params: int
     flops: int
+    shapes: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    """A label and an output shape for the input, the stem, each layer and the head."""
 
 
 @dataclass(frozen=True)
