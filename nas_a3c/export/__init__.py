@@ -1,0 +1,1 @@
+"""Model files for other runtimes, and labelling images with them."""
