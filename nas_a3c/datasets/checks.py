@@ -1,0 +1,103 @@
+"""What makes data unfit for a search, and what the user should know about data that is fit."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nas_a3c.datasets.dataset import SPLITS, Skipped
+from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION, Listing, counted, some
+from nas_a3c.errors import InputError
+
+MAX_SKIPPED = 0.05
+
+LEFT_OUT = -1
+"""The split of an image that could not be read."""
+
+
+def require_few_skipped(skipped: Sequence[Skipped], total: int) -> None:
+    if len(skipped) > MAX_SKIPPED * total:
+        examples = some([f"{image.name}: {image.reason}" for image in skipped], 3, "; ")
+        raise InputError(
+            f"At least {len(skipped):,} of {counted(total, 'image')} cannot be used, which is more "
+            f"than {MAX_SKIPPED:.0%} ({examples}). Repair or remove them."
+        )
+
+
+def require_classes(listing: Listing, splits: np.ndarray) -> None:
+    """There are two classes or more, and all of them can be learned."""
+    present = np.unique(listing.labels[splits != LEFT_OUT])
+    if len(present) < 2:
+        found = f"only one class, {_quoted(listing, present)}" if len(present) else "no images"
+        raise InputError(f"{listing.name} has {found}. A classifier needs at least two classes.")
+    untrained = np.setdiff1d(present, listing.labels[splits == TRAIN])
+    if len(untrained):
+        raise InputError(
+            f"The training split has no images of {_quoted(listing, untrained)}. "
+            "Add some, correct the spelling, or remove the class from the other splits."
+        )
+
+
+def require_scorable(listing: Listing, splits: np.ndarray) -> None:
+    """The splits that were cut here can tell a classifier from a constant answer."""
+    for split in (VALIDATION, TEST):
+        made = not np.any(listing.splits[splits == split] == split)
+        if made and len(np.unique(listing.labels[splits == split])) < 2:
+            raise InputError(
+                f"Too few images of {_quoted(listing, _absent(listing, splits, split))} to make a "
+                f"{SPLITS[split]} split. A class needs at least 3 different images (with --group, "
+                "3 groups), because identical ones stay together."
+            )
+
+
+def warnings(listing: Listing, splits: np.ndarray, identities: np.ndarray) -> Iterator[str]:
+    """`identities` is equal for images with the same pixels."""
+    for split in (VALIDATION, TEST):
+        absent = _absent(listing, splits, split)
+        if len(absent):
+            cause = "" if split in listing.splits else " (too few to split)"
+            yield (
+                f"The {SPLITS[split]} split has no images of {_quoted(listing, absent)}{cause}, "
+                "so its score says nothing about them."
+            )
+
+    spellings = Counter(name.casefold() for name in listing.classes)
+    if alike := [f"'{name}'" for name in listing.classes if spellings[name.casefold()] > 1]:
+        yield f"These classes differ only in letter case, and are kept apart: {some(alike, 6)}."
+
+    kept = np.flatnonzero(splits != LEFT_OUT)
+    if pairs := _disagreements(identities, listing.labels, kept):
+        names = _pairs(listing, pairs, listing.classes, listing.labels)
+        yield f"Identical images have different labels: {names}."
+    if pairs := _disagreements(identities, splits, kept):
+        names = _pairs(listing, pairs, SPLITS, splits)
+        yield f"Identical images cross the given split, which can bias scores: {names}."
+    if listing.groups is not None and (pairs := _disagreements(listing.groups, splits, kept)):
+        names = _pairs(listing, pairs, SPLITS, splits)
+        yield f"Groups cross the given split, which can flatter scores: {names}."
+
+
+def _absent(listing: Listing, splits: np.ndarray, split: int) -> np.ndarray:
+    return np.setdiff1d(listing.labels[splits == TRAIN], listing.labels[splits == split])
+
+
+def _disagreements(keys: np.ndarray, values: np.ndarray, among: np.ndarray) -> list[list[int]]:
+    """Pairs of images that have the same key and different values."""
+    order = among[np.lexsort((values[among], keys[among]))]
+    left, right = order[:-1], order[1:]
+    differ = (keys[left] == keys[right]) & (values[left] != values[right])
+    return sorted(np.column_stack([left[differ], right[differ]]).tolist())
+
+
+def _pairs(
+    listing: Listing, pairs: list[list[int]], words: Sequence[str], values: np.ndarray
+) -> str:
+    described = [
+        " = ".join(f"{listing.names[image]} ({words[values[image]]})" for image in pair)
+        for pair in pairs
+    ]
+    return some(described, 3, "; ")
+
+
+def _quoted(listing: Listing, labels: np.ndarray) -> str:
+    return some([f"'{listing.classes[label]}'" for label in labels], 10)

@@ -1,0 +1,125 @@
+"""A decoded, split data set, and its layout on disk: plain files in one flat folder."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import overload
+
+import numpy as np
+
+from nas_a3c.errors import NasError
+
+MANIFEST = "dataset.json"
+SPLITS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An image that was left out."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    images: np.ndarray
+    """Read-only uint8 pixels of shape (N, H, W, C), mapped from disk and shared by processes."""
+    labels: np.ndarray
+    """Each image's index into the classes."""
+    names: Sequence[str]
+    """Each image's file name, or its index in the source."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Train and validation are shuffled so that any leading slice is about stratified.
+
+    Every class has training images. A rare one may have none in validation or test.
+    """
+
+    name: str
+    folder: Path
+    classes: tuple[str, ...]
+    input_shape: tuple[int, int, int]
+    train: Split
+    validation: Split
+    test: Split
+    skipped: tuple[Skipped, ...]
+    warnings: tuple[str, ...]
+    fingerprint: str
+    """A hash of all that a search may see: classes, and train and validation pixels and labels."""
+    test_fingerprint: str
+    mirror: bool
+    """Whether a left-right flip keeps the label."""
+    resize: str
+    """How a photo is fitted to `input_shape`."""
+    download_seconds: float = 0.0
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Dataset":
+        """Map a folder that `load` wrote, or a copy of it. No pixels are read."""
+        folder = Path(folder)
+        try:
+            facts = json.loads((folder / MANIFEST).read_bytes())
+            train, validation, test = (_open_split(folder, split) for split in SPLITS)
+            return cls(
+                name=facts["name"],
+                folder=folder,
+                classes=tuple(facts["classes"]),
+                input_shape=train.images.shape[1:],
+                train=train,
+                validation=validation,
+                test=test,
+                skipped=tuple(Skipped(*pair) for pair in facts["skipped"]),
+                warnings=tuple(facts["warnings"]),
+                fingerprint=facts["fingerprint"],
+                test_fingerprint=facts["test_fingerprint"],
+                mirror=facts["mirror"],
+                resize=facts["resize"],
+            )
+        except (OSError, EOFError, ValueError, KeyError) as error:
+            raise NasError(
+                f"The decoded images in {folder} are missing or damaged ({error}). "
+                "Run the command again to decode them anew."
+            ) from error
+
+
+class Names(Sequence[str]):
+    """Strings read from a mapped array on demand, so that they take no private memory."""
+
+    def __init__(self, encoded: np.ndarray) -> None:
+        self._encoded = encoded
+
+    @staticmethod
+    def encode(name: str) -> bytes:
+        # A file name need not be valid Unicode, but what is shown and stored must be.
+        return name.encode(errors="backslashreplace")
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Names": ...
+    def __getitem__(self, index: int | slice) -> "str | Names":
+        if isinstance(index, slice):
+            return Names(self._encoded[index])
+        return self._encoded[index].decode()
+
+
+def array_file(folder: Path, split: str, content: str) -> Path:
+    return folder / f"{split}-{content}.npy"
+
+
+def _open_split(folder: Path, split: str) -> Split:
+    images, labels, names = (
+        np.load(array_file(folder, split, content), mmap_mode="r", allow_pickle=False)
+        for content in ("images", "labels", "names")
+    )
+    return Split(images, np.asarray(labels), Names(names))

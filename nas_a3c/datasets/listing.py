@@ -1,0 +1,131 @@
+"""What every reader returns: labelled images that are not yet decoded or split."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from nas_a3c.datasets.dataset import Skipped
+from nas_a3c.errors import InputError
+
+Size = tuple[int, int]
+"""Height and width."""
+
+Progress = Callable[[int, int], None]
+
+TRAIN, VALIDATION, TEST = range(3)
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+
+MAX_CLASSES = 5_000
+BLOCK_BYTES = 4 * 2**20
+"""Pixels move in blocks of about this size, so that memory does not grow with the data."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive images as uint8 (N, H, W, C)."""
+
+    images: np.ndarray
+    unreadable: tuple[tuple[int, str], ...] = ()
+    """The place in the block, and the reason, of each image that was left blank."""
+
+
+class Pixels(Protocol):
+    """A listing's images, in its order."""
+
+    @property
+    def channels(self) -> int | None:
+        """1 or 3; None if blocks are RGB and only their content tells whether they are grey."""
+
+    def typical_size(self, among: np.ndarray) -> Size:
+        """The size of a typical one of the images at these indices."""
+
+    def blocks(self, size: Size) -> Iterator[Block]: ...
+
+    def stamp(self) -> str:
+        """A value that changes when the images do."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    pixels: Pixels
+    names: Sequence[str]
+    classes: tuple[str, ...]
+    labels: np.ndarray
+    splits: np.ndarray
+    """TRAIN, VALIDATION or TEST for each image. Missing splits are later cut out of TRAIN."""
+    groups: np.ndarray | None = None
+    """Images with the same number must stay in one split."""
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+    mirror: bool | None = None
+    """None if the source does not say."""
+
+    def stamp(self) -> str:
+        """A value that changes when anything that the listing stands for does."""
+        digest = hashlib.sha256(self.pixels.stamp().encode())
+        digest.update(ascii((self.name, self.classes, self.skipped, self.warnings)).encode())
+        for name in self.names:
+            digest.update(ascii(name).encode())
+        for numbers in (self.labels, self.splits, self.groups):
+            digest.update(b"-" if numbers is None else numbers.tobytes())
+        return digest.hexdigest()
+
+
+def encode_labels(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """The sorted classes, and each label's index among them."""
+    distinct = set(labels)
+    if len(distinct) > MAX_CLASSES:
+        raise InputError(
+            f"There are {len(distinct):,} different labels, and the limit is {MAX_CLASSES:,} "
+            "classes. Check that the labels are classes, not identifiers or measurements."
+        )
+    # macOS spells an accent in a folder's name as two characters, other systems as one.
+    spelling = {label: unicodedata.normalize("NFC", label).strip() for label in distinct}
+    classes = tuple(sorted(set(spelling.values()), key=_natural_order))
+    index = {name: number for number, name in enumerate(classes)}
+    return classes, np.fromiter((index[spelling[label]] for label in labels), np.int32, len(labels))
+
+
+def _natural_order(name: str) -> tuple[list[str | int], str]:
+    """Sorts -1 before 2, and 2 before 10."""
+    parts = re.split(r"(^-\d{1,30}|\d{1,30})", name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
+def stamp_files(paths: Iterable[Path | str]) -> str:
+    """A value that changes when any of the files does, found without reading them."""
+    digest = hashlib.sha256()
+    for path in paths:
+        try:
+            status = Path(path).stat()
+            facts = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        except (OSError, ValueError):
+            facts = None
+        digest.update(ascii((str(path), facts)).encode())
+    return digest.hexdigest()
+
+
+def block_length(image_bytes: int) -> int:
+    """How many images of this size make a block."""
+    return max(1, BLOCK_BYTES // image_bytes)
+
+
+def some(items: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
+    """The first few items, for a message."""
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return separator.join(items[:limit]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

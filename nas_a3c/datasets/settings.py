@@ -1,0 +1,60 @@
+"""The options that say how images are found, sized and split."""
+
+import re
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+MIN_SIDE = 8
+MAX_SIDE = 1024
+
+
+class DataSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    data_dir: Path | None = Field(
+        default=None,
+        description="Where built-in sets are looked for before any download (or NAS_A3C_DATA).",
+    )
+    split_seed: int = Field(
+        default=0, ge=0, description="Seed of the train, validation and test split."
+    )
+    image_size: str | None = Field(
+        default=None,
+        description="Size to train at, as 64 or as height x width, 48x64; "
+        "by default what the data and the budget can bear.",
+    )
+    group: str | None = Field(
+        default=None,
+        description="A column, or a regular expression on the file name, "
+        "that marks images which must stay in one split.",
+    )
+    file_column: str | None = Field(
+        default=None, description="Name or number of the CSV column that holds file names."
+    )
+    label_column: str | None = Field(
+        default=None, description="Name or number of the CSV column that holds labels."
+    )
+
+    @field_validator("image_size", "group", "file_column", "label_column", mode="before")
+    @classmethod
+    def _numbers_as_text(cls, value: object) -> object:
+        return str(value) if isinstance(value, int) else value
+
+    @field_validator("image_size")
+    @classmethod
+    def _size_is_usable(cls, value: str | None) -> str | None:
+        if value is not None:
+            parse_size(value)
+        return value
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """The height and width meant by "64" or "48x64"."""
+    match = re.fullmatch(r"\s*(\d+)\s*(?:[xX\u00d7]\s*(\d+)\s*)?", text)
+    if not match:
+        raise ValueError(f"'{text}' is not a size; write 64, or height x width as 48x64")
+    size = int(match[1]), int(match[2] or match[1])
+    if min(size) < MIN_SIDE or max(size) > MAX_SIDE:
+        raise ValueError(f"each side must be from {MIN_SIDE} to {MAX_SIDE} pixels, not {text}")
+    return size
