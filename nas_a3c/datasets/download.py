@@ -61,7 +61,7 @@ def _receive(remote: Remote, path: Path, progress: Progress) -> None:
 
 
 def _connect(url: str) -> http.client.HTTPResponse:
-    """A socket's timeout covers neither the name look-up nor trying each address, hence a thread."""
+    """A socket's timeout bounds neither the name look-up nor trying every address. This does."""
     response: Future[http.client.HTTPResponse] = Future()
 
     def request() -> None:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.datasets import arrays, builtin, cache, checks
+from nas_a3c.datasets import arrays, builtin, cache, checks, folders, npz, tables
 from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
-from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
+from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress, Size
 from nas_a3c.datasets.settings import MAX_SIDE, MIN_SIDE, DataSettings, parse_size
 from nas_a3c.errors import InputError
 
@@ -92,8 +92,22 @@ def _read(source: Source, settings: DataSettings) -> Listing:
 
 
 def _read_path(path: Path, settings: DataSettings) -> Listing:
+    try:
+        if path.is_dir():
+            return folders.read_folder(path, settings)
+        if not path.exists():
+            raise InputError(
+                f"'{path}' is not a file, a folder or a built-in set ({', '.join(builtin.NAMES)})."
+            )
+        if path.suffix.lower() == ".npz":
+            return npz.read_npz(path, settings.group)
+        if path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt"):
+            return tables.read_tables({path: TRAIN}, settings).listing(path.name, settings.group)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
     raise InputError(
-        f"'{path}' is neither a file, a folder nor a built-in set ({', '.join(builtin.NAMES)})."
+        f"{path} is not a folder or a .csv, .tsv or .npz file. "
+        "Unpack an archive, or save a spreadsheet as CSV."
     )
 
 
