@@ -1,0 +1,140 @@
+"""The two action distributions. Sampling is in NumPy, and what needs gradients is in Keras."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from gymnasium import spaces
+
+from nas_a3c.frameworks import keras
+
+ops = keras.ops
+Tensor = Any
+
+MASKED_LOGIT = -1e9
+MEAN_BOUND = 2.5
+MIN_DEVIATION, MAX_DEVIATION = 0.05, 1.5
+
+
+class Distribution(Protocol):
+    """A sample is a vector of `size` numbers. `action` turns it into what an environment takes."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers a network must give."""
+
+    def parameters(self, outputs: Tensor, masks: Tensor) -> Tensor: ...
+
+    def log_probability(self, parameters: Tensor, samples: Tensor) -> Tensor: ...
+
+    def entropy(self, parameters: Tensor) -> Tensor: ...
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
+
+    def mode(self, parameters: np.ndarray) -> np.ndarray: ...
+
+    def uniform(self, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Samples whose actions are uniform over what is allowed."""
+
+    def action(self, samples: np.ndarray) -> np.ndarray: ...
+
+    def deviation(self, parameters: np.ndarray) -> float | None:
+        """The mean standard deviation, where there is one."""
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """Parameters are log-probabilities, and samples are one-hot."""
+
+    size: int
+
+    @property
+    def outputs(self) -> int:
+        return self.size
+
+    def parameters(self, outputs: Tensor, masks: Tensor) -> Tensor:
+        return ops.log_softmax(outputs + MASKED_LOGIT * (1 - masks))
+
+    def log_probability(self, parameters: Tensor, samples: Tensor) -> Tensor:
+        return ops.sum(parameters * samples, axis=-1)
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        return -ops.sum(ops.exp(parameters) * parameters, axis=-1)
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.mode(parameters + rng.gumbel(size=parameters.shape))
+
+    def mode(self, parameters: np.ndarray) -> np.ndarray:
+        return (np.arange(self.size) == parameters.argmax(axis=-1)[:, None]).astype(np.float32)
+
+    def uniform(self, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.sample(MASKED_LOGIT * (1 - masks), rng)
+
+    def action(self, samples: np.ndarray) -> np.ndarray:
+        return samples.argmax(axis=-1)
+
+    def deviation(self, parameters: np.ndarray) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Parameters are means and then deviations. An action is a sample squashed into the bounds."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.low)
+
+    @property
+    def outputs(self) -> int:
+        return 2 * self.size
+
+    def parameters(self, outputs: Tensor, masks: Tensor) -> Tensor:
+        means = MEAN_BOUND * ops.tanh(outputs[..., : self.size] / MEAN_BOUND)
+        spread = ops.sigmoid(outputs[..., self.size :])
+        return ops.concatenate(
+            [means, MIN_DEVIATION + (MAX_DEVIATION - MIN_DEVIATION) * spread], -1
+        )
+
+    def log_probability(self, parameters: Tensor, samples: Tensor) -> Tensor:
+        means, deviations = self._split(parameters)
+        squared = ops.square((samples - means) / deviations)
+        return -ops.sum((squared + math.log(2 * math.pi)) / 2 + ops.log(deviations), axis=-1)
+
+    def entropy(self, parameters: Tensor) -> Tensor:
+        _, deviations = self._split(parameters)
+        return ops.sum(ops.log(deviations) + math.log(2 * math.pi * math.e) / 2, axis=-1)
+
+    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.normal(*self._split(parameters)).astype(np.float32)
+
+    def mode(self, parameters: np.ndarray) -> np.ndarray:
+        return self._split(parameters)[0]
+
+    def uniform(self, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.arctanh(rng.uniform(-0.9999, 0.9999, masks.shape)).astype(np.float32)
+
+    def action(self, samples: np.ndarray) -> np.ndarray:
+        low, high = np.array([self.low, self.high], dtype=np.float32)
+        return low + (high - low) * (np.tanh(samples) + 1) / 2
+
+    def deviation(self, parameters: np.ndarray) -> float:
+        return float(self._split(parameters)[1].mean())
+
+    def _split(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
+        return parameters[..., : self.size], parameters[..., self.size :]
+
+
+def distribution_for(actions: spaces.Space) -> Distribution:
+    if isinstance(actions, spaces.Discrete):
+        return Categorical(int(actions.n))
+    if isinstance(actions, spaces.Box):
+        return Gaussian(tuple(actions.low.tolist()), tuple(actions.high.tolist()))
+    raise TypeError(f"Actions must be Discrete or a Box, not {actions}.")

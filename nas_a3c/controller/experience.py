@@ -1,0 +1,76 @@
+"""What passes between workers and the learner: weights one way, experience and gradients back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nas_a3c.controller.returns import ReturnScale
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A worker's local copy of the central network."""
+
+    weights: np.ndarray
+    scale: ReturnScale
+    version: int
+    """The number of updates behind these weights."""
+
+
+class Experience(NamedTuple):
+    """Segments of episodes. All arrays but `memory` are indexed by segment and step."""
+
+    memory: np.ndarray
+    """The recurrent state that each segment began with."""
+    inputs: np.ndarray
+    masks: np.ndarray
+    samples: np.ndarray
+    """Actions as they were drawn, before any squashing or rounding."""
+    agents: np.ndarray
+    """The agent that acted, one-hot. All zero on the steps that pad a short segment."""
+    on_policy: np.ndarray
+    """1 where the policy drew the action, 0 where exploration did."""
+    values: np.ndarray
+    """The critic's estimates when the steps were played, standardised."""
+    returns: np.ndarray
+
+    @property
+    def steps(self) -> int:
+        return int(self.agents.sum())
+
+
+def join(parts: Sequence[Experience]) -> Experience:
+    """One batch, with short segments padded at their end."""
+    length = max(part.returns.shape[1] for part in parts)
+
+    def padded(array: np.ndarray) -> np.ndarray:
+        return np.pad(array, [(0, 0), (0, length - array.shape[1])] + [(0, 0)] * (array.ndim - 2))
+
+    memories, *by_step = zip(*parts, strict=True)
+    return Experience(
+        np.concatenate(memories), *(np.concatenate([padded(a) for a in same]) for same in by_step)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Gradient:
+    """Sums over steps, never means, so that adding two gives that of their joined experience."""
+
+    weights: np.ndarray
+    agent_steps: np.ndarray
+    policy_loss: float
+    squared_error: float
+
+    def __add__(self, other: "Gradient") -> "Gradient":
+        return Gradient(
+            self.weights + other.weights,
+            self.agent_steps + other.agent_steps,
+            self.policy_loss + other.policy_loss,
+            self.squared_error + other.squared_error,
+        )
+
+    @property
+    def steps(self) -> int:
+        return int(self.agent_steps.sum())

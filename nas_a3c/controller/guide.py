@@ -1,0 +1,49 @@
+"""The guide: keeps a model of the scores so far up to date, at a bounded cost."""
+
+import threading
+
+import numpy as np
+
+from nas_a3c.controller.ledger import Ledger
+from nas_a3c.controller.surrogate import Embedding, Surrogate
+
+FIRST_FIT = 5
+"""Scores, those of prefixes included, that the first model needs."""
+
+MOST_FITTED = 200
+"""The model sees this many results at most: the best half of them, and then the latest."""
+
+MANY_WORKERS = 4
+"""With this many other episodes in flight, nobody waits for a refit."""
+
+
+class Guide:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._embedding = Embedding(ledger.catalogue)
+        self._fitting = threading.Lock()
+        self._fitted_on = 0
+        self._model: Surrogate | None = None
+
+    def model(self) -> Surrogate | None:
+        """None until there are enough scores. With many workers it may lack the latest few."""
+        if self._model is None or len(self._ledger.claimed()) < MANY_WORKERS:
+            self._refit()
+        elif not self._fitting.locked():
+            threading.Thread(target=self._refit, name="guide").start()
+        return self._model
+
+    def _refit(self) -> None:
+        with self._fitting:
+            keys, scores = self._ledger.results()
+            if len(keys) >= FIRST_FIT and len(keys) > self._fitted_on:
+                kept = bounded(scores)
+                self._model = Surrogate(self._embedding, [keys[i] for i in kept], scores[kept])
+                self._fitted_on = len(keys)
+
+
+def bounded(scores: np.ndarray) -> np.ndarray:
+    """The places of the results to fit on."""
+    priority = np.arange(len(scores))
+    priority[np.argsort(scores, kind="stable")[-MOST_FITTED // 2 :]] = len(scores)
+    return np.sort(np.argsort(priority, kind="stable")[-MOST_FITTED:])

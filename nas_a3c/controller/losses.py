@@ -1,0 +1,42 @@
+"""The advantage actor-critic loss of Mnih et al. (2016), for a manager and its agents."""
+
+from typing import NamedTuple
+
+from nas_a3c.controller.distributions import Distribution, Tensor
+from nas_a3c.controller.experience import Experience
+from nas_a3c.controller.policies import Heads
+from nas_a3c.frameworks import keras
+
+ops = keras.ops
+
+
+class Losses(NamedTuple):
+    """Each is a sum over the steps played."""
+
+    total: Tensor
+    policy: Tensor
+    squared_error: Tensor
+
+
+def actor_critic_loss(
+    heads: Heads, played: Experience, distribution: Distribution, entropy_bonus: Tensor
+) -> Losses:
+    """Each agent learns from its own steps, and the manager from all."""
+    if not len(heads.manager_values.shape) == len(played.returns.shape) == 2:
+        raise ValueError("Values and returns must both be indexed by segment and step alone.")
+    real = ops.sum(played.agents, axis=-1)
+    outputs = ops.sum(heads.actions * played.agents[..., None], axis=2)
+    parameters = distribution.parameters(outputs, played.masks)
+    manager = ops.log_softmax(heads.manager_logits)
+
+    log_probability = distribution.log_probability(parameters, played.samples)
+    log_probability += ops.sum(manager * played.agents, axis=-1)
+    advantages = played.returns - played.values
+    policy = -ops.sum(played.on_policy * advantages * log_probability)
+
+    entropy = distribution.entropy(parameters) - ops.sum(ops.exp(manager) * manager, axis=-1)
+    manager_error = ops.sum(real * ops.square(played.returns - heads.manager_values))
+    agent_error = ops.sum(played.agents * ops.square(played.returns[..., None] - heads.values))
+
+    total = policy - entropy_bonus * ops.sum(real * entropy) + (manager_error + agent_error) / 4
+    return Losses(total, policy, manager_error)

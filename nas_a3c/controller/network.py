@@ -1,0 +1,122 @@
+"""A policy as two compiled functions of a vector of weights: one acts, one differentiates.
+
+The Keras layers hold no state that matters. So threads share one network without a lock, a local
+copy is one NumPy array, and the functions are traced once for each shape of problem.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nas_a3c.controller.distributions import Distribution, Tensor
+from nas_a3c.controller.experience import Experience, Gradient
+from nas_a3c.controller.losses import actor_critic_loss
+from nas_a3c.controller.policies import Heads, make_policy
+from nas_a3c.errors import InputError
+from nas_a3c.frameworks import keras, native_stderr_silenced
+
+HEAD_SCALE = 0.1
+"""Output layers start small, so that the first policy is close to uniform."""
+
+
+class Outlook(NamedTuple):
+    """What a policy makes of one step of some episodes. Indexed by episode, then by agent."""
+
+    parameters: np.ndarray
+    entropies: np.ndarray
+    values: np.ndarray
+    manager_logits: np.ndarray
+    manager_values: np.ndarray
+    memory: np.ndarray
+
+
+class Network:
+    def __init__(
+        self, policy: str, agents: int, observation_size: int, distribution: Distribution
+    ) -> None:
+        if keras.backend.backend() != "tensorflow":
+            raise InputError(
+                "The actor-critic needs Keras's TensorFlow backend. "
+                "Set KERAS_BACKEND=tensorflow, or choose another --strategy."
+            )
+        self.distribution = distribution
+        with native_stderr_silenced():
+            self._policy = make_policy(policy, distribution.outputs, agents)
+            self.agents: int = self._policy.agents
+            self.memory_size: int = self._policy.memory_size
+            # A recurrent policy is also fed its last action and reward.
+            self._width = observation_size + (distribution.size + 1 if self.memory_size else 0)
+            self._build()
+            self._compile()
+
+    def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
+        """Zero biases, and kernels as in LeCun et al. (1998)."""
+
+        def draw(variable: keras.Variable) -> np.ndarray:
+            if variable.ndim == 1:
+                return np.zeros(variable.shape)
+            scale = HEAD_SCALE if "/head/" in variable.path else 1.0
+            return rng.normal(0, scale / np.sqrt(variable.shape[0]), variable.shape).ravel()
+
+        return np.concatenate([draw(variable) for variable in self._variables], dtype=np.float32)
+
+    def look(
+        self, weights: np.ndarray, inputs: np.ndarray, memory: np.ndarray, masks: np.ndarray
+    ) -> Outlook:
+        outputs = self._look(*map(self._tensor, (weights, inputs, memory, masks)))
+        return Outlook(*(output.numpy() for output in outputs))
+
+    def gradient(self, weights: np.ndarray, played: Experience, entropy_bonus: float) -> Gradient:
+        """The loss's gradient, for experience whose returns are standardised."""
+        outputs = self._differentiate(*map(self._tensor, (weights, entropy_bonus, *played)))
+        gradient, policy_loss, error = (output.numpy() for output in outputs)
+        return Gradient(gradient, played.agents.sum(axis=(0, 1)), float(policy_loss), float(error))
+
+    def _build(self) -> None:
+        self._policy(np.zeros((1, 2, self._width), "f"), np.zeros((1, self.memory_size), "f"))
+        self.parts = list(self._policy.parts())
+        self._variables = [each for part in self.parts for each in part.layer.trainable_variables]
+        self.part_sizes = [part.layer.count_params() for part in self.parts]
+        """How many of the weights, in order, belong to each part."""
+
+    def _compile(self) -> None:
+        import tensorflow as tf
+
+        sizes = [int(np.prod(variable.shape)) for variable in self._variables]
+
+        def forward(weights: Tensor, inputs: Tensor, memory: Tensor) -> Heads:
+            pieces = zip(self._variables, tf.split(weights, sizes), strict=True)
+            values = [(variable, tf.reshape(piece, variable.shape)) for variable, piece in pieces]
+            with keras.StatelessScope(values):
+                return self._policy(inputs, memory)
+
+        def look(weights: Tensor, inputs: Tensor, memory: Tensor, masks: Tensor) -> list[Tensor]:
+            *heads, memory = forward(weights, inputs[:, None], memory)
+            actions, *estimates = (head[:, 0] for head in heads)
+            parameters = self.distribution.parameters(actions, masks[:, None])
+            return [parameters, self.distribution.entropy(parameters), *estimates, memory]
+
+        def differentiate(weights: Tensor, entropy_bonus: Tensor, *arrays: Tensor) -> list[Tensor]:
+            played = Experience(*arrays)
+            with tf.GradientTape() as tape:
+                tape.watch(weights)
+                heads = forward(weights, played.inputs, played.memory)
+                losses = actor_critic_loss(heads, played, self.distribution, entropy_bonus)
+            return [tape.gradient(losses.total, weights), losses.policy, losses.squared_error]
+
+        def trace(function: Tensor, *shapes: tuple[int | None, ...]) -> Tensor:
+            specs = [tf.TensorSpec(shape) for shape in shapes]
+            return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+        weights, memory, size = (sum(sizes),), (None, self.memory_size), self.distribution.size
+        vectors = [(None, None, width) for width in (self._width, size, size, self.agents)]
+        self._look = trace(look, weights, (None, self._width), memory, (None, size))
+        self._differentiate = trace(
+            differentiate, weights, (), memory, *vectors, *[(None, None)] * 3
+        )
+        self._tensor = lambda array: tf.constant(np.asarray(array, np.float32))
+
+
+shared_network = lru_cache(maxsize=16)(Network)
+"""The network for these arguments, built and traced only the first time."""

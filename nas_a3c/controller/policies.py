@@ -1,0 +1,135 @@
+"""The three policies, as Keras layers with one shape of output.
+
+A flat policy is a hierarchy of one agent, so the actor and the loss need no cases.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nas_a3c.controller.distributions import Tensor
+from nas_a3c.frameworks import keras
+
+ops = keras.ops
+
+UNITS = 64
+
+
+class Heads(NamedTuple):
+    """A policy's outputs, indexed by segment and step, and then by agent where they have one."""
+
+    actions: Tensor
+    values: Tensor
+    manager_logits: Tensor
+    manager_values: Tensor
+    memory: Tensor
+    """The recurrent state after the last step."""
+
+
+class Part(NamedTuple):
+    """A piece of a policy with a learning rate of its own."""
+
+    layer: keras.Layer
+    is_critic: bool
+    agent: int | None = None
+
+
+class Tower(keras.Layer):
+    def __init__(self, outputs: int, hidden_layers: int = 2) -> None:
+        super().__init__(dtype="float32")
+        self.stack = [
+            *(keras.layers.Dense(UNITS, "tanh", dtype="float32") for _ in range(hidden_layers)),
+            keras.layers.Dense(outputs, dtype="float32", name="head"),
+        ]
+
+    def call(self, inputs: Tensor) -> Tensor:
+        for layer in self.stack:
+            inputs = layer(inputs)
+        return inputs
+
+
+class Policy(keras.Layer):
+    agents = 1
+    memory_size = 0
+
+    def __init__(self) -> None:
+        super().__init__(dtype="float32")
+
+    def parts(self) -> Iterator[Part]:
+        yield Part(self.actor, is_critic=False)
+        yield Part(self.critic, is_critic=True)
+
+
+def _flat(actions: Tensor, values: Tensor, memory: Tensor) -> Heads:
+    return Heads(actions[:, :, None], values, ops.zeros_like(values), values[..., 0], memory)
+
+
+class MlpPolicy(Policy):
+    """Reads the encoded layers so far."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.actor, self.critic = Tower(outputs), Tower(1)
+
+    def call(self, inputs: Tensor, memory: Tensor) -> Heads:
+        return _flat(self.actor(inputs), self.critic(inputs), memory)
+
+
+class LstmPolicy(Policy):
+    """Recurrent. The critic reads the LSTM's output, but only the actor trains it."""
+
+    memory_size = 2 * UNITS
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.lstm = keras.layers.LSTM(
+            UNITS, return_sequences=True, return_state=True, use_cudnn=False, dtype="float32"
+        )
+        self.actor, self.critic = Tower(outputs, hidden_layers=1), Tower(1)
+
+    def parts(self) -> Iterator[Part]:
+        yield Part(self.lstm, is_critic=False)
+        yield from super().parts()
+
+    def call(self, inputs: Tensor, memory: Tensor) -> Heads:
+        state = [memory[:, :UNITS], memory[:, UNITS:]]
+        if inputs.shape[1] == 1:
+            # Acting is one step at a time, where the layer's loop costs more than its cell.
+            output, state = self.lstm.cell(inputs[:, 0], state)
+            outputs = output[:, None]
+        else:
+            outputs, *state = self.lstm(inputs, initial_state=state)
+        actions = self.actor(ops.concatenate([inputs, outputs], axis=-1))
+        values = self.critic(ops.concatenate([inputs, ops.stop_gradient(outputs)], axis=-1))
+        return _flat(actions, values, ops.concatenate(state, axis=-1))
+
+
+class HierarchicalPolicy(Policy):
+    """A manager picks an agent at each step, and that agent picks the action."""
+
+    def __init__(self, outputs: int, agents: int) -> None:
+        super().__init__()
+        self.agents = agents
+        self.actor, self.critic = Tower(agents), Tower(1)
+        self.actors = [Tower(outputs) for _ in range(agents)]
+        self.critics = [Tower(1) for _ in range(agents)]
+
+    def parts(self) -> Iterator[Part]:
+        yield from super().parts()
+        for agent in range(self.agents):
+            yield Part(self.actors[agent], is_critic=False, agent=agent)
+            yield Part(self.critics[agent], is_critic=True, agent=agent)
+
+    def call(self, inputs: Tensor, memory: Tensor) -> Heads:
+        return Heads(
+            ops.stack([actor(inputs) for actor in self.actors], axis=2),
+            ops.concatenate([critic(inputs) for critic in self.critics], axis=2),
+            self.actor(inputs),
+            self.critic(inputs)[..., 0],
+            memory,
+        )
+
+
+def make_policy(name: str, outputs: int, agents: int) -> Policy:
+    if name == "hierarchical":
+        return HierarchicalPolicy(outputs, agents)
+    return {"mlp": MlpPolicy, "lstm": LstmPolicy}[name](outputs)

@@ -1,0 +1,72 @@
+"""Running a strategy on a table of published results, in place of training children."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nas_a3c.controller.settings import ControllerSettings
+from nas_a3c.evaluator.tables import Table
+from nas_a3c.search.loop import run_episodes
+from nas_a3c.search.scorer import Score, SearchOver
+from nas_a3c.search.strategies import make_strategy
+from nas_a3c.space.layers import Architecture
+
+
+class TableScorer:
+    """Shows one run of each architecture that is asked for, until `trials` distinct ones were."""
+
+    def __init__(self, table: Table, trials: int, seed: int) -> None:
+        rows, runs = table.accuracies.shape
+        shown_run = np.random.default_rng(seed).integers(runs, size=rows)
+        self._accuracies = table.accuracies[np.arange(rows), shown_run]
+        self._table = table
+        self._trials = trials
+        self._lock = threading.Lock()
+        self.asked: dict[Architecture, float] = {}
+
+    def score(self, architecture: Architecture) -> Score:
+        with self._lock:
+            if len(self.asked) >= self._trials:
+                raise SearchOver
+            if len(architecture) < self._table.space.depth:
+                return Score(None, cached=True)
+            cached = architecture in self.asked
+            self.asked[architecture] = float(self._accuracies[self._table.rows[architecture]])
+            return Score(self.asked[architecture], cached=cached)
+
+    def progress(self) -> float:
+        return len(self.asked) / self._trials
+
+    def regret(self, trials: int) -> float:
+        """The regret of the best-looking architecture among the first `trials`."""
+        return self._table.regret(max(list(self.asked)[:trials], key=self.asked.__getitem__))
+
+
+def search_table(table: Table, settings: ControllerSettings, trials: int, seed: int) -> TableScorer:
+    """Search the table with one worker. The scorer that comes back knows what was asked."""
+    scorer = TableScorer(table, trials, seed)
+    strategy = make_strategy(settings, table.space, seed)
+    run_episodes(
+        strategy, scorer, workers=lambda: 1, on_episode=lambda _: None, on_stop=lambda: None
+    )
+    return scorer
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    standard_error: float | None
+    """None for a single sample."""
+
+    @classmethod
+    def of(cls, samples: Sequence[float]) -> "Estimate":
+        count = len(samples)
+        error = float(np.std(samples, ddof=1)) / math.sqrt(count) if count > 1 else None
+        return cls(float(np.mean(samples)), error)
+
+    def __str__(self) -> str:
+        error = "" if self.standard_error is None else f" ± {self.standard_error:.3f}"
+        return f"{self.mean:.3f}{error}"

@@ -1,0 +1,124 @@
+"""A space as arrays and indices, which strategies can handle in batches."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from nas_a3c.space.layers import NOTHING, Architecture, Decisions, Layer, Value
+from nas_a3c.space.protocol import Space
+
+Path = tuple[int, ...]
+"""Decisions as indices into each step's choices."""
+
+Key = tuple[int, ...]
+"""An architecture as one index a step: its layers as early as possible, and `ABSENT` elsewhere."""
+
+ABSENT = -1
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """One way in which a step's choices differ: their kind, or an option."""
+
+    name: str
+    values: tuple[Value, ...]
+    ordered: bool
+
+
+class Menu:
+    """The choices of one step, described by their attributes. The first of those is the kind."""
+
+    def __init__(self, choices: Sequence[Layer]) -> None:
+        self.choices = tuple(choices)
+        self.index = {layer: index for index, layer in enumerate(self.choices)}
+        self.nothing = self.index.get(NOTHING)
+        described = [{"": layer.kind, **dict(layer.options)} for layer in self.choices]
+        self.attributes = [
+            _attribute(name, (layer[name] for layer in described if name in layer))
+            for name in sorted({name for layer in described for name in layer})
+        ]
+        self.levels = np.array([self._levels_of(layer) for layer in described])
+        """For each choice and attribute, the place of its value, or `ABSENT`."""
+
+    def _levels_of(self, layer: dict[str, Value]) -> list[int]:
+        return [
+            attribute.values.index(layer[attribute.name]) if attribute.name in layer else ABSENT
+            for attribute in self.attributes
+        ]
+
+    def encodings(self, *, use_order: bool) -> list[np.ndarray]:
+        """For each attribute, a row for each choice: one-hot, or the value's rank in (-1, 1).
+
+        The rows of choices that lack the attribute are zero.
+        """
+        blocks = []
+        for attribute, levels in zip(self.attributes, self.levels.T, strict=True):
+            count = len(attribute.values)
+            if attribute.ordered and use_order:
+                rows = ((2 * np.arange(count) + 1) / count - 1)[:, None]
+            else:
+                rows = np.eye(count)
+            blocks.append((rows[levels] * (levels != ABSENT)[:, None]).astype(np.float32))
+        return blocks
+
+
+def _attribute(name: str, found: Iterable[Value]) -> Attribute:
+    values = list(dict.fromkeys(found))
+    ordered = not any(isinstance(value, str) for value in values)
+    return Attribute(name, tuple(sorted(values) if ordered else values), ordered)
+
+
+class Catalogue:
+    """The menus of a space, and the paths through them. Safe to share between threads."""
+
+    def __init__(self, space: Space) -> None:
+        self.depth = space.depth
+        offers = [tuple(space.choices(step)) for step in range(space.depth)]
+        menus = {offer: Menu(offer) for offer in set(offers)}
+        self.menus = [menus[offer] for offer in offers]
+        self.fingerprint = hashlib.sha256(repr(offers).encode()).hexdigest()
+        self._allowed = lru_cache(maxsize=20_000)(lambda path: space.allowed(self.decisions(path)))
+        self._can_skip = any(menu.nothing is not None for menu in self.menus)
+
+    def decisions(self, path: Sequence[int]) -> Decisions:
+        return tuple(menu.choices[index] for menu, index in zip(self.menus, path, strict=False))
+
+    def allowed(self, path: Path, depth_limit: int | None = None) -> np.ndarray:
+        """Which choices may follow. Past `depth_limit` steps only `NOTHING` may, if it can."""
+        mask = self._allowed(path)
+        nothing = self.menus[len(path)].nothing
+        if depth_limit is None or len(path) < depth_limit or nothing is None or not mask[nothing]:
+            return mask
+        return np.arange(len(mask)) == nothing
+
+    def key(self, path: Path) -> Key:
+        """The same for all paths that differ only in where they add nothing."""
+        moved = self.key_of(self.decisions(path)) if self._can_skip else None
+        return moved or path + (ABSENT,) * (self.depth - len(path))
+
+    def key_of(self, architecture: Architecture) -> Key | None:
+        """None if this space does not offer the architecture's layers."""
+        waiting = [layer for layer in reversed(architecture) if layer.kind != NOTHING.kind]
+        key = []
+        for menu in self.menus:
+            index = menu.index.get(waiting[-1], ABSENT) if waiting else ABSENT
+            if index != ABSENT:
+                waiting.pop()
+            elif waiting and menu.nothing is None:
+                return None
+            key.append(index)
+        return None if waiting else tuple(key)
+
+    def repair(self, wanted: Sequence[int], rng: np.random.Generator) -> Path:
+        """A path that follows `wanted`, a path or a key, with a random choice where it may not."""
+        path: Path = ()
+        for menu, wish in zip(self.menus, wanted, strict=True):
+            mask = self.allowed(path)
+            index = menu.nothing if wish == ABSENT else wish
+            if index is None or not mask[index]:
+                index = int(rng.choice(np.flatnonzero(mask)))
+            path += (index,)
+        return path
