@@ -31,12 +31,19 @@ def read_weights(content: bytes) -> dict[str, np.ndarray]:
 
 def resnet18(x: keras.KerasTensor, stages: int, weights: Weights | None) -> keras.KerasTensor:
     """Apply the first stages to raw pixels, grey or RGB. Without weights, they are random."""
-    x = _normalise(x)
-    x = _convolve(x, STEM, weights, activation="relu")
-    # Zeros are as good as minus infinity here, since nothing is negative after a ReLU.
-    x = keras.layers.ZeroPadding2D(1, name=_name("pool.pad"))(x)
-    x = keras.layers.MaxPooling2D(3, strides=2, name=_name("pool"))(x)
-    for block in resnet18_blocks(stages):
+    for stage in range(1, stages + 1):
+        x = resnet18_stage(x, stage, weights)
+    return x
+
+
+def resnet18_stage(x: keras.KerasTensor, stage: int, weights: Weights | None) -> keras.KerasTensor:
+    """Apply one stage to the output of the one before. The first takes raw pixels."""
+    if stage == 1:
+        x = _convolve(_normalise(x), STEM, weights, activation="relu")
+        # Zeros are as good as minus infinity here, since nothing is negative after a ReLU.
+        x = keras.layers.ZeroPadding2D(1, name=_name("pool.pad"))(x)
+        x = keras.layers.MaxPooling2D(3, strides=2, name=_name("pool"))(x)
+    for block in resnet18_blocks(stage)[-2:]:
         x = _residual(x, block, weights)
     return x
 

@@ -1,0 +1,1 @@
+"""Layers, architectures, their costs, and the actions that stand for them."""

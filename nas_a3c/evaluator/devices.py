@@ -1,0 +1,108 @@
+"""The cores, memory and GPUs that this process may really use, and how trainers share them."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import joblib
+import psutil
+
+from nas_a3c.errors import InputError
+
+Device = Literal["auto", "cpu", "gpu"]
+
+TRAINER_BYTES = 2 * 2**30
+COORDINATOR_BYTES = 2**30
+MOST_CPU_TRAINERS = 16
+NO_GPU = (
+    "--device gpu found no GPU that TensorFlow can use. Check that nvidia-smi lists one, and in "
+    'the nas-a3c folder run: pip install ".[gpu]"'
+)
+_MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@dataclass(frozen=True)
+class Gpu:
+    identifier: str
+    """As CUDA_VISIBLE_DEVICES takes it."""
+    bfloat16: bool
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One trainer's share of the machine."""
+
+    threads: int
+    gpu: Gpu | None = None
+
+    def environment(self) -> dict[str, str]:
+        """Set before TensorFlow is imported, as nothing can change these afterwards."""
+        return {
+            "CUDA_VISIBLE_DEVICES": self.gpu.identifier if self.gpu else "-1",
+            "NAS_A3C_BFLOAT16": "1" if self.gpu and self.gpu.bfloat16 else "0",
+            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            "TF_NUM_INTRAOP_THREADS": str(self.threads),
+            "TF_NUM_INTEROP_THREADS": "1",
+            "OMP_NUM_THREADS": str(self.threads),
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+
+
+def usable_cores() -> int:
+    """Allows for CPU affinity and a container's quota."""
+    return joblib.cpu_count()
+
+
+def usable_memory() -> int:
+    limits = [psutil.virtual_memory().available]
+    for file in map(Path, _MEMORY_LIMIT_FILES):
+        if file.exists() and (text := file.read_text().strip()).isdigit():
+            limits.append(int(text))
+    return min(limits)
+
+
+@cache
+def find_gpus() -> tuple[Gpu, ...]:
+    """Asks nvidia-smi, since asking TensorFlow would take memory on each of them."""
+    query = ["nvidia-smi", "--query-gpu=index,uuid,compute_cap", "--format=csv,noheader"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return ()
+    return parse_gpus(listing.stdout, os.environ.get("CUDA_VISIBLE_DEVICES"))
+
+
+def parse_gpus(listing: str, visible: str | None) -> tuple[Gpu, ...]:
+    rows = [[cell.strip() for cell in line.split(",")] for line in listing.splitlines() if line]
+    # bfloat16 has been fast since compute capability 8.
+    fast = all(row[2][:1].isdigit() and float(row[2]) >= 8 for row in rows)
+    if visible is None:
+        return tuple(Gpu(row[1], fast) for row in rows)
+    names = [name.strip() for name in visible.split(",")] if rows else []
+    return tuple(Gpu(name, fast) for name in names if name and not name.startswith("-"))
+
+
+def place(workers: int | None, cores: int, memory: int, gpus: Sequence[Gpu]) -> list[Placement]:
+    """By default one trainer for each GPU, or for each core as far as memory allows."""
+    room = max(1, (memory - COORDINATOR_BYTES) // TRAINER_BYTES)
+    count = workers or len(gpus) or min(cores, room, MOST_CPU_TRAINERS)
+    threads = max(1, cores // count)
+    return [Placement(threads, gpus[n % len(gpus)] if gpus else None) for n in range(count)]
+
+
+def place_here(workers: int | None, device: Device) -> list[Placement]:
+    gpus = () if device == "cpu" else find_gpus()
+    if device == "gpu" and not gpus:
+        raise InputError(NO_GPU)
+    return place(workers, usable_cores(), usable_memory(), gpus)
+
+
+def confine_this_process() -> None:
+    """Keep a coordinator that has not imported TensorFlow yet on one thread, and off the GPUs."""
+    find_gpus()
+    os.environ.update(Placement(threads=1).environment())

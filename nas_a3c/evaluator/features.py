@@ -1,0 +1,84 @@
+"""The output of frozen layers, kept so that their children need not compute it again."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nas_a3c.evaluator.builder import Weights, assemble, section_of
+from nas_a3c.frameworks import keras
+from nas_a3c.space.blueprint import Section
+
+CHUNK_VALUES = 2**19
+"""Input values in one forward pass: enough to hide Python's overhead, few enough to stay cached."""
+
+
+def in_chunks(
+    function: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray, tick: Callable[[], None]
+) -> np.ndarray:
+    size = max(16, CHUNK_VALUES // inputs[0].size)
+    first = function(inputs[:size])
+    outputs = np.empty((len(inputs), *first.shape[1:]), first.dtype)
+    outputs[:size] = first
+    for start in range(size, len(inputs), size):
+        tick()
+        outputs[start : start + size] = function(inputs[start : start + size])
+    return outputs
+
+
+class FeatureCache:
+    """In memory, least recently used out first. A miss costs time and changes no result."""
+
+    def __init__(self, cap_bytes: int) -> None:
+        self._cap = cap_bytes
+        self._entries: OrderedDict[str, np.ndarray] = OrderedDict()
+
+    @property
+    def bytes(self) -> int:
+        return sum(entry.nbytes for entry in self._entries.values())
+
+    def output(
+        self,
+        sections: Sequence[Section],
+        weights: Weights,
+        images: np.ndarray,
+        split: str,
+        tick: Callable[[], None],
+    ) -> np.ndarray:
+        """The sections applied to the images, starting from the deepest output at hand."""
+        keys = _keys(sections, weights, f"{split} {len(images)}")
+        known = max((n + 1 for n, key in enumerate(keys) if key in self._entries), default=0)
+        features = images
+        if known:
+            features = self._entries[keys[known - 1]]
+            self._entries.move_to_end(keys[known - 1])
+        for section, key in zip(sections[known:], keys[known:], strict=True):
+            features = _apply(section, weights, features, tick)
+            self._entries[key] = features
+            while self.bytes > self._cap:
+                self._entries.popitem(last=False)
+        return features
+
+
+def _keys(sections: Sequence[Section], weights: Weights, source: str) -> list[str]:
+    digest, keys = hashlib.sha256(source.encode()), []
+    for section in sections:
+        digest.update(repr(section).encode())
+        for name in sorted(name for name in weights if section_of(name) == section.name):
+            digest.update(weights[name].tobytes())
+        keys.append(digest.hexdigest())
+    return keys
+
+
+def _apply(
+    section: Section, weights: Weights, inputs: np.ndarray, tick: Callable[[], None]
+) -> np.ndarray:
+    network = assemble([section], inputs.shape[1:])
+    network.load(weights)
+
+    def forward(chunk: np.ndarray) -> np.ndarray:
+        outputs = network.model(keras.ops.cast(chunk, "float32"), training=False)
+        return keras.ops.convert_to_numpy(keras.ops.cast(outputs, "float16"))
+
+    return in_chunks(forward, inputs, tick)

@@ -1,0 +1,61 @@
+"""The weights that a training starts from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nas_a3c.evaluator.builder import Weights, section_of
+from nas_a3c.space.blueprint import Section
+from nas_a3c.space.ends import Whitening
+
+PATCHES = 100_000
+WHITENING_FLOOR = 2e-3
+"""Added to each direction's variance, so that noise is not blown up and constant images work."""
+
+
+def whitening_weights(stem: Whitening, images: np.ndarray) -> Weights:
+    """Filters that give the main directions of the images' patches unit variance."""
+    _, rows, columns, channels = images.shape
+    sample = images[: max(1, PATCHES * stem.stride**2 // (rows * columns))] / 127.5 - 1
+    windows = np.lib.stride_tricks.sliding_window_view(sample, (stem.patch,) * 2, axis=(1, 2))
+    patches = np.moveaxis(windows[:, :: stem.stride, :: stem.stride], 3, -1)
+    patches = patches.reshape(-1, stem.patch**2 * channels)
+    variances, directions = np.linalg.eigh(np.cov(patches, rowvar=False, bias=True))
+    kept = stem.width(channels) // 2
+    filters = (directions / np.sqrt(np.maximum(variances, 0) + WHITENING_FLOOR))[:, -kept:]
+    filters = np.hstack([filters, -filters])
+    return {
+        "stem/0": filters.reshape(stem.patch, stem.patch, channels, -1).astype(np.float32),
+        "stem/1": (-patches.mean(axis=0) @ filters).astype(np.float32),
+    }
+
+
+def near_identity(weight: np.ndarray) -> np.ndarray:
+    """A convolution whose first filters pass their input on. Other weights are left as they are."""
+    if weight.ndim != 4 or weight.shape[3] < weight.shape[2]:
+        return weight
+    rows, columns, inputs, _ = weight.shape
+    kernel = weight.copy()
+    kernel[..., :inputs] *= 0.1
+    kernel[rows // 2, columns // 2, :, :inputs] += np.eye(inputs, dtype=kernel.dtype)
+    return kernel
+
+
+def with_stem(inherited: Weights, sections: Sequence[Section], images: np.ndarray) -> Weights:
+    stem = sections[0].block
+    if isinstance(stem, Whitening) and "stem/0" not in inherited:
+        return inherited | whitening_weights(stem, images)
+    return inherited
+
+
+def starting_weights(fresh: Weights, inherited: Weights) -> Weights:
+    """Each section's inherited weights if all of them fit, and otherwise new ones."""
+    misfits = {
+        section_of(name)
+        for name, weight in fresh.items()
+        if name not in inherited or inherited[name].shape != weight.shape
+    }
+    return {
+        name: near_identity(weight) if section_of(name) in misfits else inherited[name]
+        for name, weight in fresh.items()
+    }

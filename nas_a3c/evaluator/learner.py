@@ -1,0 +1,136 @@
+"""A network's compiled training step, and the state that the step carries along."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nas_a3c.evaluator import backend, optimiser
+from nas_a3c.evaluator.backend import Tensor
+from nas_a3c.evaluator.builder import Weights, assemble
+from nas_a3c.frameworks import keras
+from nas_a3c.space.blueprint import Section
+from nas_a3c.space.cost import Shape
+
+ops = keras.ops
+
+LABEL_SMOOTHING = 0.1
+FINE_TUNING = 0.04
+"""A pretrained backbone's learning rate, as a share of the other layers'."""
+OPTIMISER = "optimiser"
+"""The section under which a training that is to go on keeps its optimiser."""
+
+
+@dataclass
+class State:
+    trainable: list[Tensor]
+    fixed: list[Tensor]
+    """Frozen weights, batch-norm statistics and dropout's seeds."""
+    moments: list[Tensor]
+    step: int
+
+
+class Learner:
+    """Holds no state of a training, so that one tracing serves every part of a long one."""
+
+    def __init__(self, sections: tuple[Section, ...], input_shape: Shape, seed: int) -> None:
+        keras.utils.set_random_seed(seed)
+        network = assemble(sections, input_shape)
+        self.fresh = network.weights()
+        self._model = network.model
+        names = {id(variable): name for name, variable in network.variables.items()}
+        self._trainable = [names[id(v)] for v in self._model.trainable_variables]
+        self._fixed = [names.get(id(v)) for v in self._model.non_trainable_variables]
+        self._step = backend.compiled(self._update)
+
+    def start(self, weights: Weights, earlier: Weights | None = None) -> State:
+        """`earlier` holds the optimiser of the training to go on with, if any."""
+        earlier = earlier or {}
+        moments = []
+        for name in self._trainable:
+            weight = weights[name]
+            shape = weight.shape if optimiser.is_convolution(weight) else (2, *weight.shape)
+            moments.append(earlier.get(f"{OPTIMISER}/{name}", np.zeros(shape, np.float32)))
+        fixed = [
+            weights[name] if name else ops.convert_to_numpy(variable)
+            for name, variable in zip(self._fixed, self._model.non_trainable_variables, strict=True)
+        ]
+        groups = [weights[name] for name in self._trainable], fixed, moments
+        trainable, fixed, moments = (list(map(ops.convert_to_tensor, group)) for group in groups)
+        return State(trainable, fixed, moments, int(earlier.get(f"{OPTIMISER}/step", 0)))
+
+    def step(self, state: State, inputs: Any, targets: np.ndarray, rate: float) -> float:
+        """Update `state` on one batch, and return its loss."""
+        state.step += 1
+        settings = np.array([rate, state.step], np.float32)
+        loss, state.trainable, state.fixed, state.moments = self._step(
+            state.trainable, state.fixed, state.moments, inputs, targets, settings
+        )
+        return float(loss)
+
+    def logits(self, state: State, inputs: Any) -> np.ndarray:
+        outputs, _ = self._model.stateless_call(
+            state.trainable, state.fixed, ops.cast(inputs, "float32"), training=False
+        )
+        return ops.convert_to_numpy(ops.cast(outputs, "float32"))
+
+    def weights(self, state: State) -> Weights:
+        named = zip(self._trainable + self._fixed, state.trainable + state.fixed, strict=True)
+        return {name: ops.convert_to_numpy(value) for name, value in named if name}
+
+    def optimiser_state(self, state: State) -> Weights:
+        named = zip(self._trainable, state.moments, strict=True)
+        moments = {f"{OPTIMISER}/{name}": ops.convert_to_numpy(value) for name, value in named}
+        return moments | {f"{OPTIMISER}/step": np.array(state.step)}
+
+    def _update(
+        self,
+        trainable: list[Tensor],
+        fixed: list[Tensor],
+        moments: list[Tensor],
+        inputs: Tensor,
+        targets: Tensor,
+        settings: Tensor,
+    ) -> tuple[Tensor, list[Tensor], list[Tensor], list[Tensor]]:
+        def objective(weights: list[Tensor]) -> tuple[Tensor, Any]:
+            logits, updated = self._model.stateless_call(
+                weights, fixed, ops.cast(inputs, "float32"), training=True
+            )
+            log_probabilities = ops.log_softmax(ops.cast(logits, "float32"))
+            loss = -ops.sum(targets * log_probabilities) / targets.shape[0]
+            return loss, (loss, updated)
+
+        gradients, (loss, fixed) = backend.gradients(objective, trainable)
+        updates = []
+        for name, *arrays in zip(self._trainable, trainable, gradients, moments, strict=True):
+            weight, gradient, moment = arrays
+            rate = settings[0] * (FINE_TUNING if name.startswith("backbone") else 1.0)
+            if optimiser.is_convolution(weight):
+                updates.append(optimiser.muon(weight, gradient, moment, rate))
+            else:
+                updates.append(optimiser.adamw(weight, gradient, moment, rate, settings[1]))
+        return loss, [weight for weight, _ in updates], fixed, [moment for _, moment in updates]
+
+
+def class_targets(labels: np.ndarray, classes: int, balance: bool) -> tuple[np.ndarray, np.ndarray]:
+    """What an image's target holds for its own class, and what it holds for every class.
+
+    Smoothing is spread evenly over images, not scaled by their class's weight, or a rare class's
+    few heavy images would outweigh it in the common ones.
+    """
+    counts = np.maximum(np.bincount(labels, minlength=classes), 1)
+    weights = len(labels) / (classes * counts) if balance else np.ones(classes)
+    own = (1 - LABEL_SMOOTHING) * weights
+    return own.astype(np.float32), np.full(classes, LABEL_SMOOTHING / classes, np.float32)
+
+
+_last: dict[str, Learner] = {}
+
+
+def learner_for(sections: tuple[Section, ...], input_shape: Shape, seed: int) -> Learner:
+    """The last learner again if it is the same, which saves tracing it."""
+    key = repr((sections, input_shape, seed))
+    if key not in _last:
+        _last.clear()
+        _last[key] = Learner(sections, input_shape, seed)
+    return _last[key]

@@ -1,0 +1,68 @@
+"""The optimiser, as pure functions: Muon for convolutions and AdamW for the rest.
+
+Keras's optimisers take four times as long to trace as the network itself, and a child trains for
+only seconds.
+"""
+
+from nas_a3c.evaluator.backend import Tensor
+from nas_a3c.frameworks import keras
+
+ops = keras.ops
+
+WARM_UP = 0.1
+MOMENTUM = 0.85
+ADAM_RATE = 0.15
+"""As a share of the convolutions' rate."""
+ADAM_BETAS = (0.9, 0.99)
+WEIGHT_DECAY = 0.05
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+def schedule(progress: float) -> float:
+    """The share of the peak learning rate: a short rise, then a straight fall to nothing."""
+    return min(0.1 + 0.9 * progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+
+
+def is_convolution(weight: Tensor) -> bool:
+    """Depthwise kernels, with one output for each input, are not matrices in this sense."""
+    return len(weight.shape) == 4 and weight.shape[-1] > 1
+
+
+def muon(weight: Tensor, gradient: Tensor, momentum: Tensor, rate: Tensor) -> tuple[Tensor, Tensor]:
+    """Turn each filter along its orthogonalised momentum, and keep its length.
+
+    Muon is by Jordan et al. (2024). Fixed lengths take the place of weight decay, and give the
+    rate one meaning for every layer and for trainings of any length.
+    """
+    momentum = MOMENTUM * momentum + gradient
+    filters = ops.reshape(weight, (-1, weight.shape[-1]))
+    direction = _orthogonalise(ops.reshape(gradient + MOMENTUM * momentum, filters.shape))
+    lengths = _lengths(filters)
+    moved = filters - direction * (rate * lengths / _lengths(direction))
+    return ops.reshape(moved * (lengths / _lengths(moved)), weight.shape), momentum
+
+
+def adamw(
+    weight: Tensor, gradient: Tensor, moments: Tensor, rate: Tensor, step: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Loshchilov and Hutter (2019). `moments` stacks the first and the second."""
+    beta1, beta2 = ADAM_BETAS
+    first = beta1 * moments[0] + (1 - beta1) * gradient
+    second = beta2 * moments[1] + (1 - beta2) * gradient * gradient
+    update = (first / (1 - beta1**step)) / (ops.sqrt(second / (1 - beta2**step)) + 1e-7)
+    if len(weight.shape) > 1:
+        update = update + WEIGHT_DECAY * weight
+    return weight - ADAM_RATE * rate * update, ops.stack([first, second])
+
+
+def _lengths(columns: Tensor) -> Tensor:
+    return ops.sqrt(ops.sum(columns * columns, axis=0, keepdims=True) + 1e-24)
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    a, b, c = NEWTON_SCHULZ
+    x = matrix / ops.sqrt(ops.sum(matrix * matrix) + 1e-24)
+    for _ in range(3):
+        gram = ops.transpose(x) @ x
+        x = a * x + x @ (b * gram + c * (gram @ gram))
+    return x

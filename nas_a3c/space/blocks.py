@@ -1,0 +1,153 @@
+"""The blocks that networks are made of, and the interface that a user's own must follow.
+
+Keras is imported only when a block is built, so that counting stays quick.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from nas_a3c.space import cost
+from nas_a3c.space.cost import Cost, Shape
+
+Tensor = Any
+
+
+class Block(Protocol):
+    """A class whose constructor takes a layer's options as keywords."""
+
+    def cost(self, shape: Shape) -> Cost:
+        """The output shape and price on an input of this shape. May raise `Unbuildable`."""
+
+    def build(self, x: Tensor) -> Tensor:
+        """Apply Keras's own layers to `x`, so that the saved model loads with Keras alone."""
+
+
+def keras_layers() -> Any:
+    from nas_a3c.frameworks import keras
+
+    return keras.layers
+
+
+def _convolve(x: Tensor, width: int, kernel: int) -> Tensor:
+    return keras_layers().Conv2D(width, kernel, padding="same", use_bias=False)(x)
+
+
+def _normalise(x: Tensor, **options: Any) -> Tensor:
+    # A child trains for few steps, so its running statistics must catch up quickly.
+    return keras_layers().BatchNormalization(momentum=0.8, **{"scale": False, **options})(x)
+
+
+def _activate(x: Tensor) -> Tensor:
+    return keras_layers().ReLU()(_normalise(x))
+
+
+@dataclass(frozen=True)
+class Conv:
+    """Convolution, batch norm, ReLU. Pooling comes first of these, on a quarter of the values."""
+
+    width: int
+    kernel: int = 3
+    pool: bool = False
+
+    def cost(self, shape: Shape) -> Cost:
+        total = cost.convolution(shape, self.width, self.kernel)
+        if self.pool:
+            total = total.then(cost.pooling(total.shape))
+        return total.then(cost.normalisation(total.shape))
+
+    def build(self, x: Tensor) -> Tensor:
+        x = _convolve(x, self.width, self.kernel)
+        return _activate(Pool().build(x) if self.pool else x)
+
+
+@dataclass(frozen=True)
+class Residual:
+    """Convolutions added to their own input (He et al., 2016). Begins near the identity."""
+
+    kernel: int = 3
+    convs: int = 2
+
+    def cost(self, shape: Shape) -> Cost:
+        total = Cost(shape)
+        for number in range(1, self.convs + 1):
+            total = total.then(cost.convolution(shape, shape[-1], self.kernel))
+            total = total.then(cost.normalisation(shape, scale=number == self.convs))
+        return total
+
+    def build(self, x: Tensor) -> Tensor:
+        width, branch = x.shape[-1], x
+        for _ in range(self.convs - 1):
+            branch = _activate(_convolve(branch, width, self.kernel))
+        faint = {"class_name": "Constant", "config": {"value": 0.3}}
+        branch = _normalise(
+            _convolve(branch, width, self.kernel), scale=True, gamma_initializer=faint
+        )
+        return keras_layers().ReLU()(keras_layers().Add()([x, branch]))
+
+
+@dataclass(frozen=True)
+class Separable:
+    """A depthwise and a pointwise convolution (Chollet, 2017), batch norm, ReLU."""
+
+    width: int
+    kernel: int = 3
+
+    def cost(self, shape: Shape) -> Cost:
+        total = cost.depthwise(shape, self.kernel).then(cost.convolution(shape, self.width, 1))
+        return total.then(cost.normalisation(total.shape))
+
+    def build(self, x: Tensor) -> Tensor:
+        x = keras_layers().DepthwiseConv2D(self.kernel, padding="same", use_bias=False)(x)
+        return _activate(_convolve(x, self.width, 1))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """2 x 2 max pooling."""
+
+    def cost(self, shape: Shape) -> Cost:
+        return cost.pooling(shape)
+
+    def build(self, x: Tensor) -> Tensor:
+        return keras_layers().MaxPooling2D()(x)
+
+
+@dataclass(frozen=True)
+class Dropout:
+    rate: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rate < 1:
+            raise ValueError("rate must be from 0 up to 1")
+
+    def cost(self, shape: Shape) -> Cost:
+        return Cost(shape, traffic=math.prod(shape))
+
+    def build(self, x: Tensor) -> Tensor:
+        return keras_layers().Dropout(self.rate)(x)
+
+
+@dataclass(frozen=True)
+class Dense:
+    """A fully connected layer, batch norm, ReLU. A feature map is flattened first."""
+
+    width: int
+
+    def cost(self, shape: Shape) -> Cost:
+        return cost.dense(shape, self.width, bias=False).then(cost.normalisation((self.width,)))
+
+    def build(self, x: Tensor) -> Tensor:
+        if len(x.shape) > 2:
+            x = keras_layers().Flatten()(x)
+        return _activate(keras_layers().Dense(self.width, use_bias=False)(x))
+
+
+BUILT_IN: dict[str, type[Block]] = {
+    "conv": Conv,
+    "res": Residual,
+    "sep": Separable,
+    "pool": Pool,
+    "dropout": Dropout,
+    "dense": Dense,
+}

@@ -1,0 +1,84 @@
+"""What a network costs, counted without building it."""
+
+import math
+from dataclasses import dataclass
+
+Shape = tuple[int, ...]
+
+
+class Unbuildable(Exception):  # noqa: N818
+    """A block cannot follow this shape, so the space does not offer it there."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The output shape and the price, for one image, of a block or a whole network."""
+
+    shape: Shape
+    params: int = 0
+    """Every weight, trainable or not, as Keras's `count_params` has it."""
+    flops: int = 0
+    """Twice the multiply-adds of convolutions and dense layers."""
+    traffic: int = 0
+    """Values that pass through pooling, normalisation and the like: few FLOPs, but much time."""
+    channels: int = 0
+    """Outputs of convolutions and dense layers. Each has its own scale in an int8 file."""
+    operations: int = 1
+    """Keras layers."""
+
+    def then(self, after: "Cost") -> "Cost":
+        return Cost(
+            after.shape,
+            self.params + after.params,
+            self.flops + after.flops,
+            self.traffic + after.traffic,
+            self.channels + after.channels,
+            self.operations + after.operations,
+        )
+
+
+@dataclass(frozen=True)
+class Speed:
+    """How fast one trainer trains. The defaults are about those of one x86 core."""
+
+    seconds_per_flop: float = 5e-11
+    seconds_per_value: float = 1e-8
+
+    def seconds(self, cost: Cost) -> float:
+        """The time to train on one image."""
+        return cost.flops * self.seconds_per_flop + cost.traffic * self.seconds_per_value
+
+
+def feature_map(shape: Shape) -> Shape:
+    if len(shape) != 3:
+        raise Unbuildable(f"needs a feature map, not {shape}")
+    return shape
+
+
+def convolution(shape: Shape, width: int, kernel: int) -> Cost:
+    rows, columns, channels = feature_map(shape)
+    weights = kernel * kernel * channels * width
+    return Cost((rows, columns, width), weights, 2 * rows * columns * weights, channels=width)
+
+
+def depthwise(shape: Shape, kernel: int) -> Cost:
+    channels, values = feature_map(shape)[-1], math.prod(shape)
+    return Cost(shape, kernel * kernel * channels, 2 * kernel * kernel * values, values, channels)
+
+
+def pooling(shape: Shape) -> Cost:
+    rows, columns, channels = feature_map(shape)
+    if min(rows, columns) < 2:
+        raise Unbuildable(f"cannot pool a {rows} x {columns} map")
+    return Cost((rows // 2, columns // 2, channels), traffic=math.prod(shape))
+
+
+def normalisation(shape: Shape, *, scale: bool = False) -> Cost:
+    """Batch norm and the ReLU after it."""
+    return Cost(shape, (4 if scale else 3) * shape[-1], traffic=math.prod(shape), operations=2)
+
+
+def dense(shape: Shape, units: int, *, bias: bool) -> Cost:
+    weights = math.prod(shape) * units
+    # With so few uses of each weight, updating it takes about as long as using it.
+    return Cost((units,), weights + bias * units, 2 * weights, weights // 100, units)

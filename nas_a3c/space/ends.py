@@ -1,0 +1,74 @@
+"""The two ends of every network, which are not searched: a stem and a classifier head."""
+
+import math
+from dataclasses import dataclass
+
+from nas_a3c.space import cost
+from nas_a3c.space.blocks import Tensor, keras_layers
+from nas_a3c.space.cost import Cost, Shape
+
+MAX_DIRECTIONS = 16
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Pixels mapped from 0..255 to -1..1, and laid out in a row if `flatten`."""
+
+    flatten: bool = False
+
+    def cost(self, shape: Shape) -> Cost:
+        return Cost((math.prod(shape),), operations=2) if self.flatten else Cost(shape)
+
+    def build(self, x: Tensor) -> Tensor:
+        x = keras_layers().Rescaling(1 / 127.5, offset=-1.0)(x)
+        return keras_layers().Flatten()(x) if self.flatten else x
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """A fixed convolution onto the main directions of image patches and their negatives, and ReLU.
+
+    After Keller Jordan's CIFAR-10 airbench (2024). The stride cuts the resolution early, which on
+    a CPU is worth more than any choice of layers.
+    """
+
+    stride: int
+
+    @property
+    def patch(self) -> int:
+        return max(2, self.stride)
+
+    def width(self, channels: int) -> int:
+        return 2 * min(self.patch**2 * channels, MAX_DIRECTIONS)
+
+    def cost(self, shape: Shape) -> Cost:
+        rows, columns = ((side - self.patch) // self.stride + 1 for side in shape[:2])
+        width = self.width(shape[-1])
+        filters = cost.convolution((rows, columns, shape[-1]), width, self.patch)
+        return filters.then(Cost(filters.shape, params=width))
+
+    def build(self, x: Tensor) -> Tensor:
+        whiten = keras_layers().Conv2D(
+            self.width(x.shape[-1]), self.patch, self.stride, activation="relu", trainable=False
+        )
+        return whiten(Scaling().build(x))
+
+
+@dataclass(frozen=True)
+class Head:
+    """Logits from each channel's maximum and mean, which notice objects and textures in turn."""
+
+    classes: int
+
+    def cost(self, shape: Shape) -> Cost:
+        if len(shape) == 1:
+            return cost.dense(shape, self.classes, bias=True)
+        pooled = Cost((2 * shape[-1],), traffic=math.prod(shape) // 3, operations=3)
+        return pooled.then(cost.dense(pooled.shape, self.classes, bias=True))
+
+    def build(self, x: Tensor) -> Tensor:
+        layers = keras_layers()
+        if len(x.shape) > 2:
+            pooled = [layers.GlobalMaxPooling2D()(x), layers.GlobalAveragePooling2D()(x)]
+            x = layers.Concatenate()(pooled)
+        return layers.Dense(self.classes, kernel_initializer="zeros")(x)

@@ -1,0 +1,52 @@
+"""What is known of good convolutional networks, as rules on which layer may come next.
+
+A search on a laptop affords a few dozen children, and should spend none on learning these.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from nas_a3c.space.cost import Cost
+from nas_a3c.space.layers import Layer
+
+SMALLEST_SIDE = 3
+MOST_WIDENING = 3
+FREE_WIDTH = 64
+"""Up to here, any widening is allowed."""
+WIDTHS_OFFERED = 2
+LARGE_SIDE = 7
+"""A map with longer sides is too costly, and sees too little, to stay on for long."""
+
+
+def suitable(affordable: Mapping[Layer, Cost], before: list[Cost]) -> list[Layer]:
+    """The layers worth trying, given their costs and those of the stem and the layers so far."""
+    fitting = [layer for layer, cost in affordable.items() if _fits(cost, before)]
+    return _widest(fitting)
+
+
+def _fits(cost: Cost, before: list[Cost]) -> bool:
+    last = before[-1]
+    if not cost.params and (len(before) == 1 or not last.params):
+        return False
+    if len(cost.shape) != 3:
+        return True
+    side, width = min(cost.shape[:2]), cost.shape[-1]
+    if cost.shape[:2] != last.shape[:2]:
+        if side < SMALLEST_SIDE:
+            return False
+    elif side > LARGE_SIDE and sum(c.shape[:2] == last.shape[:2] for c in before) >= 2:
+        return False
+    # The stem's width is not chosen, so a tight limit may have to go below it.
+    narrowest = last.shape[-1] if len(before) > 1 else 1
+    return narrowest <= width <= max(FREE_WIDTH, MOST_WIDENING * last.shape[-1])
+
+
+def _widest(layers: list[Layer]) -> list[Layer]:
+    """Of layers that differ only in width, the widest few. So widths follow the budget."""
+    families = defaultdict(list)
+    for layer in layers:
+        options = dict(layer.options)
+        width = options.pop("width", 0)
+        families[Layer.of(layer.kind, **options)].append((width, layer))
+    ranked = (sorted(family, key=lambda pair: pair[0]) for family in families.values())
+    return [layer for family in ranked for _, layer in family[-WIDTHS_OFFERED:]]
