@@ -1,9 +1,11 @@
 """What a model file says about itself, so that the file alone is enough to label a photo."""
 
+import ast
 import json
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from nas_a3c.errors import InputError, missing_extra
 
@@ -12,6 +14,8 @@ CARD_NAME = "nas_a3c.json"
 """The card's name in every format: a zip member, an ONNX metadata key or a SavedModel asset."""
 
 SAVED_MODEL_CARD = Path("assets.extra", CARD_NAME)
+CARD_VARIABLE = "CARD"
+"""What holds the card in exported code."""
 
 
 @dataclass(frozen=True)
@@ -26,21 +30,29 @@ class ModelCard:
     """How a photo was brought to `input_shape`."""
     architecture: str
 
+    def __post_init__(self) -> None:
+        # Lists and NumPy's strings and integers would not compare equal once read back, or not
+        # be written at all.
+        object.__setattr__(self, "classes", tuple(map(str, self.classes)))
+        object.__setattr__(self, "input_shape", tuple(map(int, self.input_shape)))
+
+    def to_fields(self) -> dict[str, Any]:
+        return {"version": CARD_VERSION, **asdict(self)}
+
     def to_json(self) -> str:
         # ASCII, because a folder's name need not be valid Unicode.
-        return json.dumps({"version": CARD_VERSION, **asdict(self)}, separators=(",", ":"))
+        return json.dumps(self.to_fields(), separators=(",", ":"))
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "ModelCard":
-        """Raises KeyError, TypeError or ValueError if the text is no card."""
-        fields = json.loads(text)
+    def from_fields(cls, fields: dict[str, Any]) -> "ModelCard":
+        """Raises KeyError, TypeError or ValueError if the fields are no card's."""
         if fields["version"] > CARD_VERSION:
             raise InputError(
                 "This model was written by a newer nas-a3c. Upgrade nas-a3c to use it."
             )
-        height, width, channels = map(int, fields["input_shape"])
+        height, width, channels = fields["input_shape"]
         return cls(
-            classes=tuple(map(str, fields["classes"])),
+            classes=fields["classes"],
             input_shape=(height, width, channels),
             resize=str(fields["resize"]),
             architecture=str(fields["architecture"]),
@@ -57,29 +69,36 @@ def append_card(card: ModelCard, path: Path) -> None:
 
 
 def read_card(path: Path) -> ModelCard:
-    """The card in a `.keras`, `.onnx` or `.tflite` file or a SavedModel folder."""
+    """The card in any exported file or folder. Runs none of it."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Name a model file, such as a run's best.keras.")
     try:
-        return ModelCard.from_json(_card_text(path))
+        return ModelCard.from_fields(_card_fields(path))
     except InputError:
         raise
     except PermissionError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, KeyError, TypeError, ValueError, SyntaxError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} is damaged, or is not a model written by nas-a3c: it holds no class names. "
             "Write it again with: nas-a3c export"
         ) from error
 
 
-def _card_text(path: Path) -> str | bytes:
+def _card_fields(path: Path) -> dict[str, Any]:
     if path.is_dir():
-        return (path / SAVED_MODEL_CARD).read_bytes()
-    if path.suffix.lower() == ".onnx":
-        return _onnx_metadata(path)[CARD_NAME]
+        return json.loads((path / SAVED_MODEL_CARD).read_bytes())
+    if path.suffix == ".onnx":
+        return json.loads(_onnx_metadata(path)[CARD_NAME])
+    if path.suffix == ".py":
+        return ast.literal_eval(_assignments(path)[CARD_VARIABLE])
     with zipfile.ZipFile(path) as archive:
-        return archive.read(CARD_NAME)
+        return json.loads(archive.read(CARD_NAME))
+
+
+def _assignments(path: Path) -> dict[str, ast.expr]:
+    statements = ast.parse(path.read_bytes()).body
+    return {ast.unparse(s.targets[0]): s.value for s in statements if isinstance(s, ast.Assign)}
 
 
 def _onnx_metadata(path: Path) -> dict[str, str]:

@@ -1,0 +1,63 @@
+"""`nas-a3c predict`: label images with a model file."""
+
+import json
+import sys
+import unicodedata
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nas_a3c.errors import InputError
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A .keras, .onnx or .tflite file from nas-a3c.")],
+    paths: Annotated[list[Path], typer.Argument(help="Image files, or folders to look through.")],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a list with every class's probability.")
+    ] = False,
+) -> None:
+    """Label images. Prints each file, its label and the label's probability."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from nas_a3c.export.predict import predict as label
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Labelling", total=None)
+        result = label(
+            model,
+            paths,
+            lambda done, total: bar.update(task, completed=done, total=total, refresh=True),
+        )
+
+    if as_json:
+        rows = [
+            {"file": str(each.file), "label": each.label, "probabilities": each.probabilities}
+            for each in result.labelled
+        ]
+        print(json.dumps(rows, indent=2))
+    else:
+        for each in result.labelled:
+            probability = each.probabilities[each.label]
+            print(_plain(str(each.file)), _plain(each.label), f"{probability:.3f}", sep="\t")
+    for skipped in result.skipped:
+        print(_plain(f"Skipped {skipped.path}: {skipped.reason}."), file=sys.stderr)
+    if result.skipped:
+        raise InputError(
+            f"Labelled {len(result.labelled):,} and skipped {len(result.skipped):,}, named above."
+        )
+
+
+def _plain(text: str) -> str:
+    """Spell out what would break a line, steer the terminal or not fit its encoding."""
+    encoding = sys.stdout.encoding or "utf-8"
+    visible = "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Zl", "Zp") else char
+        for char in text
+    )
+    return visible.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,0 +1,55 @@
+"""The LiteRT format (`.tflite`), in floats or in 8-bit integers."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.lite.tools import flatbuffer_utils
+
+from nas_a3c.export.card import ModelCard, append_card
+from nas_a3c.export.quiet import quiet
+from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME
+from nas_a3c.export.saved_model import write_saved_model
+from nas_a3c.frameworks import keras
+
+
+def write_litert(
+    model: keras.Model, card: ModelCard, path: Path, calibration: np.ndarray | None = None
+) -> None:
+    """With calibration images, all weights and arithmetic are int8. Input and output stay float."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_saved_model(model, card, Path(folder))
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
+        if calibration is not None:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+            converter.representative_dataset = lambda: (
+                [np.asarray(image[np.newaxis], np.float32)] for image in calibration
+            )
+        content = converter.convert()
+    path.write_bytes(_with_short_names(content))
+    append_card(card, path)
+
+
+def int8_size(model: keras.Model, card: ModelCard, calibration: np.ndarray) -> int:
+    """The bytes of the file that exporting with `--quantize int8` gives."""
+    with tempfile.TemporaryDirectory() as folder, quiet():
+        path = Path(folder, "model.tflite")
+        write_litert(model, card, path, calibration)
+        return path.stat().st_size
+
+
+def _with_short_names(content: bytes) -> bytes:
+    """Number the tensors.
+
+    The converter names each after all the operations fused into it. That wastes kilobytes, and
+    makes the size of the file depend on how many layers the process has built before.
+    """
+    model = flatbuffer_utils.convert_bytearray_to_object(content)
+    graph = model.subgraphs[0]
+    for index, tensor in enumerate(graph.tensors):
+        tensor.name = str(index)
+    graph.tensors[graph.inputs[0]].name = INPUT_NAME
+    graph.tensors[graph.outputs[0]].name = OUTPUT_NAME
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))

@@ -1,0 +1,97 @@
+"""Running each kind of model file in its own runtime, which is imported only when needed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nas_a3c.errors import missing_extra
+from nas_a3c.export.quiet import quiet
+
+if TYPE_CHECKING:
+    from nas_a3c.frameworks import keras
+
+Classifier = Callable[[np.ndarray], np.ndarray]
+"""A batch of raw float32 pixels in, probabilities out."""
+
+INPUT_NAME = "pixels"
+OUTPUT_NAME = "probabilities"
+
+_PIXELS_PER_BATCH = 2**18
+
+
+def batch_size(input_shape: tuple[int, ...]) -> int:
+    """Counted in pixels, so that large images need no more memory than small ones."""
+    return max(1, _PIXELS_PER_BATCH // (input_shape[0] * input_shape[1]))
+
+
+def classify(classifier: Classifier, images: np.ndarray) -> np.ndarray:
+    """The probabilities for any number of images but none."""
+    size = batch_size(images.shape[1:])
+    batches = (images[start : start + size] for start in range(0, len(images), size))
+    return np.concatenate([classifier(np.asarray(batch, np.float32)) for batch in batches])
+
+
+def first_line(error: Exception) -> str:
+    """The gist of a converter's or runtime's error, which may go on to list a whole graph."""
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+
+
+def keras_classifier(model: "keras.Model") -> Classifier:
+    from nas_a3c.frameworks import keras
+
+    def run(pixels: np.ndarray) -> np.ndarray:
+        # A GPU may round products to 10 bits, which would drown the differences between formats.
+        with keras.device("cpu:0"):
+            return keras.ops.convert_to_numpy(model(pixels, training=False))
+
+    return run
+
+
+def load_keras(path: Path) -> Classifier:
+    from nas_a3c.frameworks import keras
+
+    with quiet():
+        return keras_classifier(keras.saving.load_model(path, compile=False))
+
+
+def load_onnx(path: Path) -> Classifier:
+    with quiet():
+        try:
+            import onnxruntime
+        except ImportError as error:
+            raise missing_extra("Running an .onnx file", "onnx") from error
+        session = onnxruntime.InferenceSession(
+            path.read_bytes(), providers=["CPUExecutionProvider"]
+        )
+    return lambda pixels: session.run([OUTPUT_NAME], {INPUT_NAME: pixels})[0]
+
+
+def load_litert(path: Path) -> Classifier:
+    with quiet():
+        try:
+            from ai_edge_litert.interpreter import Interpreter
+        except ImportError as error:
+            raise missing_extra("Running a .tflite file", "litert") from error
+        signature = Interpreter(model_content=path.read_bytes()).get_signature_runner()
+
+    def run(pixels: np.ndarray) -> np.ndarray:
+        with quiet():  # LiteRT announces its kernels when it first sizes its tensors.
+            return signature(**{INPUT_NAME: pixels})[OUTPUT_NAME]
+
+    return run
+
+
+def load_saved_model(path: Path) -> Classifier:
+    with quiet():
+        import tensorflow as tf
+
+        loaded = tf.saved_model.load(str(path))
+
+    def run(pixels: np.ndarray) -> np.ndarray:
+        with tf.device("cpu:0"):
+            signature = loaded.signatures["serving_default"]
+            return signature(**{INPUT_NAME: tf.constant(pixels)})[OUTPUT_NAME].numpy()
+
+    return run

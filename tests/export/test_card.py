@@ -1,0 +1,45 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+from nas_a3c.errors import InputError
+from nas_a3c.export.card import CARD_NAME, ModelCard, append_card, read_card
+
+CARD = ModelCard(("2", "10", "猫", "caf\udce9"), (8, 12, 1), "stretch", "empty")
+
+
+def test_a_card_reads_back_from_the_end_of_a_file_and_leaves_its_start_alone(tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(b"the model itself")
+    append_card(CARD, path)
+    assert read_card(path) == CARD
+    assert path.read_bytes().startswith(b"the model itself")
+
+
+def test_numpy_values_and_lists_make_the_same_card():
+    card = ModelCard(list(np.array(CARD.classes)), np.array([8, 12, 1]), "stretch", "empty")
+    assert card == CARD
+    assert card.to_json() == CARD.to_json()
+
+
+def test_a_newer_card_asks_for_an_upgrade(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model.keras", "w") as archive:
+        archive.writestr(CARD_NAME, json.dumps({"version": 2}))
+    with pytest.raises(InputError, match="Upgrade"):
+        read_card(tmp_path / "model.keras")
+
+
+@pytest.mark.parametrize("suffix", [".keras", ".onnx", ".tflite", ".py"])
+@pytest.mark.parametrize("content", [b"", b"\xff\x00 not a model"])
+def test_a_file_without_a_card_is_named(tmp_path, suffix, content):
+    path = tmp_path / f"other{suffix}"
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=f"other{suffix} is damaged, or is not a model"):
+        read_card(path)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.keras does not exist"):
+        read_card(tmp_path / "gone.keras")

@@ -1,0 +1,154 @@
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nas_a3c.errors import InputError, NasError
+from nas_a3c.evaluator.resnet import resnet18
+from nas_a3c.export import runtimes
+from nas_a3c.export.card import read_card
+from nas_a3c.export.formats import check_output
+from nas_a3c.export.keras_file import save_keras
+from nas_a3c.export.litert import int8_size
+from nas_a3c.frameworks import keras
+from nas_a3c.space.blocks import Conv, Pool
+from nas_a3c.space.definition import BUILT_IN_SPACES, read_definition
+from nas_a3c.space.ends import Head, Scaling, Whitening
+from tests.export.models import card_for, export, finish, network, random_images
+
+SHAPE = (17, 22, 3)
+LOADERS = {
+    "model.keras": runtimes.load_keras,
+    "model.onnx": runtimes.load_onnx,
+    "model.tflite": runtimes.load_litert,
+    "model": runtimes.load_saved_model,
+}
+
+
+@pytest.fixture(scope="module")
+def small():
+    return network(SHAPE, [Whitening(2), Conv(8, pool=True)])[0]
+
+
+def every_kind_of_layer(space):
+    """The narrowest layer for each combination of the other options that the space offers."""
+    definition = read_definition(space)
+    kinds = {}
+    for layer in definition.layers()[1:]:
+        others = tuple(option for option in layer.options if option[0] not in ("width", "rate"))
+        kinds.setdefault((layer.kind, others), definition.block(layer))
+    stem = Scaling(flatten=True) if definition.stem == "flatten" else Whitening(2)
+    return network((37, 50, 3), [stem, *kinds.values()])[0]
+
+
+def backbone_on_grey_images():
+    pixels = keras.Input((33, 40, 1))
+    x = keras.layers.SpatialDropout2D(0.5)(resnet18(pixels, 2, None))
+    return finish(pixels, Head(3).build(keras.layers.SeparableConv2D(8, 3)(x)))
+
+
+@pytest.fixture(scope="module", params=[*BUILT_IN_SPACES, "resnet18"])
+def varied(request):
+    if request.param == "resnet18":
+        return backbone_on_grey_images()
+    return every_kind_of_layer(request.param)
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.tflite", "model.py"])
+def test_every_kind_of_layer_agrees_with_keras(varied, tmp_path, name):
+    answers = np.asarray(varied(random_images(varied.input_shape[1:]).astype("float32")))
+    assert answers.std(axis=0).max() > 1e-3, "a model that ignores its input proves nothing"
+    assert export(varied, tmp_path / name).difference < 1e-4
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_a_file_holds_its_card_takes_any_batch_and_is_written_in_silence(
+    small, tmp_path, name, capfd
+):
+    exported = export(small, tmp_path / name)
+    assert capfd.readouterr() == ("", "")
+    assert list(tmp_path.iterdir()) == [exported.path]
+    assert exported.accuracy == exported.keras_accuracy == 1
+    assert exported.bytes == sum(p.stat().st_size for p in tmp_path.rglob("*") if p.is_file())
+    assert read_card(exported.path) == card_for(SHAPE)
+    classifier = LOADERS[name](exported.path)
+    for count in (1, 7, 2):
+        pixels = random_images(SHAPE, count).astype("float32")
+        np.testing.assert_allclose(classifier(pixels), small(pixels), atol=1e-4)
+
+
+def test_int8_reports_its_size_and_its_loss(small, tmp_path):
+    exported = export(small, tmp_path / "model.tflite", "int8")
+    assert 1e-4 < exported.difference < 0.05
+    assert exported.bytes == int8_size(small, card_for(SHAPE), random_images(SHAPE))
+    assert f"int8, {exported.bytes:,} bytes" in exported.describe()
+    assert f"({100 * (exported.accuracy - 1):+.1f} points)" in exported.describe()
+
+
+def test_a_keras_file_leaves_out_the_optimiser(tmp_path):
+    model = network(SHAPE, [Scaling(), Pool()])[0]
+    model.compile("adam", "sparse_categorical_crossentropy")
+    model.optimizer.build(model.trainable_weights)
+    save_keras(model, card_for(SHAPE), tmp_path / "model.keras")
+    with zipfile.ZipFile(tmp_path / "model.keras") as archive:
+        assert b"Adam" not in archive.read("config.json")
+
+
+@pytest.mark.parametrize("wrong", [0.0, np.nan])
+def test_a_file_that_disagrees_with_keras_replaces_nothing(small, tmp_path, monkeypatch, wrong):
+    monkeypatch.setattr(runtimes, "load_keras", lambda _: lambda x: np.full((len(x), 3), wrong))
+    output = tmp_path / "model.keras"
+    output.write_text("earlier")
+    with pytest.raises(NasError, match=r"was not written.*differ from Keras"):
+        export(small, output)
+    assert list(tmp_path.iterdir()) == [output]
+    assert output.read_text() == "earlier"
+
+
+def test_a_saved_model_is_replaced_only_by_one_that_passed(small, tmp_path, monkeypatch):
+    earlier = tmp_path / "model" / "saved_model.pb"
+    earlier.parent.mkdir()
+    earlier.write_bytes(b"earlier")
+    with monkeypatch.context() as patch:
+        patch.setattr(runtimes, "load_saved_model", lambda _: lambda x: np.zeros((len(x), 3)))
+        with pytest.raises(NasError):
+            export(small, earlier.parent)
+    assert earlier.read_bytes() == b"earlier"
+    export(small, earlier.parent)
+    assert earlier.read_bytes() != b"earlier"
+    assert list(tmp_path.iterdir()) == [earlier.parent]
+
+
+@pytest.mark.parametrize(
+    ("name", "quantize", "message"),
+    [
+        ("model.h5", None, "names no format"),
+        ("model.onnx", "int8", "is for LiteRT"),
+        ("model.tflite", "int4", "takes int8"),
+        ("missing/model.keras", None, "does not exist"),
+        ("photos", None, "other than a SavedModel"),
+        ("annotated", None, "other than a SavedModel"),
+        ("photos/notes", None, "other than a SavedModel"),
+        ("folder.onnx", None, "is a folder"),
+        (".", None, "current folder"),
+    ],
+)
+def test_an_unusable_output_is_refused(tmp_path, monkeypatch, name, quantize, message):
+    monkeypatch.chdir(tmp_path)
+    for file in ("photos/notes", "annotated/saved_model.pb", "annotated/notes", "folder.onnx/x"):
+        Path(file).parent.mkdir(exist_ok=True)
+        Path(file).touch()
+    with pytest.raises(InputError, match=message):
+        check_output(Path(name), quantize)
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"),
+    [("model.onnx", "tf2onnx", "onnx"), ("model.tflite", "ai_edge_litert", "litert")],
+)
+def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, name, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=rf"pip install .*\[{extra}\]"):
+        check_output(tmp_path / name, None)

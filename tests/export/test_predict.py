@@ -1,0 +1,119 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import typer
+from PIL import Image
+from typer.testing import CliRunner
+
+from nas_a3c.cli.predict import predict as predict_command
+from nas_a3c.errors import InputError
+from nas_a3c.export import runtimes
+from nas_a3c.export.card import append_card
+from nas_a3c.export.predict import predict
+from nas_a3c.space.ends import Whitening
+from tests.export.models import AWKWARD_CLASSES, card_for, export, network, random_images
+
+SHAPE = (8, 12, 3)
+SUFFIXES = (".keras", ".onnx", ".tflite")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return network(SHAPE, [Whitening(2)])[0]
+
+
+@pytest.fixture(scope="module")
+def files(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    return {suffix: export(model, folder / f"model{suffix}").path for suffix in SUFFIXES}
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (tmp_path / "deeper").mkdir()
+    for number, pixels in enumerate(random_images(SHAPE, 5)):
+        Image.fromarray(pixels).save(tmp_path / "deeper" / f"{number}.png")
+    (tmp_path / "notes.txt").write_text("not an image")
+    return tmp_path
+
+
+def run_command(*arguments):
+    app = typer.Typer()
+    app.command()(predict_command)
+    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_folder_gets_the_models_own_answers_across_batches(
+    model, files, photos, suffix, monkeypatch
+):
+    monkeypatch.setattr(runtimes, "batch_size", lambda shape: 2)
+    labelled = predict(files[suffix], photos).labelled
+    expected = np.asarray(model(random_images(SHAPE, 5).astype("float32")))
+    assert [each.file.name for each in labelled] == [f"{number}.png" for number in range(5)]
+    assert [each.label for each in labelled] == [AWKWARD_CLASSES[i] for i in expected.argmax(1)]
+    found = [[each.probabilities[name] for name in AWKWARD_CLASSES] for each in labelled]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_photo_of_another_size_and_mode_is_converted(model, files, tmp_path):
+    Image.new("L", (90, 200), 77).save(tmp_path / "grey.png")
+    (only,) = predict(files[".onnx"], [tmp_path / "grey.png"]).labelled
+    expected = model(np.full((1, *SHAPE), 77, "float32"))[0]
+    np.testing.assert_allclose(list(only.probabilities.values()), expected, atol=1e-5)
+
+
+def test_unreadable_paths_are_named_and_the_rest_still_labelled(files, photos):
+    (photos / "broken.jpg").touch()
+    (photos / "bare").mkdir()
+    result = run_command(files[".onnx"], photos / "gone.png", photos / "bare", photos, "--json")
+    rows = json.loads(result.stdout)
+    assert len(rows) == 5
+    assert set(rows[0]) == {"file", "label", "probabilities"}
+    assert tuple(rows[0]["probabilities"]) == AWKWARD_CLASSES
+    for line in ("gone.png: no such", "bare: the folder holds no images", "broken.jpg: empty"):
+        assert line in result.stderr
+    assert isinstance(result.exception, InputError)
+
+
+def test_a_label_cannot_break_its_line_or_steer_the_terminal(files, photos, monkeypatch):
+    always_last = lambda classifier, images: np.tile([0.1, 0.2, 0.7], (len(images), 1))  # noqa: E731
+    monkeypatch.setattr(runtimes, "classify", always_last)
+    photo = photos / "deeper" / "0.png"
+    result = run_command(files[".onnx"], photo)
+    assert result.exit_code == 0
+    assert result.stdout == f"{photo}\t'''\\n[red]x\\x1b[0m\t0.700\n"
+
+
+def test_onnx_and_litert_run_silently_without_tensorflow(files, photos):
+    script = """
+import sys
+from pathlib import Path
+from nas_a3c.export.formats import check_output
+from nas_a3c.export.predict import predict
+
+for model in sys.argv[2:]:
+    check_output(Path(model), None)
+    print(len(predict(model, sys.argv[1]).labelled))
+print({"keras", "tensorflow"} & set(sys.modules))
+"""
+    command = [sys.executable, "-c", script, photos, files[".onnx"], files[".tflite"]]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (result.stdout.split(), result.stderr) == (["5", "5", "set()"], "")
+
+
+def test_swapped_arguments_show_the_order(files, photos):
+    with pytest.raises(InputError, match="Name the model first"):
+        predict(photos / "deeper" / "0.png", files[".keras"])
+
+
+@pytest.mark.parametrize("suffix", [".keras", ".tflite"])
+def test_a_damaged_model_is_named(photos, suffix):
+    path = photos / f"damaged{suffix}"
+    path.write_bytes(b"not a model")
+    append_card(card_for(SHAPE), path)
+    with pytest.raises(InputError, match=f"damaged{suffix} cannot be loaded"):
+        predict(path, photos)
