@@ -1,0 +1,96 @@
+"""A run's folder: the names of its files, and the lock that a search holds on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from nas_a3c.errors import InputError
+from nas_a3c.store import disk
+
+RUNS = Path("runs")
+DATABASE = "search.db"
+
+LOCK_SECONDS = 1.0
+"""`is_searching` takes the lock for an instant, which must not turn a search away."""
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def find(cls, path: Path | str | None = None) -> Self:
+        """An existing run. By default, the one under ./runs that was written to last."""
+        if path is None:
+            runs = [cls(database.parent) for database in RUNS.glob(f"*/{DATABASE}")]
+            if not runs:
+                raise InputError(
+                    f"There is no run under {RUNS.resolve()}. "
+                    "Give a run's folder, or start one with: nas-a3c search"
+                )
+            return max(runs, key=lambda run: (run._written_at(), run.path))
+        path = Path(path)
+        run = cls(path.parent if path.name == DATABASE and path.is_file() else path)
+        if not run.database.is_file():
+            problem = f"holds no {DATABASE}" if path.exists() else "does not exist"
+            raise InputError(f"{path} {problem}. Give the folder that a search wrote to.")
+        return run
+
+    @property
+    def database(self) -> Path:
+        return self.path / DATABASE
+
+    @property
+    def model(self) -> Path:
+        return self.path / "best.keras"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "search.log"
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keep other searches out. The operating system frees the lock if this process dies."""
+        lock = FileLock(self._lock_file, thread_local=False)
+        with disk.writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=LOCK_SECONDS)
+            except Timeout:
+                raise InputError(
+                    f"Another search is using {self.path}. Wait for it to end, or stop it."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_searching(self) -> bool:
+        if not self._lock_file.exists():
+            return False
+        try:
+            with FileLock(self._lock_file, timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # A read-only folder cannot be asked.
+            return False
+
+    @property
+    def _lock_file(self) -> Path:
+        return self.path / "search.lock"
+
+    def _written_at(self) -> float:
+        # A running search writes to the log, and only now and then to the database itself.
+        try:
+            return Path(f"{self.database}-wal").stat().st_mtime
+        except FileNotFoundError:
+            return self.database.stat().st_mtime

@@ -1,0 +1,22 @@
+"""Alembic's revisions of the schema. Imported only to create or upgrade a file."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+
+FOLDER = Path(__file__).parent
+
+
+def known_revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory(FOLDER).walk_revisions()]
+
+
+def upgrade(connection: Connection) -> None:
+    """Bring the database to the newest revision, inside the caller's transaction."""
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,158 @@
+"""The questions that `search.db` answers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import sqlalchemy as sa
+
+from nas_a3c.errors import InputError
+from nas_a3c.records import Episode, Evaluation, FinalModel, Purpose, Step, Trial
+from nas_a3c.space.layers import format_architecture
+from nas_a3c.store import rows, schema
+from nas_a3c.store.database import Database
+from nas_a3c.store.records import FirstScore, LeaderboardRow, Progress, RunInfo, TrialCounts
+from nas_a3c.store.schema import evaluations, trials
+
+BASELINE = format_architecture(())
+SAMPLES = "samples"
+CONTROLLER = "controller"
+
+_EVALUATIONS = sa.select(evaluations, trials.c.architecture).join(trials)
+_MEMO = (
+    _EVALUATIONS.where(evaluations.c.key == sa.bindparam("key"))
+    .where(evaluations.c.status.in_(("done", "failed")))
+    .order_by(evaluations.c.id.desc())
+    .limit(1)
+)
+_KEPT = trials.c.status != "dropped"
+
+
+class Reader:
+    """The reading half of a `Store`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def transaction(self) -> AbstractContextManager[object]:
+        """Inside this block, reads see one moment, and writes are kept together or not at all."""
+        return self._database.transaction()
+
+    @property
+    def info(self) -> RunInfo:
+        return rows.read_info(self._all(sa.select(schema.run))[0])
+
+    def created_at(self) -> str:
+        return self._value(sa.select(schema.run.c.created_at))
+
+    def progress(self) -> Progress:
+        return rows.record(Progress, self._all(sa.select(schema.progress))[0])
+
+    def samples(self) -> bytes:
+        """The calibration images, as they were handed to `create`."""
+        return self._attachment(SAMPLES) or b""
+
+    def controller_state(self) -> bytes | None:
+        return self._attachment(CONTROLLER)
+
+    def trial_id(self, architecture: str) -> int | None:
+        return self._value(
+            sa.select(trials.c.id).where(trials.c.architecture == architecture, _KEPT)
+        )
+
+    def trial(self, trial_id: int) -> Trial:
+        fits_sqlite = abs(trial_id) < 2**63
+        query = sa.select(trials).where(trials.c.id == trial_id, _KEPT)
+        if not (fits_sqlite and (found := self._all(query))):
+            raise InputError(f"This run has no trial {trial_id}. `nas-a3c show` lists its trials.")
+        return rows.read_trial(found[0])
+
+    def trial_counts(self) -> TrialCounts:
+        count = sa.select(sa.func.count()).select_from(trials)
+        done = count.where(trials.c.status == "done")
+        with self.transaction():
+            baseline = self._value(done.where(trials.c.architecture == BASELINE))
+            return TrialCounts(
+                trained=self._value(done) - baseline,
+                cached=self.progress().memo_hits,
+                failed=self._value(count.where(trials.c.status == "failed")),
+            )
+
+    def lookup(self, key: str) -> Evaluation | None:
+        """The memo: the latest result under this key that the child itself decided."""
+        found = self._all(_MEMO, key=key)
+        return rows.read_evaluation(found[0]) if found else None
+
+    def evaluations(
+        self, purpose: Purpose | None = None, *, trial_id: int | None = None
+    ) -> list[Evaluation]:
+        """In the order in which they ended."""
+        query = _EVALUATIONS.order_by(evaluations.c.id)
+        if purpose is not None:
+            query = query.where(evaluations.c.purpose == purpose)
+        if trial_id is not None:
+            query = query.where(evaluations.c.trial == trial_id)
+        return [rows.read_evaluation(row) for row in self._all(query)]
+
+    def longest_evaluation(self, trial_id: int) -> Evaluation:
+        """The evaluation that the trial's row of the leaderboard shows."""
+        self.trial(trial_id)
+        shown = sa.select(schema.standing.c.evaluation).where(schema.standing.c.trial == trial_id)
+        if found := self._all(_EVALUATIONS.where(evaluations.c.id == shown.scalar_subquery())):
+            return rows.read_evaluation(found[0])
+        errors = [attempt.error for attempt in self.evaluations(trial_id=trial_id) if attempt.error]
+        state = f"failed ({errors[-1]})" if errors else "has not finished training"
+        raise InputError(f"Trial {trial_id} {state}. `nas-a3c show` lists the finished trials.")
+
+    def first_scores(self, *, trial_id: int | None = None) -> list[FirstScore]:
+        """Each trial's score after the first, equal amount of training, earliest first."""
+        query = sa.select(schema.first_scores)
+        if trial_id is not None:
+            query = query.where(schema.first_scores.c.trial == trial_id)
+        with self._database.transaction() as connection:
+            scores = map(FirstScore._make, connection.execute(query).all())
+        return sorted(scores, key=lambda first: first.elapsed)
+
+    def leaderboard(
+        self, limit: int | None = None, *, trial_id: int | None = None
+    ) -> list[LeaderboardRow]:
+        view = schema.leaderboard
+        query = sa.select(view).order_by(view.c.rank)
+        if limit is not None:
+            # Unlike LIMIT, this spares SQLite from filling in every other row first.
+            query = query.where(view.c.rank <= min(limit, 2**62))
+        if trial_id is not None:
+            query = query.where(view.c.trial == trial_id)
+        with self._database.transaction() as connection:
+            return [LeaderboardRow(*row) for row in connection.execute(query)]
+
+    def episodes(self) -> list[Episode]:
+        """In the order in which the strategy learned from them."""
+        steps = defaultdict(list)
+        with self.transaction():
+            for row in self._all(sa.select(schema.steps).order_by(*schema.steps.primary_key)):
+                steps[row["episode"]].append(rows.record(Step, row))
+            found = self._all(sa.select(schema.episodes).order_by(schema.episodes.c.id))
+        return [rows.record(Episode, row, steps=tuple(steps[row["id"]])) for row in found]
+
+    def final_model(self) -> FinalModel | None:
+        models, mistakes = schema.final_models, schema.mistakes
+        latest = sa.select(models, evaluations.c.key).join(evaluations).order_by(models.c.id.desc())
+        with self.transaction():
+            if not (found := self._all(latest.limit(1))):
+                return None
+            own = sa.select(mistakes).where(mistakes.c.final_model == found[0]["id"])
+            return rows.read_final_model(found[0], self._all(own.order_by(mistakes.c.id)))
+
+    def _attachment(self, name: str) -> bytes | None:
+        table = schema.attachments
+        return self._value(sa.select(table.c.content).where(table.c.name == name))
+
+    def _all(self, query: sa.Executable, **parameters: Any) -> Sequence[sa.RowMapping]:
+        with self._database.transaction() as connection:
+            return connection.execute(query, parameters).mappings().all()
+
+    def _value(self, query: sa.Executable) -> Any:
+        with self._database.transaction() as connection:
+            return connection.scalar(query)
