@@ -1,0 +1,53 @@
+"""`nas-a3c show`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nas_a3c.errors import InputError
+
+DEFAULT_ROWS = 20
+
+
+def show(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A run's folder. By default, the latest under runs/."),
+    ] = None,
+    trial: Annotated[
+        int | None, typer.Option(metavar="ID", help="One trial: its layers and its trainings.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help=f"Rows to print, 0 for all. By default {DEFAULT_ROWS}, and all with --csv.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the leaderboard as CSV.")] = False,
+) -> None:
+    """Print a run's best network and its leaderboard, also while it searches."""
+    if as_json and as_csv:
+        raise InputError("--json and --csv cannot be used together. Choose one.")
+
+    from rich.console import Console
+
+    from nas_a3c.report.listing import read_listing
+    from nas_a3c.report.terminal import print_listing
+    from nas_a3c.store import RunFolder
+
+    if limit is None and not as_csv:
+        limit = DEFAULT_ROWS
+    listing = read_listing(RunFolder.find(folder), limit=limit or None, trial_id=trial)
+    if as_json:
+        print(json.dumps(listing.to_json(), indent=2))
+    elif as_csv:
+        listing.write_csv(sys.stdout)
+    else:
+        # In a pipe, each trial stays on one line, for grep.
+        print_listing(listing, Console(width=None if sys.stdout.isatty() else 1000))

@@ -1,0 +1,102 @@
+"""The look that all plots share, and their way into a page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+BLUE, ORANGE, GREEN, GREY, INK = "#2563c9", "#d9730d", "#12805c", "#9aa5b4", "#1c2430"
+
+MOST_VECTOR_POINTS = 1000
+"""More points than this are drawn as pixels, which keeps the page small and quick."""
+
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#c5ccd6",
+    "axes.grid": True,
+    "axes.labelcolor": "#566173",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9.5,
+    "grid.color": "#edf0f4",
+    "legend.edgecolor": "none",
+    "legend.fontsize": 9,
+    "legend.handlelength": 1.4,
+    "svg.fonttype": "none",  # The browser draws the text, so a name in any script is legible.
+    "svg.hashsalt": "nas-a3c",
+    "text.color": INK,
+    "text.parse_math": False,  # A class may be named "$5 or $10".
+    "xtick.color": "#566173",
+    "xtick.major.size": 0,
+    "ytick.color": "#566173",
+    "ytick.major.size": 0,
+}
+_MARGINS = {"left": 0.68, "bottom": 0.5, "right": 0.15, "top": 0.12}
+"""In inches. Fixed, because working them out takes as long as drawing."""
+
+Arguments = ParamSpec("Arguments")
+
+
+def plot(
+    width: float = 4.6, height: float = 3.0, *, fit_labels: bool = False
+) -> Callable[[Callable[Concatenate[Axes, Arguments], None]], Callable[Arguments, str]]:
+    """Turn a function that draws on axes into one that returns the picture as a `data:` URL."""
+
+    def decorate(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
+        @wraps(draw)
+        def picture(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> str:
+            with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+                axes = _axes(figure := Figure((width, height)))
+                draw(axes, *arguments, **keywords)
+                svg = io.BytesIO()
+                figure.savefig(
+                    svg,
+                    format="svg",
+                    dpi=160,
+                    bbox_inches="tight" if fit_labels else None,
+                    metadata={"Creator": None, "Date": None},
+                )
+            return data_url(svg.getvalue(), "image/svg+xml")
+
+        return picture
+
+    return decorate
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def dots(axes: Axes, x: Any, y: Any, *, color: str = GREY, label: str | None = None) -> None:
+    many = len(x) > MOST_VECTOR_POINTS
+    size, alpha = (2.0, 0.4) if many else (4.5, 0.75)
+    axes.plot(x, y, "o", ms=size, mew=0, alpha=alpha, color=color, label=label, rasterized=many)
+
+
+def percent_ticks(axis: matplotlib.axis.Axis) -> None:
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 2):zg}%"))
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The name and the length of the unit that suits an axis this long."""
+    if seconds > 3 * 3600:
+        return "Hours", 3600.0
+    return ("Minutes", 60.0) if seconds > 180 else ("Seconds", 1.0)
+
+
+def _axes(figure: Figure) -> Axes:
+    width, height = figure.get_size_inches()
+    left, bottom = _MARGINS["left"] / width, _MARGINS["bottom"] / height
+    right, top = _MARGINS["right"] / width, _MARGINS["top"] / height
+    axes = figure.add_axes((left, bottom, 1 - left - right, 1 - bottom - top))
+    axes.locator_params(nbins=5)
+    return axes

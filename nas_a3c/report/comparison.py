@@ -1,0 +1,119 @@
+"""Several runs on one page, with the mean and standard error over seeds."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, stdev
+
+from nas_a3c.errors import InputError
+from nas_a3c.report import plots
+from nas_a3c.report.output import check_page
+from nas_a3c.report.render import write_page
+from nas_a3c.report.summary import Summary, read_summary
+from nas_a3c.store import FirstScore, RunFolder, Store
+
+_INCIDENTAL = {
+    *("config", "data_dir", "dataset", "out", "resume", "scheduler"),
+    *("seed", "split_seed", "tensorboard"),
+}
+"""Settings that may differ between repeats of one experiment."""
+
+
+@dataclass(frozen=True)
+class Run:
+    summary: Summary
+    first_scores: list[FirstScore]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    error: float | None
+    """The standard error of the mean, which one run cannot give."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Repeats of one experiment: the same data, strategy and settings."""
+
+    name: str
+    runs: list[Run]
+
+    @property
+    def finished(self) -> list[Summary]:
+        return [run.summary for run in self.runs if run.summary.has_model]
+
+    def estimate(self, field: str) -> Estimate | None:
+        """Of a field of `Best`, over the runs that have a final model."""
+        values = [getattr(summary.best, field) for summary in self.finished]
+        if not values or None in values:
+            return None
+        error = stdev(values) / math.sqrt(len(values)) if len(values) > 1 else None
+        return Estimate(fmean(values), error)
+
+
+@dataclass(frozen=True)
+class Section:
+    """The runs on one data set."""
+
+    dataset: str
+    groups: list[Group]
+    same_images: bool
+    balanced: bool
+    plot: str | None
+
+
+def write_comparison(folders: Sequence[Path], output: Path) -> Path:
+    check_page(output)
+    by_dataset = defaultdict(list)
+    for run in _read(folders):
+        by_dataset[run.summary.info.dataset, run.summary.info.classes].append(run)
+    sections = [_section(runs) for runs in by_dataset.values()]
+    write_page("comparison.html", output, sections=sections, runs=len(folders))
+    return output
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    """Best first. A group is named by its strategy and the settings that set it apart."""
+    settings = [run.summary.info.settings for run in runs]
+    names = {name for chosen in settings for name in chosen} - _INCIDENTAL - {"strategy"}
+    differing = [
+        name for name in sorted(names) if len({json.dumps(s.get(name)) for s in settings}) > 1
+    ]
+    members = defaultdict(list)
+    for run, chosen in zip(runs, settings, strict=True):
+        details = [f"{name}={chosen[name]}" for name in differing if chosen.get(name) is not None]
+        members[", ".join([str(chosen.get("strategy")), *details])].append(run)
+
+    def accuracy(group: Group) -> float:
+        estimate = group.estimate("test_accuracy")
+        return estimate.mean if estimate else -1.0
+
+    return sorted((Group(*pair) for pair in members.items()), key=accuracy, reverse=True)
+
+
+def _read(folders: Sequence[Path]) -> list[Run]:
+    runs: dict[Path, Run] = {}
+    for folder in map(RunFolder.find, folders):
+        if (place := folder.path.resolve()) in runs:
+            raise InputError(f"{folder.path} is named twice. Name each run once.")
+        with Store.open(folder.database) as store, store.transaction():
+            summary = read_summary(store, folder, store.leaderboard(limit=1))
+            runs[place] = Run(summary, store.first_scores())
+    return list(runs.values())
+
+
+def _section(runs: Sequence[Run]) -> Section:
+    infos = [run.summary.info for run in runs]
+    groups = group_runs(runs)
+    lines = {group.name: [run.first_scores for run in group.runs] for group in groups}
+    return Section(
+        dataset=infos[0].dataset,
+        groups=groups,
+        same_images=len({(info.fingerprint, info.test_fingerprint) for info in infos}) == 1,
+        balanced=any(info.metric == "balanced_accuracy" for info in infos),
+        plot=plots.best_over_time(lines) if any(run.first_scores for run in runs) else None,
+    )

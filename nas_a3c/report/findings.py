@@ -1,0 +1,176 @@
+"""What the page says about a run, worked out from its records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+from nas_a3c.records import Episode, Evaluation, FinalModel, Trial
+from nas_a3c.report import text
+from nas_a3c.report.history import History
+from nas_a3c.report.measures import LayerGain, standard_error
+from nas_a3c.store import FirstScore
+
+FEWEST_TRIALS = 9
+"""With fewer, a third of the search is one or two trials, and no trend."""
+
+MOST_CHOICES = 10
+"""With more distinct layers than this, the table of choices has a row for each kind instead."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Block:
+    """A box of the network's diagram."""
+
+    kind: str
+    options: str
+    shape: tuple[int, ...]
+    chosen: bool
+    """By the search, as opposed to the input, stem and head that every trial has."""
+    gain: float | None
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What some episodes chose, with an entry for each depth."""
+
+    episodes: int
+    shares: dict[str, list[float | None]]
+    favourites: list[tuple[str, float] | None]
+    """The commonest layer, options and all, and its share."""
+
+
+@dataclass(frozen=True)
+class ClassResult:
+    name: str
+    correct: int
+    images: int
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.images
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    is_fault: bool
+    architectures: list[str]
+
+
+def trend(scores: Sequence[FirstScore], validation_images: int) -> Verdict:
+    """Whether the last third of the trials beat the rest by more than a score's noise."""
+    if len(scores) < FEWEST_TRIALS:
+        return Verdict(
+            "Too few trials to tell whether more time would help.",
+            f"It takes at least {FEWEST_TRIALS} scores to see a trend; this run has {len(scores)}.",
+        )
+    late = len(scores) // 3
+    before = max(first.score for first in scores[:-late])
+    after = max(first.score for first in scores[-late:])
+    noise = standard_error(before, validation_images)
+    evidence = (
+        f"The best first score of the last {late:,} trials is {text.percent(after)}, against "
+        f"{text.percent(before)} before them. On {validation_images:,} validation images, a score "
+        f"has a standard error of {100 * noise:.1f} points."
+    )
+    if after - before > noise:
+        return Verdict("The search was still improving, so more time would likely help.", evidence)
+    return Verdict("The search was no longer finding clearly better networks.", evidence)
+
+
+def diagram(trial: Trial, gains: Sequence[LayerGain]) -> list[Block]:
+    shapes = trial.shapes or [(gain.layer, ()) for gain in gains]
+    waiting, blocks = list(gains), []
+    for label, shape in shapes:
+        gain = waiting.pop(0) if waiting and waiting[0].layer == label else None
+        kind, _, options = label.removesuffix(")").partition("(")
+        blocks.append(Block(kind, options, shape, gain is not None, gain.gain if gain else None))
+    return blocks
+
+
+def choices(episodes: Sequence[Episode]) -> tuple[Choices, Choices] | None:
+    """The first and the last third of the episodes, with the same rows."""
+    third = len(episodes) // 3
+    if not third:
+        return None
+    periods = episodes[:third], episodes[-third:]
+    played = [episode for period in periods for episode in period]
+    layers = {step.layer for episode in played for step in episode.steps}
+    by_kind = len(layers) > MOST_CHOICES
+    rows = {layer: layer.partition("(")[0] if by_kind else layer for layer in layers}
+    depths = max(len(episode.steps) for episode in played)
+    return _tally(periods[0], rows, depths), _tally(periods[1], rows, depths)
+
+
+def _tally(episodes: Sequence[Episode], rows: dict[str, str], depths: int) -> Choices:
+    shares: dict[str, list[float | None]] = {row: [] for row in sorted(rows.values())}
+    favourites: list[tuple[str, float] | None] = []
+    for depth in range(depths):
+        layers = [episode.steps[depth].layer for episode in episodes if depth < len(episode.steps)]
+        chosen = Counter(rows[layer] for layer in layers)
+        for row, cells in shares.items():
+            cells.append(chosen[row] / len(layers) if layers else None)
+        top = Counter(layers).most_common(1)
+        favourites.append((top[0][0], top[0][1] / len(layers)) if top else None)
+    return Choices(len(episodes), shares, favourites)
+
+
+def guide_results(episodes: Sequence[Episode]) -> list[tuple[float, float]]:
+    """The guide's predictions, each with the score that was then measured."""
+    return [
+        (episode.predicted, score)
+        for episode in episodes
+        if episode.predicted is not None
+        and episode.steps
+        and (score := episode.steps[-1].score) is not None
+    ]
+
+
+def class_results(model: FinalModel, classes: Sequence[str]) -> list[ClassResult]:
+    """Worst first. A class with no test image is left out."""
+    results = [
+        ClassResult(name, row[label], sum(row))
+        for label, (name, row) in enumerate(zip(classes, model.confusion, strict=True))
+        if sum(row)
+    ]
+    return sorted(results, key=lambda result: result.accuracy)
+
+
+def wall_clock(history: History) -> dict[str, float]:
+    progress = history.progress
+    phases = {
+        "Start-up": progress.startup_seconds,
+        "Search": progress.search_seconds,
+        "Final training": progress.final_seconds,
+    }
+    rest = progress.seconds - sum(phases.values())
+    return phases | ({"Other": rest} if rest >= 0.05 else {})
+
+
+def trainer_time(history: History) -> dict[str, float]:
+    """The seconds of all trainers together, during the search phase."""
+    timings = [done.timing for done in history.evaluations if done.purpose in ("score", "control")]
+    busy = sum(sum(astuple(timing)) for timing in timings)
+    return {
+        "Training": sum(timing.training for timing in timings),
+        "Building and tracing": sum(timing.building for timing in timings),
+        "Validating": sum(timing.validating for timing in timings),
+        "Waiting": max(0.0, history.progress.trainer_seconds - busy),
+    }
+
+
+def failures(evaluations: Sequence[Evaluation]) -> list[Failure]:
+    """Trainings that went wrong, by cause, commonest first."""
+    groups = defaultdict(list)
+    for attempt in evaluations:
+        if attempt.status in ("failed", "fault"):
+            cause = attempt.error or "No cause was recorded."
+            groups[cause, attempt.status == "fault"].append(attempt.architecture)
+    found = [Failure(*key, architectures) for key, architectures in groups.items()]
+    return sorted(found, key=lambda failure: -len(failure.architectures))

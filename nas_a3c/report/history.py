@@ -1,0 +1,42 @@
+"""Everything that a run's page is made from, read at one moment."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from nas_a3c.records import Episode, Evaluation, FinalModel, Trial
+from nas_a3c.report.summary import Summary, read_summary
+from nas_a3c.store import FirstScore, LeaderboardRow, Progress, RunFolder, Store
+
+
+@dataclass(frozen=True)
+class History:
+    summary: Summary
+    created_at: str
+    progress: Progress
+    leaderboard: list[LeaderboardRow]
+    first_scores: list[FirstScore]
+    evaluations: list[Evaluation]
+    episodes: list[Episode]
+    best_trial: Trial | None
+    final_model: FinalModel | None
+
+    @classmethod
+    def read(cls, run: RunFolder) -> Self:
+        with Store.open(run.database) as store, store.transaction():
+            leaderboard = store.leaderboard()
+            summary = read_summary(store, run, leaderboard)
+            return cls(
+                summary=summary,
+                created_at=store.created_at(),
+                progress=store.progress(),
+                leaderboard=leaderboard,
+                first_scores=store.first_scores(),
+                evaluations=store.evaluations(),
+                episodes=store.episodes(),
+                best_trial=store.trial(summary.best.trial) if summary.best else None,
+                final_model=store.final_model(),
+            )
+
+    def first_score_by_architecture(self) -> dict[str, float]:
+        architectures = {row.trial: row.architecture for row in self.leaderboard}
+        return {architectures[first.trial]: first.score for first in self.first_scores}

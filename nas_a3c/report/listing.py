@@ -1,0 +1,74 @@
+"""What `show` reads: the top of the leaderboard, or one trial in detail."""
+
+import csv
+from dataclasses import asdict, dataclass, fields
+from typing import Any, TextIO
+
+from nas_a3c.records import Evaluation
+from nas_a3c.report.measures import Cost, LayerGain, fronts, layer_gains, prefixes
+from nas_a3c.report.summary import Summary, read_summary
+from nas_a3c.report.text import printable
+from nas_a3c.store import LeaderboardRow, RunFolder, Store
+
+_COLUMNS = [field.name for field in fields(LeaderboardRow)]
+
+
+@dataclass(frozen=True)
+class TrialDetail:
+    layers: list[LayerGain]
+    evaluations: list[Evaluation]
+
+
+@dataclass(frozen=True)
+class Listing:
+    summary: Summary
+    rows: list[LeaderboardRow]
+    fronts: dict[int, tuple[Cost, ...]]
+    detail: TrialDetail | None = None
+    """Set when a single trial was asked for. It is then the only row."""
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [vars(row) | {"front": list(self.fronts.get(row.trial, ()))} for row in self.rows]
+        if self.detail:
+            return self.summary.to_json() | {"trial": rows[0] | asdict(self.detail)}
+        return self.summary.to_json() | {"leaderboard": rows}
+
+    def write_csv(self, stream: TextIO) -> None:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow([*_COLUMNS, "front"])
+        for row in self.rows:
+            front = " ".join(self.fronts.get(row.trial, ()))
+            writer.writerow([*map(_cell, vars(row).values()), front])
+
+
+def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = None) -> Listing:
+    with Store.open(run.database) as store, store.transaction():
+        detail = None if trial_id is None else _read_detail(store, trial_id)
+        leaders = store.leaderboard(1 if detail else limit)
+        return Listing(
+            summary=read_summary(store, run, leaders),
+            rows=store.leaderboard(trial_id=trial_id) if detail else leaders,
+            fronts=fronts(store.first_scores()),
+            detail=detail,
+        )
+
+
+def _read_detail(store: Store, trial_id: int) -> TrialDetail:
+    architecture = store.trial(trial_id).architecture
+    scores = {
+        prefix: first.score
+        for prefix in prefixes(architecture)
+        if (ancestor := store.trial_id(prefix)) is not None
+        for first in store.first_scores(trial_id=ancestor)
+    }
+    return TrialDetail(layer_gains(architecture, scores), store.evaluations(trial_id=trial_id))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return int(value)
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet runs a cell that starts like a formula, unless a quote comes first.
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,79 @@
+"""Small statistics behind the summary and the page. Numbers in, numbers out."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+from statistics import NormalDist
+from typing import Literal
+
+from nas_a3c.space.layers import format_architecture
+from nas_a3c.store import FirstScore
+
+Cost = Literal["params", "flops"]
+COSTS: tuple[Cost, ...] = ("params", "flops")
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class LayerGain:
+    layer: str
+    score: float | None
+    """The first score of the network that ends with this layer."""
+    gain: float | None
+    """None unless the networks with and without the layer were both scored."""
+
+
+def wilson_interval(accuracy: float, images: int) -> tuple[float, float]:
+    """The 95% score interval (Wilson, 1927), which stays honest near 100% and on few images."""
+    weight = _Z**2 / images
+    centre = (accuracy + weight / 2) / (1 + weight)
+    half = math.sqrt(weight * accuracy * (1 - accuracy) + weight**2 / 4) / (1 + weight)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def standard_error(accuracy: float, images: int) -> float:
+    # A score corrected for inherited training may lie a little outside [0, 1].
+    return math.sqrt(max(0.0, accuracy * (1 - accuracy)) / max(1, images))
+
+
+def front(scores: Iterable[FirstScore], cost: Cost) -> list[FirstScore]:
+    """The trials that no other beats at the same cost or less, cheapest first."""
+    price = attrgetter(cost)
+    kept: list[FirstScore] = []
+    for trial in sorted(scores, key=price):
+        if not kept or trial.score > kept[-1].score:
+            if kept and price(kept[-1]) == price(trial):
+                kept.pop()
+            kept.append(trial)
+    return kept
+
+
+def fronts(scores: list[FirstScore]) -> dict[int, tuple[Cost, ...]]:
+    """For each trial on a front, the costs whose front it is on."""
+    costs: dict[int, tuple[Cost, ...]] = {}
+    for cost in COSTS:
+        for first in front(scores, cost):
+            costs[first.trial] = (*costs.get(first.trial, ()), cost)
+    return costs
+
+
+def prefixes(architecture: str) -> list[str]:
+    """The networks on the way to this one, from the empty one to itself."""
+    layers = _layers(architecture)
+    return [format_architecture(()), *(" > ".join(layers[: n + 1]) for n in range(len(layers)))]
+
+
+def layer_gains(architecture: str, first_scores: Mapping[str, float]) -> list[LayerGain]:
+    """What each layer added to the first score of the network before it."""
+    scores = [first_scores.get(prefix) for prefix in prefixes(architecture)]
+    return [
+        LayerGain(layer, after, None if before is None or after is None else after - before)
+        for layer, before, after in zip(_layers(architecture), scores, scores[1:], strict=False)
+    ]
+
+
+def _layers(architecture: str) -> list[str]:
+    # Splitting is ten times quicker than parsing, and only the text is wanted.
+    return [] if architecture == format_architecture(()) else architecture.split(" > ")

@@ -1,0 +1,150 @@
+"""`report.html`: one file that works offline."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from nas_a3c.records import Episode
+from nas_a3c.report import findings, plots, text
+from nas_a3c.report.history import History
+from nas_a3c.report.measures import COSTS, fronts, layer_gains
+from nas_a3c.report.output import check_page
+from nas_a3c.report.render import write_page
+from nas_a3c.store import RunFolder
+
+_STATISTICS = (
+    ("Reward", "What an episode's layers added to the baseline's score.", "reward"),
+    ("Entropy", "Falls as the policy makes up its mind.", "entropy"),
+    ("Value error", "Falls as the critic learns what to expect.", "value_error"),
+    ("Deviation", "How widely the Gaussian policy samples.", "deviation"),
+)
+
+
+def write_report(folder: Path, output: Path | None = None) -> Path:
+    """Write the run's page, by default into its folder, and return where it is."""
+    run = RunFolder.find(folder)
+    output = run.report if output is None else Path(output)
+    check_page(output, run)
+    history = History.read(run)
+    scores = history.first_score_by_architecture()
+    write_page(
+        "report.html",
+        output,
+        history=history,
+        summary=history.summary,
+        info=history.summary.info,
+        best=history.summary.best,
+        name=run.path.resolve().name,
+        blocks=_diagram(history, scores),
+        baseline=scores.get("empty"),
+        leaderboard=_leaderboard(history, scores),
+        **_search(history),
+        **_controller(history.episodes),
+        **_model(history),
+        **_accounts(history),
+    )
+    return output
+
+
+def _diagram(history: History, scores: Mapping[str, float]) -> list[findings.Block]:
+    trial = history.best_trial
+    return findings.diagram(trial, layer_gains(trial.architecture, scores)) if trial else []
+
+
+def _search(history: History) -> dict[str, Any]:
+    scores, summary = history.first_scores, history.summary
+    winner = summary.best.trial if summary.best else None
+    return {
+        "trend": findings.trend(scores, summary.info.images.validation),
+        "progress_plot": scores and plots.progress(scores, history.evaluations),
+        "front_plots": scores and {cost: plots.cost_front(scores, cost, winner) for cost in COSTS},
+    }
+
+
+def _controller(episodes: Sequence[Episode]) -> dict[str, Any]:
+    results = findings.guide_results(episodes)
+    errors = [abs(predicted - measured) for predicted, measured in results]
+    return {
+        "choices": findings.choices(episodes),
+        "statistics": [
+            (title, meaning, plots.by_episode(values))
+            for title, meaning, name in _STATISTICS
+            if (values := _by_episode(episodes, name))
+        ],
+        "guide_plot": results and plots.guide(results),
+        "guide_error": sum(errors) / len(errors) if errors else None,
+    }
+
+
+def _by_episode(episodes: Sequence[Episode], statistic: str) -> dict[int, float]:
+    values = (
+        sum(step.reward for step in episode.steps)
+        if statistic == "reward"
+        else getattr(episode, statistic)
+        for episode in episodes
+    )
+    return {
+        number: value
+        for number, value in enumerate(values, start=1)
+        if value is not None and math.isfinite(value)
+    }
+
+
+def _model(history: History) -> dict[str, Any]:
+    if (model := history.final_model) is None:
+        return {"model": None}
+    classes = history.summary.info.classes
+    return {
+        "model": model,
+        "curve_plot": model.curve and plots.learning_curve(model.curve),
+        "confusion_plot": plots.confusion(model.confusion, classes),
+        "class_results": findings.class_results(model, classes),
+    }
+
+
+def _accounts(history: History) -> dict[str, Any]:
+    return {
+        "wall_clock": findings.wall_clock(history),
+        "trainer_time": findings.trainer_time(history),
+        "controller_seconds": sum(episode.controller_seconds for episode in history.episodes),
+        "failures": findings.failures(history.evaluations),
+    }
+
+
+def _leaderboard(history: History, scores: Mapping[str, float]) -> dict[str, Any]:
+    """The data that leaderboard.js draws: values to sort by, and cells as they are printed.
+
+    Each distinct layer is spelled out once, which halves a long search's page.
+    """
+    on_front = fronts(history.first_scores)
+    errors = {done.architecture: done.error for done in history.evaluations if done.error}
+    layers: dict[str, int] = {}
+    trials = []
+    for row in history.leaderboard:
+        first = scores.get(row.architecture)
+        values = row.rank, row.trial, row.score, row.images_seen, first, row.params, row.flops
+        cells = (
+            *map(str, (row.rank, row.trial)),
+            text.percent(row.score) if row.status == "done" else row.status,
+            text.grouped(row.images_seen),
+            text.percent(first),
+            text.grouped(row.params),
+            text.compact(row.flops),
+        )
+        gains = [
+            (
+                layers.setdefault(gain.layer, len(layers)),
+                text.percent(gain.score),
+                text.points(gain.gain),
+            )
+            for gain in layer_gains(row.architecture, scores)
+        ]
+        trial = {"values": values, "cells": cells, "layers": gains, "status": row.status}
+        marks = {
+            "best": row.is_best,
+            "front": on_front.get(row.trial),
+            "error": errors.get(row.architecture),
+        }
+        trials.append(trial | {name: mark for name, mark in marks.items() if mark})
+    return {"layers": list(layers), "trials": trials}

@@ -1,0 +1,148 @@
+"""The page's plots. Each draws on the axes that `plot` hands it, and returns a picture."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from nas_a3c.records import CurvePoint, Evaluation
+from nas_a3c.report import text
+from nas_a3c.report.canvas import BLUE, GREEN, INK, ORANGE, dots, percent_ticks, plot, time_unit
+from nas_a3c.report.measures import Cost, front
+from nas_a3c.store import FirstScore
+
+MOST_NAMED_CLASSES = 30
+MOST_COUNTED_CLASSES = 12
+
+_COMPACT = FuncFormatter(lambda value, _: text.compact(value))
+
+
+@plot(5.4, 3.3)
+def progress(axes: Axes, scores: Sequence[FirstScore], evaluations: Sequence[Evaluation]) -> None:
+    unit, length = time_unit(max(done.elapsed for done in evaluations))
+    times = [first.elapsed / length for first in scores]
+    values = [first.score for first in scores]
+    dots(axes, times, values, label="A trial's first score")
+    best = np.maximum.accumulate(values)
+    axes.step(times, best, where="post", color=BLUE, lw=2, label="Best so far")
+    for purpose, label, marker, size, color in (
+        ("promotion", "Longer training", "D", 5, ORANGE),
+        ("final", "Final training", "*", 12, GREEN),
+    ):
+        longer = [done for done in evaluations if done.purpose == purpose and done.score]
+        if longer:
+            x, y = [done.elapsed / length for done in longer], [done.score for done in longer]
+            axes.plot(x, np.array(y), marker, ms=size, mew=0, color=color, label=label)
+    axes.set(xlabel=f"{unit} since the start", ylabel="Validation score")
+    axes.set_xlim(left=0)
+    percent_ticks(axes.yaxis)
+    axes.legend(loc="lower right")
+
+
+@plot()
+def cost_front(axes: Axes, scores: Sequence[FirstScore], cost: Cost, winner: int | None) -> None:
+    def points(trials: Sequence[FirstScore]) -> tuple[list[int], list[float]]:
+        return [max(1, getattr(t, cost)) for t in trials], [t.score for t in trials]
+
+    dots(axes, *points(scores))
+    axes.step(*points(front(scores, cost)), "o-", where="post", ms=4.5, color=BLUE, label="Front")
+    if won := [first for first in scores if first.trial == winner]:
+        axes.plot(*points(won), "*", ms=13, mec="white", mew=0.6, color=GREEN, label="Best trial")
+    axes.set(xscale="log", xlabel="Parameters" if cost == "params" else "FLOPs")
+    axes.set_ylabel("First score")
+    low, high = axes.get_xlim()
+    if high < 4 * low:
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    else:
+        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(_COMPACT)
+    percent_ticks(axes.yaxis)
+    axes.legend(loc="upper left")
+
+
+@plot(3.6, 2.4)
+def by_episode(axes: Axes, values: Mapping[int, float]) -> None:
+    """Each episode's value, and a running mean over a tenth of them."""
+    numbers, series = list(values), np.array(list(values.values()))
+    dots(axes, numbers, series)
+    window = max(3, len(series) // 10)
+    if len(series) > window:
+        means = np.convolve(series, np.full(window, 1 / window), "valid")
+        axes.plot(numbers[window // 2 :][: len(means)], means, color=BLUE, lw=2)
+    axes.set_xlabel("Episode")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 8):z.4g}"))
+
+
+@plot(3.6, 2.4)
+def guide(axes: Axes, results: Sequence[tuple[float, float]]) -> None:
+    predicted, measured = np.array(results).T
+    ends = np.min(results), np.max(results)
+    axes.plot(ends, ends, "--", color=INK, lw=0.8)
+    dots(axes, predicted, measured, color=BLUE)
+    axes.set(xlabel="Predicted", ylabel="Measured")
+    percent_ticks(axes.xaxis)
+    percent_ticks(axes.yaxis)
+
+
+@plot()
+def learning_curve(axes: Axes, curve: Sequence[CurvePoint]) -> None:
+    seen = [point.images_seen for point in curve]
+    axes.plot(seen, [point.val_accuracy for point in curve], "o-", ms=3.5, color=BLUE)
+    axes.set_xlabel("Training images seen")
+    axes.set_ylabel("Validation accuracy", color=BLUE)
+    axes.xaxis.set_major_formatter(_COMPACT)
+    percent_ticks(axes.yaxis)
+    box = axes.get_position()
+    axes.set_position((box.x0, box.y0, box.width - 0.1, box.height))
+    loss = axes.twinx()
+    loss.plot(seen, [point.train_loss for point in curve], "o--", ms=3.5, color=ORANGE)
+    loss.set_ylabel("Training loss", color=ORANGE)
+    loss.locator_params(axis="y", nbins=5)
+    loss.grid(visible=False)
+
+
+@plot(4.6, 4.4, fit_labels=True)
+def confusion(axes: Axes, counts: Sequence[Sequence[int]], classes: Sequence[str]) -> None:
+    matrix = np.array(counts)
+    shares = matrix / np.maximum(1, matrix.sum(axis=1, keepdims=True))
+    # The square root makes a few mistakes visible beside a full diagonal.
+    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    axes.set(xlabel="Predicted class", ylabel="True class")
+    axes.grid(visible=False)
+    axes.spines[:].set_visible(False)
+    if len(classes) <= MOST_NAMED_CLASSES:
+        names = [text.shorten(text.printable(name), 16) for name in classes]
+        size = 9 if len(classes) <= MOST_COUNTED_CLASSES else 7
+        slant = 45 if max(map(len, names)) > 3 else 0
+        axes.set_yticks(range(len(names)), names, size=size)
+        axes.set_xticks(range(len(names)), names, size=size, rotation=slant, rotation_mode="anchor")
+        for label in axes.get_xticklabels():
+            label.set_horizontalalignment("right" if slant else "center")
+    if len(classes) <= MOST_COUNTED_CLASSES:
+        for true, predicted in np.argwhere(matrix):
+            color = "white" if shares[true, predicted] > 0.35 else INK
+            count = str(matrix[true, predicted])
+            axes.text(
+                predicted, true, count, ha="center", va="center", size=8, c=color, in_layout=False
+            )
+
+
+@plot(5.4, 3.3)
+def best_over_time(axes: Axes, groups: Mapping[str, Sequence[Sequence[FirstScore]]]) -> None:
+    """A line for each run, in the colour of its group."""
+    runs = [scores for group in groups.values() for scores in group if scores]
+    unit, length = time_unit(max(scores[-1].elapsed for scores in runs))
+    lines = {}
+    for number, (name, group) in enumerate(groups.items()):
+        for scores in filter(None, group):
+            times = [first.elapsed / length for first in scores]
+            best = np.maximum.accumulate([first.score for first in scores])
+            (lines[name],) = axes.step(times, best, where="post", color=f"C{number}", alpha=0.8)
+    axes.set(xlabel=f"{unit} since the start", ylabel="Best first score")
+    axes.set_xlim(left=0)
+    percent_ticks(axes.yaxis)
+    names = [text.shorten(text.printable(name), 48) for name in lines]
+    axes.legend(lines.values(), names, loc="lower right")

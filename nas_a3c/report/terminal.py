@@ -1,0 +1,137 @@
+"""Results in the terminal. Everything goes through `Text`, so no name is read as markup."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from nas_a3c.report import text
+from nas_a3c.report.listing import Listing, TrialDetail
+from nas_a3c.report.summary import Best, Summary
+from nas_a3c.store import LeaderboardRow, RunFolder
+
+
+def print_result(summary: Summary, console: Console) -> None:
+    """The closing message of a search."""
+    _print_answer(summary, console)
+    run = RunFolder(summary.run)
+    console.print()
+    for label, path in (("Model", run.model), ("Report", run.report)):
+        if path.exists():
+            _line(console, label, str(path))
+    if summary.has_model:
+        _line(console, "Next", text.command("predict", run.model, "YOUR_IMAGES"))
+        _line(console, "", text.command("show", run.path))
+    else:
+        _line(console, "Next", text.command("resume", run.path))
+
+
+def print_listing(listing: Listing, console: Console) -> None:
+    """The output of `show`."""
+    if listing.detail:
+        _print_trial(listing.rows[0], listing.detail, console)
+        return
+    summary = listing.summary
+    _line(console, "Run", f"{summary.run} ({summary.info.dataset})")
+    if RunFolder(summary.run).is_searching():
+        _line(console, "State", "still searching")
+    elif not summary.has_model:
+        _line(console, "State", f"stopped early. Go on with: {text.command('resume', summary.run)}")
+    _print_answer(summary, console)
+    if listing.rows:
+        console.print(_leaderboard(listing))
+        console.print(
+            Text(
+                "Longer training (images seen) ranks first. Front: after equal training, no trial "
+                "did better with as few parameters (P) or FLOPs (F).",
+                "dim",
+            )
+        )
+
+
+def _print_answer(summary: Summary, console: Console) -> None:
+    trials = summary.trials
+    trained, cached = text.plural(trials.trained, "trial"), text.plural(trials.cached, "memo hit")
+    spent = f"{text.duration(summary.seconds)} on {summary.info.device}"
+    _line(console, "Search", f"{trained} trained, {cached}, {trials.failed:,} failed; {spent}")
+    if (best := summary.best) is None:
+        _line(console, "Best", "no trial has a score yet")
+        return
+    _line(console, "Best", f"trial {best.trial}: {best.architecture}", "bold")
+    balanced = summary.info.metric == "balanced_accuracy"
+    if best.test_accuracy is not None:
+        test = _accuracy(best.test_accuracy, best.test_balanced_accuracy if balanced else None)
+        _line(console, "Test", test + _interval(best), "bold green")
+    validation = _accuracy(best.val_accuracy, best.val_balanced_accuracy if balanced else None)
+    _line(console, "Validation", validation)
+    latency = "" if best.latency_ms is None else f", {best.latency_ms:.2f} ms an image"
+    _line(console, "Size", f"{best.params:,} parameters, {text.compact(best.flops)} FLOPs{latency}")
+
+
+def _accuracy(plain: float | None, balanced: float | None) -> str:
+    first = "" if balanced is None else f"{text.percent(balanced)} balanced accuracy, "
+    return f"{first}{text.percent(plain)} accuracy"
+
+
+def _interval(best: Best) -> str:
+    if best.test_interval is None:
+        return ""
+    low, high = map(text.percent, best.test_interval)
+    return f" (95% interval {low} to {high})"
+
+
+def _leaderboard(listing: Listing) -> Table:
+    table = _table("Rank", "Trial", "Score", "Images", "Params", "FLOPs", "Front", "Architecture")
+    for row in listing.rows:
+        _add_row(
+            table,
+            row.rank,
+            row.trial,
+            text.percent(row.score) if row.status == "done" else row.status,
+            *map(text.compact, (row.images_seen, row.params, row.flops)),
+            " ".join(cost[0].upper() for cost in listing.fronts.get(row.trial, ())),
+            row.architecture,
+            style="bold" if row.is_best else "",
+        )
+    return table
+
+
+def _print_trial(row: LeaderboardRow, detail: TrialDetail, console: Console) -> None:
+    _line(console, f"Trial {row.trial}", row.architecture, "bold")
+    _line(console, "Rank", f"{row.rank} ({row.status})")
+    if row.test_accuracy is not None:
+        _line(console, "Test", _accuracy(row.test_accuracy, None))
+    _line(console, "Size", f"{row.params:,} parameters, {text.compact(row.flops)} FLOPs")
+    if detail.layers:
+        layers = _table("First score", "Points added", "Layer")
+        for layer in detail.layers:
+            _add_row(layers, text.percent(layer.score), text.points(layer.gain), layer.layer)
+        console.print(layers)
+    trainings = _table("Training", "Images", "Score", "Val. accuracy", "Ended at", "Outcome")
+    for done in detail.evaluations:
+        _add_row(
+            trainings,
+            done.purpose,
+            text.grouped(done.images_seen),
+            *map(text.percent, (done.score, done.val_accuracy)),
+            text.duration(done.elapsed),
+            f"{done.status}: {done.error}" if done.error else done.status,
+        )
+    console.print(trainings)
+
+
+def _table(*headers: str) -> Table:
+    """Columns of figures, then one of words that takes the width that is left."""
+    figures = [Column(header, justify="right", no_wrap=True) for header in headers[:-1]]
+    words = Column(headers[-1], overflow="fold")
+    return Table(*figures, words, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False)
+
+
+def _add_row(table: Table, *cells: object, style: str = "") -> None:
+    table.add_row(*(Text(text.printable(cell)) for cell in cells), style=style)
+
+
+def _line(console: Console, label: str, value: str, style: str = "") -> None:
+    # Never wrapped by Rich, so that a path, a command or an architecture can be copied whole.
+    line = Text.assemble((f"{label:<11} ", "dim"), (text.printable(value), style))
+    console.print(line, soft_wrap=True)
