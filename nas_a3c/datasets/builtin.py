@@ -1,10 +1,7 @@
 """Finding a built-in set on this machine, or downloading it."""
 
 import os
-import tarfile
 import time
-import zipfile
-import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -16,13 +13,12 @@ from nas_a3c.datasets.cache import cache_folder
 from nas_a3c.datasets.catalogue import CATALOGUE, Reader
 from nas_a3c.datasets.download import DownloadError, download
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress, stamp_files
+from nas_a3c.datasets.published import DAMAGE
 from nas_a3c.errors import InputError
 
 NAMES = ("digits", *CATALOGUE)
 SYSTEM_FOLDER = Path("/usr/share/datasets")
 """Where Debian's packages put data sets."""
-
-_DAMAGE = (OSError, EOFError, ValueError, LookupError, tarfile.TarError, zipfile.error, zlib.error)
 
 
 class BuiltIn(Protocol):
@@ -71,7 +67,7 @@ class OnDisk:
                     raise ValueError(f"{images.dtype} images of {images.shape}, not {expected}")
                 if not np.array_equal(np.unique(labels), np.arange(len(published.classes))):
                     raise ValueError(f"its labels are not 0 to {len(published.classes) - 1}")
-        except _DAMAGE as error:
+        except DAMAGE as error:
             place = self.paths[0] if len(self.paths) == 1 else self.paths[0].parent
             raise InputError(
                 f"{place} is damaged or is not {self.name} ({error}). "
@@ -100,7 +96,7 @@ def find(name: str, data_dir: Path | None, progress: Progress) -> BuiltIn:
             raise InputError(
                 f"{name} needs {', '.join(wanted.file_name for wanted in remotes)}. It is not in "
                 f"{', '.join(map(str, places))}, and downloading {remote.url} failed: {error}. "
-                f"Fetch it elsewhere, put it in DIR/{name}/ and pass --data-dir DIR "
+                "Fetch it elsewhere, put it in a folder and pass that as --data-dir "
                 "(or set NAS_A3C_DATA)."
             ) from error
     found = _look(name, [downloads])
@@ -120,9 +116,9 @@ def _look(name: str, places: list[Path]) -> OnDisk | None:
         for layout in CATALOGUE[name].layouts:
             folders = [place / folder for folder in layout.folders]
             # The user may have named the set's own folder rather than the one above it.
-            folders += [place for folder in layout.folders if place.match(folder or name)]
+            folders += [place for folder in layout.folders if folder and place.match(folder)]
             for folder in folders:
                 paths = tuple(folder / file for file in layout.files)
-                if all(os.access(path, os.R_OK) for path in paths):
+                if all(os.access(path, os.R_OK) for path in paths) and layout.recognise(paths):
                     return OnDisk(name, paths, layout.read)
     return None

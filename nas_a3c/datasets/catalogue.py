@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from nas_a3c.datasets.download import Remote
-from nas_a3c.datasets.published import Labelled, read_cifar, read_idx, read_npz
+from nas_a3c.datasets.published import Labelled, idx_labels_begin, read_cifar, read_idx, read_npz
 
 Reader = Callable[[Sequence[Path]], tuple[Labelled, Labelled]]
 
@@ -18,6 +18,7 @@ class Layout:
     files: tuple[str, ...]
     folders: tuple[str, ...]
     read: Reader
+    recognise: Callable[[Sequence[Path]], bool] = lambda paths: True
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,14 @@ _CIFAR100_CLASSES = """
 """
 
 
-def _idx_layouts(*folders: str) -> tuple[Layout, ...]:
-    """MNIST and Fashion-MNIST have the same file names, so only the folder tells them apart."""
-    return tuple(
-        Layout(tuple(name + suffix for name in _FASHION_CHECKSUMS), folders, read_idx)
-        for suffix in (".gz", "")
-    )
+def _idx_layouts(first_labels: tuple[int, ...], *folders: str) -> tuple[Layout, ...]:
+    """MNIST and Fashion-MNIST have the same file names. Outside its own folder, labels tell."""
+    recognise = partial(idx_labels_begin, first_labels)
+    layouts = []
+    for suffix in (".gz", ""):
+        files = tuple(name + suffix for name in _FASHION_CHECKSUMS)
+        layouts += [Layout(files, folders, read_idx), Layout(files, ("",), read_idx, recognise)]
+    return tuple(layouts)
 
 
 def _cifar_layouts(
@@ -85,7 +88,7 @@ CATALOGUE = {
         mirror=False,
         layouts=(
             Layout(("mnist.npz",), ("", "mnist"), read_npz),
-            *_idx_layouts("mnist", "MNIST", "MNIST/raw"),
+            *_idx_layouts((5, 0, 4, 1, 9), "mnist", "MNIST", "MNIST/raw"),
         ),
         remotes=(
             Remote(
@@ -99,7 +102,9 @@ CATALOGUE = {
         image_shape=(28, 28),
         counts=(60_000, 10_000),
         mirror=True,
-        layouts=_idx_layouts("fashion-mnist", "fashion_mnist", "fashion", "FashionMNIST/raw"),
+        layouts=_idx_layouts(
+            (9, 0, 0, 3, 0), "fashion-mnist", "fashion_mnist", "fashion", "FashionMNIST/raw"
+        ),
         remotes=tuple(
             Remote(f"{_KERAS}{name}.gz", checksum) for name, checksum in _FASHION_CHECKSUMS.items()
         ),

@@ -20,7 +20,8 @@ def require_few_skipped(skipped: Sequence[Skipped], total: int) -> None:
         examples = some([f"{image.name}: {image.reason}" for image in skipped], 3, "; ")
         raise InputError(
             f"At least {len(skipped):,} of {counted(total, 'image')} cannot be used, which is more "
-            f"than {MAX_SKIPPED:.0%} ({examples}). Repair or remove them."
+            f"than {MAX_SKIPPED:.0%} ({examples}). "
+            "Repair or remove them. A path in a table is relative to the table's folder."
         )
 
 

@@ -27,6 +27,8 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 
 class UnreadableImage(InputError):  # noqa: N818
+    """A file is missing, damaged or not an image. `reason` says which, without the path."""
+
     def __init__(self, path: Path | str, reason: str) -> None:
         super().__init__(path, reason)
         self.path = path

@@ -90,11 +90,16 @@ def encode_labels(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
             f"There are {len(distinct):,} different labels, and the limit is {MAX_CLASSES:,} "
             "classes. Check that the labels are classes, not identifiers or measurements."
         )
-    # macOS spells an accent in a folder's name as two characters, other systems as one.
-    spelling = {label: unicodedata.normalize("NFC", label).strip() for label in distinct}
+    spelling = {label: _tidy(label) for label in distinct}
     classes = tuple(sorted(set(spelling.values()), key=_natural_order))
     index = {name: number for number, name in enumerate(classes)}
     return classes, np.fromiter((index[spelling[label]] for label in labels), np.int32, len(labels))
+
+
+def _tidy(label: str) -> str:
+    """Remove differences that nobody can see: kinds of space, and how an accent is encoded."""
+    visible = re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", label))
+    return " ".join(visible.split())
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:

@@ -51,9 +51,13 @@ def load(
 
 
 def shrink(size: Size, side: int) -> Size:
-    """`size` with its aspect ratio, and no more area than a square of `side`."""
+    """`size` with its aspect ratio, and about the area of a square of `side` if that is less."""
     scale = min(1, side / math.sqrt(math.prod(size)), MAX_SIDE / max(size))
-    height, width = (max(MIN_SIDE, round(length * scale)) for length in size)
+    # Sides that halve evenly lose no border when a network downsamples them.
+    step = 4 if scale < 1 and min(size) * scale >= 24 else 1
+    height, width = (
+        max(MIN_SIDE, min(length, step * round(length * scale / step))) for length in size
+    )
     return height, width
 
 

@@ -99,12 +99,15 @@ class FilePixels:
 
         shape = (*size, 3)
         length = min(_LONGEST_BLOCK, block_length(math.prod(shape)))
-        with ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
+        pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
+        try:
             for start in range(0, len(self.names), length):
                 paths = [self.root / name for name in self.names[start : start + length]]
                 with _quiet_pillow():
                     block = _decode(paths, shape, pool)
                 yield block
+        finally:
+            pool.shutdown(cancel_futures=True)  # Ctrl-C need not wait for the rest of a block.
 
 
 def _decode(paths: list[Path], shape: tuple[int, ...], pool: ThreadPoolExecutor) -> Block:

@@ -6,12 +6,17 @@ Each takes a set's files and returns its training and test images and labels.
 import gzip
 import pickletools
 import tarfile
+import zipfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 Labelled = tuple[np.ndarray, np.ndarray]
+
+DAMAGE = (OSError, EOFError, ValueError, LookupError, tarfile.TarError, zipfile.error, zlib.error)
+"""What these readers raise on a file that is not what its name says."""
 
 _CIFAR_BYTES = 3 * 32 * 32
 
@@ -24,6 +29,13 @@ def read_npz(paths: Sequence[Path]) -> tuple[Labelled, Labelled]:
 def read_idx(paths: Sequence[Path]) -> tuple[Labelled, Labelled]:
     train_images, train_labels, test_images, test_labels = map(_idx_array, paths)
     return (train_images, train_labels), (test_images, test_labels)
+
+
+def idx_labels_begin(expected: tuple[int, ...], paths: Sequence[Path]) -> bool:
+    try:
+        return tuple(_idx_array(paths[1])[: len(expected)].tolist()) == expected
+    except DAMAGE:
+        return False
 
 
 def read_cifar(

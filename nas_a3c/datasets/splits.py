@@ -22,7 +22,7 @@ def complete(splits: np.ndarray, labels: np.ndarray, units: np.ndarray, seed: in
     Images with the same number in `units` stay together. Only training images are looked at.
     """
     splits = splits.copy()
-    available = np.count_nonzero(splits == TRAIN)
+    available = int(np.count_nonzero(splits == TRAIN))
     # Validation comes first, so that a class with two images serves the search.
     for split in (VALIDATION, TEST):
         if split not in splits:

@@ -12,7 +12,7 @@ _SKIPPED_SHOWN = 20
 def describe(dataset: Dataset) -> list[str]:
     """The lines printed before a search, the data's warnings included."""
     splits = (dataset.train, dataset.validation, dataset.test)
-    counts = sum(np.bincount(split.labels, minlength=len(dataset.classes)) for split in splits)
+    counts = np.bincount(np.concatenate([split.labels for split in splits]))
     classes = [f"{name} ({count:,})" for name, count in zip(dataset.classes, counts, strict=True)]
     height, width, channels = dataset.input_shape
     lines = [

@@ -1,5 +1,6 @@
 """Tables of file names and labels: which column is which, and what each row says."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def read_tables(paths: Mapping[Path, int], settings: DataSettings) -> Collection
 def _add(collection: Collection, sheet: Sheet, row: Row, columns: _Columns, split: int) -> None:
     name, label = file_name(row.cell(columns.file)), row.cell(columns.label)
     place = f"{sheet.path.name}, line {row.line}"
-    if _is_note(row, name, collection.root):
+    if not (name or label) or _is_note(row, name, collection.root):
         return
     if "\n" in name + label or "\r" in name + label:
         raise InputError(f"{place}: a file name or label runs over several lines. Close its quote.")
@@ -70,10 +71,12 @@ def _add(collection: Collection, sheet: Sheet, row: Row, columns: _Columns, spli
 
 
 def _is_note(row: Row, name: str, root: Path) -> bool:
-    """Whether the row is a comment or a footnote."""
-    if row.cells[0].startswith("#"):
-        return not is_file(name, root)
-    return row.filled == [0] and not is_image_name(row.cells[0])
+    """Whether the row is a comment, a footnote, a total or the columns' units."""
+    first = row.cells[row.filled[0]]
+    alone = row.filled == [0] and not is_image_name(first)
+    remark = re.match(r"[(\[].*[)\]]$|(grand )?total:?$", first, re.IGNORECASE)
+    marked = first.startswith("#") or (bool(remark) and not is_image_name(name))
+    return (alone or marked) and not is_file(name, root)
 
 
 def _columns(sheet: Sheet, settings: DataSettings) -> _Columns:

@@ -1,0 +1,166 @@
+import contextlib
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nas_a3c.datasets import DataSettings
+from nas_a3c.datasets.listing import TRAIN
+from nas_a3c.datasets.tables import read_tables
+from nas_a3c.errors import InputError
+from tests.datasets.samples import assert_holds, load, splits_of, write_images
+
+LABELS = {f"img/{number}.png": ("café noir", "NA", "007")[number % 3] for number in range(24)}
+NAMES = list(LABELS)
+
+
+def table(header="filename,label", row="{name},{label}", names=NAMES):
+    lines = [row.format(name=name, label=LABELS[name], at=NAMES.index(name)) for name in names]
+    return "\n".join([header, *lines, ""])
+
+
+@pytest.fixture
+def pixels(tmp_path):
+    return write_images(tmp_path, NAMES)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("tables") / "labels.csv"
+
+
+FORMS = {
+    "plain": table().encode(),
+    "byte-order mark": table().encode("utf-8-sig"),
+    "windows-1252": table().encode("cp1252"),
+    "utf-16, tabs, crlf": table().replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "semicolons": table("sep=;\nDatei;Klasse", "{name};{label}").encode(),
+    "blank rows": table(row=",\n\n{name},{label}").encode(),
+    "title and total": (table("Photos, May\n\nfilename,label") + "Total,24\nA footnote").encode(),
+    "no header": table("").encode(),
+    "extra columns": table("Class Name,n,Image_Path,note", "{label},{at},{name},ok").encode(),
+    "index column": table(",photo,species", "{at},{name},{label}").encode(),
+    "stray spaces": table(" file , label ", ' {name} , "{label}" ').encode(),
+    "no-break space": table().replace(" ", "\u00a0", 1).encode(),
+    "backslashes": table().replace("/", "\\").encode(),
+    "two files joined": (table(names=NAMES[:9]) + table(names=NAMES[9:])).encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_table_gives_the_same_images_and_labels(tmp_path, pixels, form):
+    (tmp_path / "labels.csv").write_bytes(FORMS[form])
+    dataset = load(tmp_path / "labels.csv")
+    assert (dataset.classes, dataset.skipped) == (("007", "NA", "café noir"), ())
+    assert_holds(dataset, pixels, LABELS.get)
+
+
+def test_a_folder_with_one_table_uses_it(tmp_path, pixels):
+    (tmp_path / "labels.tsv").write_bytes(FORMS["utf-16, tabs, crlf"])
+    assert_holds(load(tmp_path), pixels, LABELS.get)
+
+
+def test_a_table_for_each_split_is_kept(tmp_path, pixels):
+    parts = {"train": NAMES[:12], "val": NAMES[12:18], "test": NAMES[18:], "labels": NAMES}
+    for stem, names in parts.items():
+        (tmp_path / f"{stem}.csv").write_bytes(table(names=names).encode())
+    dataset = load(tmp_path)
+    for split, names in zip(splits_of(dataset), parts.values(), strict=False):
+        assert set(split.names) == set(names)
+    assert_holds(dataset, pixels, LABELS.get)
+
+
+def test_a_split_column_is_kept(tmp_path, pixels):
+    text = table("file,kind,split", "{name},{label},train", NAMES[:18])
+    text += table("", "{name},{label},Test", NAMES[18:])
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    assert list(load(tmp_path / "a.csv").test.names) == NAMES[18:]
+
+
+def test_a_column_groups_images(tmp_path, pixels):
+    lines = [f"{name},{LABELS[name]},p{at // 3}" for at, name in enumerate(NAMES)]
+    (tmp_path / "a.csv").write_bytes("\n".join(["file,kind,Patient ID", *lines]).encode())
+    dataset = load(tmp_path / "a.csv", group="patient_id")
+    patients = [{NAMES.index(name) // 3 for name in split.names} for split in splits_of(dataset)]
+    assert list(map(len, patients)) == [6, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "option", "choice"),
+    [
+        ("file,colour,species", "{name},red,{label}", "label_column", "Species"),
+        ("", "{name},{at},{label}", "label_column", 3),
+        ("mask,photo,label", "img/0.png,{name},{label}", "file_column", "photo"),
+    ],
+)
+def test_an_ambiguous_table_names_the_option_that_settles_it(
+    tmp_path, pixels, header, row, option, choice
+):
+    (tmp_path / "a.csv").write_bytes(table(header, row).encode())
+    with pytest.raises(InputError, match=f"Choose one with --{option.replace('_', '-')}"):
+        load(tmp_path / "a.csv")
+    assert_holds(load(tmp_path / "a.csv", **{option: choice}), pixels, LABELS.get)
+
+
+@pytest.mark.parametrize(
+    ("row", "name", "reason"),
+    [
+        ("gone.png,NA", "gone.png", "no such file"),
+        ("img/0.png,", "img/0.png", "no label"),
+        (",NA", "a.csv, line 26", "no file name"),
+    ],
+)
+def test_an_incomplete_row_is_skipped_and_named(tmp_path, pixels, row, name, reason):
+    (tmp_path / "a.csv").write_bytes((table() + row).encode())
+    dataset = load(tmp_path / "a.csv")
+    assert [(image.name, image.reason) for image in dataset.skipped] == [(name, reason)]
+    assert_holds(dataset, pixels, LABELS.get)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "names no image files"),
+        (table("file", "{name}"), "no column of labels"),
+        (table() + "img/0.png,black, no sugar", "line 26 has more cells"),
+        (table() + 'img/0.png,"black\nimg/1.png,NA', "line 26: .* Close its quote"),
+        (table().replace("img/", ""), "0.png: no such file"),
+    ],
+    ids=range(5),
+)
+def test_an_unusable_table_is_refused_with_the_cause(tmp_path, pixels, text, cause):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    with pytest.raises(InputError, match=cause):
+        load(tmp_path / "a.csv")
+
+
+@settings(deadline=None, derandomize=True, database=None, max_examples=60)
+@given(
+    labels=st.lists(
+        st.text("aé7,;|\"'#(). ", min_size=1).filter(str.strip), min_size=1, max_size=6
+    ),
+    delimiter=st.sampled_from(",;\t"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    step=st.sampled_from([1, -1]),
+)
+def test_what_a_csv_writer_wrote_is_read_back(scratch, labels, delimiter, encoding, step):
+    names = NAMES[: len(labels)]
+    write_images(scratch.parent, names)
+    text = io.StringIO()
+    rows = [("file", "label"), *zip(names, labels, strict=True)]
+    csv.writer(text, delimiter=delimiter).writerows(row[::step] for row in rows)
+    scratch.write_bytes(text.getvalue().encode(encoding))
+    collection = read_tables({scratch: TRAIN}, DataSettings())
+    assert (collection.names, collection.labels) == (names, [label.strip() for label in labels])
+
+
+@settings(deadline=None, derandomize=True, database=None, max_examples=150)
+@given(
+    st.lists(st.sampled_from([b"a.png", b"label", b",", b";", b"\n", b"\r", b'"']) | st.binary())
+)
+def test_any_bytes_are_read_or_refused_but_never_crash(scratch, pieces):
+    scratch.write_bytes(b"".join(pieces))
+    with contextlib.suppress(InputError):
+        read_tables({scratch: TRAIN}, DataSettings()).listing("fuzz", None)
