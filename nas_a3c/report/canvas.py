@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -29,6 +30,7 @@ _STYLE = {
     "legend.edgecolor": "none",
     "legend.fontsize": 9,
     "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
     "svg.fonttype": "none",  # The browser draws the text, so a name in any script is legible.
     "svg.hashsalt": "nas-a3c",
     "text.color": INK,
@@ -81,7 +83,14 @@ def dots(axes: Axes, x: Any, y: Any, *, color: str = GREY, label: str | None = N
     axes.plot(x, y, "o", ms=size, mew=0, alpha=alpha, color=color, label=label, rasterized=many)
 
 
-def percent_ticks(axis: matplotlib.axis.Axis) -> None:
+def legend_above(axes: Axes) -> None:
+    """In a row over the plot, where it hides no point."""
+    box = axes.get_position()
+    axes.set_position((box.x0, box.y0, box.width, box.height - 0.06))
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0, columnspacing=1)
+
+
+def percent_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 2):zg}%"))
 

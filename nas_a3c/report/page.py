@@ -14,7 +14,7 @@ from nas_a3c.report.render import write_page
 from nas_a3c.store import RunFolder
 
 _STATISTICS = (
-    ("Reward", "What an episode's layers added to the baseline's score.", "reward"),
+    ("Reward", "What an episode's layers added to the score.", "reward"),
     ("Entropy", "Falls as the policy makes up its mind.", "entropy"),
     ("Value error", "Falls as the critic learns what to expect.", "value_error"),
     ("Deviation", "How widely the Gaussian policy samples.", "deviation"),
@@ -68,7 +68,7 @@ def _controller(episodes: Sequence[Episode]) -> dict[str, Any]:
     return {
         "choices": findings.choices(episodes),
         "statistics": [
-            (title, meaning, plots.by_episode(values))
+            (title, meaning, plots.by_episode(values, title))
             for title, meaning, name in _STATISTICS
             if (values := _by_episode(episodes, name))
         ],

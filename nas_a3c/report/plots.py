@@ -8,7 +8,17 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from nas_a3c.records import CurvePoint, Evaluation
 from nas_a3c.report import text
-from nas_a3c.report.canvas import BLUE, GREEN, INK, ORANGE, dots, percent_ticks, plot, time_unit
+from nas_a3c.report.canvas import (
+    BLUE,
+    GREEN,
+    INK,
+    ORANGE,
+    dots,
+    legend_above,
+    percent_ticks,
+    plot,
+    time_unit,
+)
 from nas_a3c.report.measures import Cost, front
 from nas_a3c.store import FirstScore
 
@@ -23,21 +33,22 @@ def progress(axes: Axes, scores: Sequence[FirstScore], evaluations: Sequence[Eva
     unit, length = time_unit(max(done.elapsed for done in evaluations))
     times = [first.elapsed / length for first in scores]
     values = [first.score for first in scores]
-    dots(axes, times, values, label="A trial's first score")
+    dots(axes, times, values, label="First score")
     best = np.maximum.accumulate(values)
     axes.step(times, best, where="post", color=BLUE, lw=2, label="Best so far")
+    scored = [done for done in evaluations if done.score is not None]
     for purpose, label, marker, size, color in (
-        ("promotion", "Longer training", "D", 5, ORANGE),
-        ("final", "Final training", "*", 12, GREEN),
+        ("promotion", "Trained longer", "D", 5, ORANGE),
+        ("final", "Final", "*", 12, GREEN),
     ):
-        longer = [done for done in evaluations if done.purpose == purpose and done.score]
+        longer = [done for done in scored if done.purpose == purpose]
         if longer:
             x, y = [done.elapsed / length for done in longer], [done.score for done in longer]
             axes.plot(x, np.array(y), marker, ms=size, mew=0, color=color, label=label)
     axes.set(xlabel=f"{unit} since the start", ylabel="Validation score")
     axes.set_xlim(left=0)
     percent_ticks(axes.yaxis)
-    axes.legend(loc="lower right")
+    legend_above(axes)
 
 
 @plot()
@@ -59,11 +70,11 @@ def cost_front(axes: Axes, scores: Sequence[FirstScore], cost: Cost, winner: int
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(_COMPACT)
     percent_ticks(axes.yaxis)
-    axes.legend(loc="upper left")
+    legend_above(axes)
 
 
-@plot(3.6, 2.4)
-def by_episode(axes: Axes, values: Mapping[int, float]) -> None:
+@plot(3.1, 2.4)
+def by_episode(axes: Axes, values: Mapping[int, float], label: str) -> None:
     """Each episode's value, and a running mean over a tenth of them."""
     numbers, series = list(values), np.array(list(values.values()))
     dots(axes, numbers, series)
@@ -71,12 +82,12 @@ def by_episode(axes: Axes, values: Mapping[int, float]) -> None:
     if len(series) > window:
         means = np.convolve(series, np.full(window, 1 / window), "valid")
         axes.plot(numbers[window // 2 :][: len(means)], means, color=BLUE, lw=2)
-    axes.set_xlabel("Episode")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axes.set(xlabel="Episode", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 8):z.4g}"))
 
 
-@plot(3.6, 2.4)
+@plot(3.1, 2.4)
 def guide(axes: Axes, results: Sequence[tuple[float, float]]) -> None:
     predicted, measured = np.array(results).T
     ends = np.min(results), np.max(results)
@@ -84,6 +95,7 @@ def guide(axes: Axes, results: Sequence[tuple[float, float]]) -> None:
     dots(axes, predicted, measured, color=BLUE)
     axes.set(xlabel="Predicted", ylabel="Measured")
     percent_ticks(axes.xaxis)
+    axes.locator_params(axis="x", nbins=4)
     percent_ticks(axes.yaxis)
 
 
@@ -116,7 +128,7 @@ def confusion(axes: Axes, counts: Sequence[Sequence[int]], classes: Sequence[str
     if len(classes) <= MOST_NAMED_CLASSES:
         names = [text.shorten(text.printable(name), 16) for name in classes]
         size = 9 if len(classes) <= MOST_COUNTED_CLASSES else 7
-        slant = 45 if max(map(len, names)) > 3 else 0
+        slant = 45 if len(names) * (max(map(len, names)) + 1) > 40 else 0
         axes.set_yticks(range(len(names)), names, size=size)
         axes.set_xticks(range(len(names)), names, size=size, rotation=slant, rotation_mode="anchor")
         for label in axes.get_xticklabels():

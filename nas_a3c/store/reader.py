@@ -127,6 +127,9 @@ class Reader:
         with self._database.transaction() as connection:
             return [LeaderboardRow(*row) for row in connection.execute(query)]
 
+    def episode_count(self) -> int:
+        return self._value(sa.select(sa.func.count()).select_from(schema.episodes))
+
     def episodes(self) -> list[Episode]:
         """In the order in which the strategy learned from them."""
         steps = defaultdict(list)

@@ -97,7 +97,7 @@ evaluations = sa.Table(
     *_required(Text, "key", "purpose", "status", "finished_at"),
     *_optional(Text, "inherits", "error"),
     *_required(Integer, "rung", "steps", "images_seen"),
-    *_optional(sa.Float, "score", "val_accuracy", "val_balanced_accuracy"),
+    *_optional(sa.Float, "score", "val_accuracy", "val_balanced_accuracy", "train_loss"),
     *_required(sa.Float, "elapsed", "building_seconds", "training_seconds", "validating_seconds"),
     sa.Index("evaluations_by_key", "key"),
     sa.Index("evaluations_by_trial", "trial", "status", "rung", "id", "purpose", "score"),

@@ -59,6 +59,9 @@ class Store(Reader):
     def update_plan(self, plan: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
         self._execute(sa.update(schema.run).values(plan=dict(plan), settings=dict(settings)))
 
+    def update_device(self, device: str) -> None:
+        self._execute(sa.update(schema.run).values(device=device))
+
     def save_progress(self, progress: Progress) -> None:
         self._execute(sa.update(schema.progress).values(rows.columns(progress)))
 

@@ -51,13 +51,25 @@ function detailRow(trial) {
   return element("tr", "detail", cell);
 }
 
+// Values without their names, so that a whole network fits a row: "conv 3·64".
+function chip(layer) {
+  const [kind, options = ""] = layer.replace(/\)$/, "").split("(");
+  const values = options
+    .split(", ")
+    .filter((option) => !option.endsWith("=false"))
+    .map((option) => option.replace(/=true$/, "").replace(/.*=/, ""));
+  return element("span", "chip", kind, " ", element("small", "", values.join("·")));
+}
+
 function trialRow(trial) {
-  const opener = element("button", "opener", architecture(trial));
+  const chips = trial.layers.map(([layer]) => chip(layers[layer]));
+  const opener = element("button", "opener", ...(chips.length ? chips : ["empty"]));
+  opener.title = opener.ariaLabel = architecture(trial);
   opener.ariaExpanded = "false";
   const tags = [...(trial.best ? ["best"] : []), ...(trial.front ? ["front"] : [])];
-  const name = element("div", "", ...tags.map((tag) => element("span", `tag ${tag}`, tag)), opener);
+  opener.append(...tags.map((tag) => element("span", `tag ${tag}`, tag)));
   const cells = trial.cells.map((cell) => element("td", "", cell));
-  const row = element("tr", `trial ${trial.status}`, ...cells, element("td", "words", name));
+  const row = element("tr", `trial ${trial.status}`, ...cells, element("td", "words", opener));
   row.addEventListener("click", () => {
     const wasOpen = opener.ariaExpanded === "true";
     opener.ariaExpanded = String(!wasOpen);
