@@ -43,7 +43,8 @@ class Proposer:
     ) -> Proposal | None:
         """None if the actor thought of nothing new."""
         settings, learner = self._settings, self._updates.learner
-        model, pending = self._guide.model(), self._ledger.claimed()
+        model = self._guide.model()
+        judge = model.promise(self._ledger.claimed()) if model else None
         manner, batch = exploring(settings, progress), settings.rehearsal_batch
         promise: dict[Path, float] = {}
         authors: dict[Path, tuple[Actor, int]] = {}
@@ -52,8 +53,8 @@ class Proposer:
             actor = Actor(learner.network, learner.snapshot(), rng, manner, batch)
             paths = imagine(actor, self._codec, batch, depth_limit)
             values = np.zeros(batch)
-            if model:
-                values = model.promise([self._codec.catalogue.key(each) for each in paths], pending)
+            if judge:
+                values = judge([self._codec.catalogue.key(each) for each in paths])
                 actor.reward((values - values.mean()) / (values.std() + 1e-6))
                 segments = [actor.cut(settings.discount)]
                 handover = Handover(segments, actor.snapshot, progress, rehearsal)

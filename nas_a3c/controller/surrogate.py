@@ -1,48 +1,82 @@
-"""A Gaussian process over architectures (Rasmussen and Williams, 2006)."""
+"""A model of scores with uncertainty: a Gaussian process from architectures to ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.stats import rankdata
 
-from nas_a3c.space.catalogue import Catalogue, Key
+from nas_a3c.controller.gaussian_process import Posterior, fit_kernel
+from nas_a3c.space.catalogue import Catalogue, Key, Menu
+
+OPTIMISM = 1.5
+"""An architecture's promise is its predicted rank plus this many standard deviations."""
+
+PLACE_RELEVANCE = 0.4
+TOTAL_RELEVANCE = 0.1
+"""Before any data: how much it matters where a layer is, and how much of it there is in all."""
 
 
 class Embedding:
+    """Architectures as points: each step's layer, and the sum over steps with the same choices.
+
+    The sums let what is learned of a layer in one place carry over to the others.
+    """
+
     def __init__(self, catalogue: Catalogue) -> None:
-        codes = [np.hstack(menu.encodings(use_order=True)) for menu in catalogue.menus]
-        self._codes = [np.vstack([code, np.zeros(code.shape[1])]) for code in codes]
+        menus = catalogue.menus
+        self._codes = [_coordinates(menu) for menu in menus]
+        alike = [[i for i, other in enumerate(menus) if other is m] for m in dict.fromkeys(menus)]
+        totals = [steps for steps in alike if len(steps) > 1]
+        self._summed = [[step] for step in range(catalogue.depth)] + totals
+        widths = [self._codes[steps[0]].shape[1] for steps in self._summed]
+        self.groups = np.repeat(np.arange(len(widths)), widths)
+        relevance = [PLACE_RELEVANCE] * catalogue.depth + [TOTAL_RELEVANCE] * len(totals)
+        self.prior_relevance = np.array(relevance) / catalogue.depth
 
     def __call__(self, keys: Sequence[Key]) -> np.ndarray:
-        columns = np.array(keys).T
-        return np.hstack([code[column] for code, column in zip(self._codes, columns, strict=True)])
+        layers = [code[column] for code, column in zip(self._codes, np.array(keys).T, strict=True)]
+        return np.hstack([sum(layers[step] for step in steps) for steps in self._summed])
+
+
+def _coordinates(menu: Menu) -> np.ndarray:
+    """A row for each choice, and a last one that `ABSENT` indexes.
+
+    Attributes count alike, and two random choices lie at a mean squared distance of 1.
+    """
+    spreads = [(block, block.var(axis=0).sum()) for block in menu.encodings(use_order=True)]
+    blocks = [block / np.sqrt(spread) for block, spread in spreads if spread > 0]
+    rows = np.hstack([np.empty((len(menu.choices), 0)), *blocks]) / np.sqrt(2 * len(blocks) or 1)
+    return np.vstack([rows, rows.mean(axis=0) if menu.nothing is None else rows[menu.nothing]])
 
 
 class Surrogate:
+    """Fitted to ranks, so that a failure or one very bad score cannot drown the others."""
+
     def __init__(self, embedding: Embedding, keys: Sequence[Key], scores: np.ndarray) -> None:
         self._embed = embedding
         self._points = embedding(keys)
         ranks = rankdata(scores)
-        targets = (ranks - ranks.mean()) / (ranks.std() or 1)
-        self._scores, self._targets = scores, targets
-        covariance = self._kernel(self._points) + 0.05 * np.eye(len(keys))
-        factor = np.linalg.cholesky(covariance)
-        self._whiten = solve_triangular(factor, np.eye(len(keys)), lower=True)
-        self._weights = self._whiten @ targets
+        self._scores, self._targets = scores, (ranks - ranks.mean()) / (ranks.std() or 1)
+        self._kernel = fit_kernel(
+            self._points, self._targets, embedding.groups, embedding.prior_relevance
+        )
+        self._posterior = Posterior(self._kernel, self._points, self._targets)
 
-    def _kernel(self, points: np.ndarray) -> np.ndarray:
-        own = self._points
-        squared = (points**2).sum(1)[:, None] + (own**2).sum(1) - 2 * points @ own.T
-        return np.exp(-squared / 16)
+    def promise(self, pending: Sequence[Key] = ()) -> Callable[[Sequence[Key]], np.ndarray]:
+        """Optimistic predictions, less so near the architectures that others are playing."""
+        posterior = self._posterior
+        if pending:
+            points = np.vstack([self._points, self._embed(pending)])
+            posterior = Posterior(self._kernel, points, self._targets)
 
-    def promise(self, keys: Sequence[Key], pending: Sequence[Key] = ()) -> np.ndarray:
-        whitened = self._kernel(self._embed(keys)) @ self._whiten.T
-        return whitened @ self._weights + np.sqrt(np.maximum(1 - (whitened**2).sum(1), 0))
+        def of(keys: Sequence[Key]) -> np.ndarray:
+            mean, deviation = posterior.predict(self._embed(keys))
+            return mean + OPTIMISM * deviation
+
+        return of
 
     def expected_score(self, key: Key) -> float | None:
-        mean = self._kernel(self._embed([key])) @ self._whiten.T @ self._weights
-        order = [i for i in np.argsort(self._scores) if np.isfinite(self._scores[i])]
-        return (
-            float(np.interp(mean[0], self._targets[order], self._scores[order])) if order else None
-        )
+        """The score at the predicted rank. None if every child so far failed."""
+        (rank,), _ = self._posterior.predict(self._embed([key]))
+        known = [place for place in np.argsort(self._scores) if np.isfinite(self._scores[place])]
+        return float(np.interp(rank, self._targets[known], self._scores[known])) if known else None
