@@ -16,8 +16,8 @@ from nas_a3c.report.summary import Summary, read_summary
 from nas_a3c.store import FirstScore, RunFolder, Store
 
 _INCIDENTAL = {
-    *("config", "data_dir", "dataset", "out", "resume", "scheduler"),
-    *("seed", "split_seed", "tensorboard"),
+    *("cache_size", "data_dir", "dataset", "out", "resume", "scheduler"),
+    *("seed", "split_seed", "stall_timeout", "tensorboard"),
 }
 """Settings that may differ between repeats of one experiment."""
 

@@ -147,7 +147,7 @@ def wall_clock(history: History) -> dict[str, float]:
     phases = {
         "Start-up": progress.startup_seconds,
         "Search": progress.search_seconds,
-        "Final training": progress.final_seconds,
+        "Finalists and winner": progress.final_seconds,
     }
     rest = progress.seconds - sum(phases.values())
     return phases | ({"Other": rest} if rest >= 0.05 else {})

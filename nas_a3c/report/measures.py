@@ -7,7 +7,7 @@ from operator import attrgetter
 from statistics import NormalDist
 from typing import Literal
 
-from nas_a3c.space.layers import format_architecture
+from nas_a3c.space.layers import EMPTY
 from nas_a3c.store import FirstScore
 
 Cost = Literal["params", "flops"]
@@ -62,7 +62,7 @@ def fronts(scores: list[FirstScore]) -> dict[int, tuple[Cost, ...]]:
 def prefixes(architecture: str) -> list[str]:
     """The networks on the way to this one, from the empty one to itself."""
     layers = _layers(architecture)
-    return [format_architecture(()), *(" > ".join(layers[: n + 1]) for n in range(len(layers)))]
+    return [EMPTY, *(" > ".join(layers[: n + 1]) for n in range(len(layers)))]
 
 
 def layer_gains(architecture: str, first_scores: Mapping[str, float]) -> list[LayerGain]:
@@ -76,4 +76,4 @@ def layer_gains(architecture: str, first_scores: Mapping[str, float]) -> list[La
 
 def _layers(architecture: str) -> list[str]:
     # Splitting is ten times quicker than parsing, and only the text is wanted.
-    return [] if architecture == format_architecture(()) else architecture.split(" > ")
+    return [] if architecture == EMPTY else architecture.split(" > ")

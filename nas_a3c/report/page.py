@@ -11,6 +11,7 @@ from nas_a3c.report.history import History
 from nas_a3c.report.measures import COSTS, fronts, layer_gains
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
+from nas_a3c.space.layers import EMPTY
 from nas_a3c.store import RunFolder
 
 _STATISTICS = (
@@ -37,7 +38,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
         best=history.summary.best,
         name=run.path.resolve().name,
         blocks=_diagram(history, scores),
-        baseline=scores.get("empty"),
+        baseline=scores.get(EMPTY),
         leaderboard=_leaderboard(history, scores),
         **_search(history),
         **_controller(history.episodes),

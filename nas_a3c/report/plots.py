@@ -36,15 +36,17 @@ def progress(axes: Axes, scores: Sequence[FirstScore], evaluations: Sequence[Eva
     dots(axes, times, values, label="First score")
     best = np.maximum.accumulate(values)
     axes.step(times, best, where="post", color=BLUE, lw=2, label="Best so far")
-    scored = [done for done in evaluations if done.score is not None]
-    for purpose, label, marker, size, color in (
-        ("promotion", "Trained longer", "D", 5, ORANGE),
-        ("final", "Final", "*", 12, GREEN),
+    for purpose, label, marker, color in (
+        ("promotion", "Finalists", "D", ORANGE),
+        ("final", "Winner", "s", GREEN),
     ):
-        longer = [done for done in scored if done.purpose == purpose]
+        longer = [
+            (done.elapsed / length, done.score)
+            for done in evaluations
+            if done.purpose == purpose and done.score is not None
+        ]
         if longer:
-            x, y = [done.elapsed / length for done in longer], [done.score for done in longer]
-            axes.plot(x, np.array(y), marker, ms=size, mew=0, color=color, label=label)
+            axes.plot(*np.transpose(longer), marker, ms=5, mew=0, color=color, label=label)
     axes.set(xlabel=f"{unit} since the start", ylabel="Validation score")
     axes.set_xlim(left=0)
     percent_ticks(axes.yaxis)

@@ -42,7 +42,7 @@ def print_listing(listing: Listing, console: Console) -> None:
         console.print(_leaderboard(listing))
         console.print(
             Text(
-                "Longer training (images seen) ranks first. Front: after equal training, no trial "
+                "Finalists, trained for longer, rank first. Front: after equal training, no trial "
                 "did better with as few parameters (P) or FLOPs (F).",
                 "dim",
             )

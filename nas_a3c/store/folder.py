@@ -56,6 +56,10 @@ class RunFolder:
     def log(self) -> Path:
         return self.path / "search.log"
 
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights"
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other searches out. The operating system frees the lock if this process dies."""

@@ -9,13 +9,12 @@ import sqlalchemy as sa
 
 from nas_a3c.errors import InputError
 from nas_a3c.records import Episode, Evaluation, FinalModel, Purpose, Step, Trial
-from nas_a3c.space.layers import format_architecture
+from nas_a3c.space.layers import EMPTY
 from nas_a3c.store import rows, schema
 from nas_a3c.store.database import Database
 from nas_a3c.store.records import FirstScore, LeaderboardRow, Progress, RunInfo, TrialCounts
 from nas_a3c.store.schema import evaluations, trials
 
-BASELINE = format_architecture(())
 SAMPLES = "samples"
 CONTROLLER = "controller"
 
@@ -72,7 +71,7 @@ class Reader:
         count = sa.select(sa.func.count()).select_from(trials)
         done = count.where(trials.c.status == "done")
         with self.transaction():
-            baseline = self._value(done.where(trials.c.architecture == BASELINE))
+            baseline = self._value(done.where(trials.c.architecture == EMPTY))
             return TrialCounts(
                 trained=self._value(done) - baseline,
                 cached=self.progress().memo_hits,

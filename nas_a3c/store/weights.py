@@ -32,6 +32,7 @@ class WeightShelf:
         path = self._path(key)
         entry = hashlib.sha256(content).digest() + content
         with self._lock, disk.writing(self._folder):
+            self._folder.mkdir(parents=True, exist_ok=True)
             self._make_room(len(entry), spare=path)
             write_bytes(path, entry)
             self._sizes.pop(path, None)
@@ -66,7 +67,6 @@ class WeightShelf:
         Taken at the first write, so that a mere reader never clears away a file that a running
         search is still writing.
         """
-        self._folder.mkdir(parents=True, exist_ok=True)
         for partial in self._folder.glob(f"{PARTIAL_PREFIX}*"):
             partial.unlink(missing_ok=True)
         stats = {path: path.stat() for path in self._folder.glob(f"*{SUFFIX}")}

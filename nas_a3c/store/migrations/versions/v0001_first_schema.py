@@ -65,6 +65,7 @@ CREATE TABLE evaluations (
     score FLOAT,
     val_accuracy FLOAT,
     val_balanced_accuracy FLOAT,
+    train_loss FLOAT,
     building_seconds FLOAT NOT NULL,
     training_seconds FLOAT NOT NULL,
     validating_seconds FLOAT NOT NULL,

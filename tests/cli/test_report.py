@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import pytest
+
+from nas_a3c.cli.report import report
+from nas_a3c.errors import InputError
+from tests.store.runs import create
+
+
+def test_one_run_gets_its_report_and_several_a_comparison(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runs = [Path("runs", "only"), Path("elsewhere")]
+    for folder in runs:
+        create(folder).close()
+    report()
+    report(runs, Path("both.html"))
+    written = list(map(Path, capsys.readouterr().out.splitlines()))
+    assert written == [runs[0] / "report.html", Path("both.html")]
+    assert "No trial has a score yet" in written[0].read_text(encoding="utf-8")
+    assert "2 runs compared" in written[1].read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="--output"):
+        report(runs)

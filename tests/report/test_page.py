@@ -1,0 +1,58 @@
+import base64
+import re
+import shutil
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from nas_a3c.errors import InputError
+from nas_a3c.records import CurvePoint, Episode, Step
+from nas_a3c.report import plots
+from nas_a3c.report.page import write_report
+from tests.store.runs import add, create, final_model, trial
+
+
+def test_a_search_with_no_score_yet_has_a_report(tmp_path):
+    with create(tmp_path) as store:
+        store.start_trial(trial("empty"))
+        page = write_report(tmp_path).read_text(encoding="utf-8")
+    assert "No trial has a score yet" in page
+
+
+def test_a_running_search_shows_its_best_so_far_and_no_test_accuracy(tmp_path):
+    with create(tmp_path) as store:
+        add(store, "pool", 0.625)
+        store.add_episode(Episode(0, (Step("pool", "pool", 0.1, 0.625),)), b"")
+        page = write_report(tmp_path, tmp_path / "new" / "page.html").read_text(encoding="utf-8")
+    assert "<strong>62.5%</strong> validation accuracy so far" in page
+    assert "test-accuracy" not in page
+
+
+def test_a_hundred_classes_one_of_them_untested_and_a_diverged_loss_are_reported(tmp_path):
+    confusion = tuple(tuple(row * (row == column) for column in range(100)) for row in range(100))
+    with create(tmp_path, classes=tuple(f"class{n}" for n in range(100))) as store:
+        model = final_model(add(store, "empty").key, accuracy=1.0)
+        curve = (CurvePoint(1, float("nan"), 0.5),)
+        store.add_final_model(replace(model, confusion=confusion, curve=curve))
+    page = write_report(tmp_path).read_text(encoding="utf-8")
+    assert len(re.findall(r"<span>class\d+</span>", page)) == 99
+
+
+def test_a_name_in_a_plot_is_not_read_as_mathematics():
+    names = ["$5 or $10", "$\\frac{$", "<b>猫\x1b"]
+    picture = plots.confusion([[1, 0, 0]] * 3, names)
+    drawn = set(ElementTree.fromstring(base64.b64decode(picture.partition(",")[2])).itertext())
+    assert {"$5 or $10", "$\\frac{$", "<b>猫\\x1b"} <= drawn
+
+
+@pytest.mark.parametrize(
+    "output", ["search.db", "best.keras", ".", "../other/report.html", "search.db/page.html"]
+)
+def test_a_page_never_replaces_a_runs_own_files(run, tmp_path, output):
+    for name in ("own", "other"):
+        shutil.copytree(run, tmp_path / name)
+    before = {file: file.read_bytes() for file in tmp_path.glob("*/*")}
+    with pytest.raises(InputError):
+        write_report(tmp_path / "own", tmp_path / "own" / output)
+    assert {file: file.read_bytes() for file in tmp_path.glob("*/*")} == before
