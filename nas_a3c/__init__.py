@@ -1,1 +1,38 @@
-"""Neural architecture search for image classifiers, with an actor-critic controller."""
+"""Neural architecture search for image classifiers, with an actor-critic controller.
+
+The names below and `nas_a3c.optuna.ActorCriticSampler` are the public API. All else may change.
+"""
+
+import importlib
+import sys
+import types
+from typing import TYPE_CHECKING, Any
+
+from nas_a3c.errors import InputError, NasError
+
+if TYPE_CHECKING:
+    from nas_a3c.api.run import Run, load_run
+    from nas_a3c.api.searching import resume, search
+
+__all__ = ["InputError", "NasError", "Run", "load_run", "resume", "search"]
+
+_HOMES = {"Run": "run", "load_run": "run", "resume": "searching", "search": "searching"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import nas_a3c` and `--help` are quick."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"nas_a3c.api.{_HOMES[name]}"), name)
+    if name == "optuna":
+        return importlib.import_module("nas_a3c.optuna")
+    raise AttributeError(f"module 'nas_a3c' has no attribute {name!r}")
+
+
+class _Package(types.ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing the sub-package `search` would otherwise hide the function of that name.
+        if not (name == "search" and isinstance(value, types.ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -64,6 +64,7 @@ class Evaluation:
     """What the search ranks by: the run's metric on validation images."""
     val_accuracy: float | None = None
     val_balanced_accuracy: float | None = None
+    train_loss: float | None = None
     timing: Timing = Timing()
     error: str | None = None
 

@@ -46,7 +46,7 @@ def _time(blocks: list[Block], shape: Shape, batch: int) -> tuple[Cost, float]:
     blocks, costs = [*blocks, Head(CLASSES)], [Cost(shape)]
     for block in blocks:
         costs.append(block.cost(costs[-1].shape))
-    sections = tuple(Section(f"layer{n}", block) for n, block in enumerate(blocks))
+    sections = tuple(Section(f"layer{n}", block, repr(block)) for n, block in enumerate(blocks))
     learner = Learner(sections, shape, seed=0)
     state = learner.start(learner.fresh)
     inputs = np.random.default_rng(0).random((batch, *shape), np.float32)

@@ -1,6 +1,7 @@
 """A network's compiled training step, and the state that the step carries along."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -124,13 +125,5 @@ def class_targets(labels: np.ndarray, classes: int, balance: bool) -> tuple[np.n
     return own.astype(np.float32), np.full(classes, LABEL_SMOOTHING / classes, np.float32)
 
 
-_last: dict[str, Learner] = {}
-
-
-def learner_for(sections: tuple[Section, ...], input_shape: Shape, seed: int) -> Learner:
-    """The last learner again if it is the same, which saves tracing it."""
-    key = repr((sections, input_shape, seed))
-    if key not in _last:
-        _last.clear()
-        _last[key] = Learner(sections, input_shape, seed)
-    return _last[key]
+learner_for = lru_cache(maxsize=1)(Learner)
+"""The last learner again if it is the same, which saves tracing it."""

@@ -1,6 +1,6 @@
 """From an architecture to the whole network: stem, layers and head, and what they cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 from nas_a3c.records import Trial
@@ -27,7 +27,9 @@ class Section:
     """A part of a network. Weights are stored under its name, which is how children find them."""
 
     name: str
-    block: Block | BackboneStage
+    block: Block | BackboneStage = field(compare=False, repr=False)
+    label: str = ""
+    """Tells the block from any other of the same name. A user's block need not be comparable."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,12 @@ class Blueprint:
         stages = backbone_stages(architecture)
         start = [Section(f"backbone{n}", BackboneStage(n)) for n in range(1, stages + 1)]
         layers = [
-            Section(f"layer{index}", self.definition.block(layer))
+            Section(f"layer{index}", self.definition.block(layer), str(layer))
             for index, layer in enumerate(architecture)
             if layer.kind != BACKBONE
         ]
-        return [*(start or [Section("stem", self.stem)]), *layers, Section("head", self.head)]
+        stem = Section("stem", self.stem, repr(self.stem))
+        return [*(start or [stem]), *layers, Section("head", self.head, repr(self.head))]
 
     @property
     def stem(self) -> Block:

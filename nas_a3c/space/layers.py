@@ -11,7 +11,8 @@ Value = bool | int | float | str
 WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 _LAYER = re.compile(rf"({WORD})(?:\((.*)\))?")
 _OPTION = re.compile(rf"({WORD})\s*=\s*([\w.+-]+)")
-_EMPTY = "empty"
+EMPTY = "empty"
+"""The one-line form of the network with no layers."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,12 @@ def architecture_of(decisions: Iterable[Layer]) -> Architecture:
 
 
 def format_architecture(layers: Iterable[Layer]) -> str:
-    return " > ".join(map(str, layers)) or _EMPTY
+    return " > ".join(map(str, layers)) or EMPTY
 
 
 def parse_architecture(text: str) -> Architecture:
     """The inverse of `format_architecture`."""
-    if text.strip() == _EMPTY:
+    if text.strip() == EMPTY:
         return ()
     return tuple(parse_layer(part) for part in text.split(">"))
 

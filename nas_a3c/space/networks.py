@@ -54,6 +54,12 @@ class NetworkSpace:
     def allowed(self, decisions: Decisions) -> np.ndarray:
         return self._mask(architecture_of(decisions), len(decisions))
 
+    def admits(self, architecture: Architecture) -> bool:
+        """Whether the network is short enough, of layers on offer, and within the user's limits."""
+        offered = all(layer in self.choices(step) for step, layer in enumerate(architecture))
+        fits = offered and len(architecture) <= self._depth
+        return fits and self._within(self.blueprint.cost(architecture))
+
     def _compute_mask(self, architecture: Architecture, step: int) -> np.ndarray:
         if self._pretrained and step == 0:
             offered = {cut for cut in BACKBONE_CUTS if self._within(self.blueprint.cost((cut,)))}

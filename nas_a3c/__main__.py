@@ -1,0 +1,3 @@
+from nas_a3c.cli import main
+
+main()

@@ -1,0 +1,138 @@
+"""From a run folder to a model, and on to a file."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nas_a3c.api.searching import parse_duration
+from nas_a3c.errors import InputError
+from nas_a3c.export.card import ModelCard
+from nas_a3c.export.formats import check_output, export_model
+from nas_a3c.files import unpack
+from nas_a3c.records import Evaluation
+from nas_a3c.search.display import Display
+from nas_a3c.search.retrain import retrain
+from nas_a3c.search.state import RunState
+from nas_a3c.settings import make_settings
+from nas_a3c.space.layers import parse_architecture
+from nas_a3c.store import RunFolder, RunInfo, Store, WeightShelf
+
+if TYPE_CHECKING:
+    from nas_a3c.frameworks import keras
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A trial of a run, at its longest training."""
+
+    trial: int
+    evaluation: Evaluation
+    info: RunInfo
+    samples: bytes
+    weights: bytes | None
+    file: Path | None
+    """`best.keras`, if it holds this very model."""
+
+    def model(self) -> "keras.Model":
+        if self.weights is None and self.file is None:
+            raise InputError(
+                f"The weights of trial {self.trial} are no longer kept. Train it again, as with: "
+                f"export --trial {self.trial} --train 5m"
+            )
+        from nas_a3c.evaluator.builder import classifier
+        from nas_a3c.frameworks import keras
+
+        if self.file:
+            return keras.saving.load_model(self.file, compile=False)
+        blueprint = RunState.from_json(self.info.plan).blueprint(self.info)
+        return classifier(blueprint, parse_architecture(self.evaluation.architecture), self.weights)
+
+
+def choose(folder: RunFolder, trial: int | None) -> Choice:
+    with Store.open(folder.database) as store, store.transaction():
+        if trial is None:
+            best = store.leaderboard(limit=1)
+            if not best or best[0].status != "done":
+                raise InputError(
+                    f"No network has finished training yet. Go on with: nas-a3c resume {folder.path}"
+                )
+            trial = best[0].trial
+        evaluation, final = store.longest_evaluation(trial), store.final_model()
+        published = final and final.evaluation == evaluation.key and folder.model.exists()
+        weights = WeightShelf(folder.weights, cap_bytes=0).get(evaluation.key)
+        file = folder.model if published else None
+        return Choice(trial, evaluation, store.info, store.samples(), weights, file)
+
+
+def export(
+    folder: RunFolder,
+    output: Path,
+    trial: int | None,
+    train: Any,
+    quantize: str | None,
+    dataset: Any,
+    display: Display,
+) -> list[str]:
+    """Write the file, and return what there is to say about it."""
+    seconds = parse_duration("--train", train)
+    if output.suffix == ".db":
+        if trial is not None or train or quantize:
+            raise InputError("An Optuna study holds every trial, and takes only --output.")
+        from nas_a3c.report.study import write_study
+
+        write_study(folder.path, output)
+        return [f"Wrote {output}. Open it with: optuna-dashboard sqlite:///{output}"]
+
+    check_output(output, quantize)
+    if output.resolve() == folder.model.resolve():
+        raise InputError(f"{output} is the run's own model. Choose another --output.")
+    choice = choose(folder, trial)
+    images_seen = choice.evaluation.images_seen
+    if seconds:
+        choice, images_seen = _trained_on(choice, seconds, dataset, display)
+    samples, info = unpack(choice.samples), choice.info
+    height, width, channels = info.input_shape
+    card = ModelCard(
+        info.classes,
+        (height, width, channels),
+        str(samples["resize"]),
+        choice.evaluation.architecture,
+    )
+    exported = export_model(
+        choice.model(),
+        card,
+        output,
+        calibration=samples["calibration"],
+        images=samples["images"],
+        labels=samples["labels"],
+        quantize=quantize,
+    )
+    lines = exported.describe().splitlines()
+    if not choice.file:
+        training = f"{images_seen:,} images, or {images_seen / info.images.train:.1f} epochs"
+        lines.append(
+            f"Trial {choice.trial} has now been trained on {training}."
+            if seconds
+            else f"Trial {choice.trial} has been trained on only {training}. "
+            "Add --train 5m to train it properly."
+        )
+    return lines
+
+
+def _trained_on(
+    choice: Choice, seconds: float, dataset: Any, display: Display
+) -> tuple[Choice, int]:
+    is_path = isinstance(dataset, str | os.PathLike)
+    moved = {"dataset": dataset} if is_path else {}
+    result = retrain(
+        choice.info,
+        make_settings(choice.info.settings | moved | {"device": None}),
+        None if is_path else dataset,
+        parse_architecture(choice.evaluation.architecture),
+        choice.weights,
+        seconds,
+        display,
+    )
+    before = choice.evaluation.images_seen if choice.weights else 0
+    return replace(choice, weights=result.weights, file=None), before + result.images_seen

@@ -1,0 +1,76 @@
+"""A run's results, and what can be made from them."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nas_a3c.store import LeaderboardRow, RunFolder, Store
+
+if TYPE_CHECKING:
+    from nas_a3c.frameworks import keras
+
+
+class Run:
+    """A view of a run folder. It reads the folder anew each time, so it works during a search."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self._folder = RunFolder.find(None if folder is None else Path(folder))
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def folder(self) -> Path:
+        return self._folder.path
+
+    @property
+    def trials(self) -> list[LeaderboardRow]:
+        """The rows of the `leaderboard` view, best first."""
+        with Store.open(self._folder.database) as store:
+            return store.leaderboard()
+
+    def summary(self) -> dict[str, Any]:
+        """What `nas-a3c search --json` prints."""
+        from nas_a3c.report.summary import summarise
+
+        return summarise(self.folder).to_json()
+
+    def best_model(self) -> "keras.Model":
+        """Raw pixels in, probabilities out. For an unfinished run, the best so far."""
+        from nas_a3c.api.exporting import choose
+
+        return choose(self._folder, trial=None).model()
+
+    def report(self, output: str | os.PathLike[str] | None = None) -> Path:
+        """Write the report, by default as `report.html` in the run folder."""
+        from nas_a3c.report.page import write_report
+
+        return write_report(self.folder, None if output is None else Path(output))
+
+    def export(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        trial: int | None = None,
+        train: str | float | None = None,
+        quantize: str | None = None,
+        dataset: Any = None,
+        quiet: bool = False,
+    ) -> Path:
+        """Write the best model, or a trial's, in the format that the name's ending stands for.
+
+        `train`, such as "5m", trains it further first, on the run's data; `dataset` gives that
+        data again if it has moved or was arrays.
+        """
+        from nas_a3c.api.exporting import export
+        from nas_a3c.search.display import Display
+
+        display = Display(quiet=quiet)
+        for line in export(self._folder, Path(output), trial, train, quantize, dataset, display):
+            display.say(line)
+        return Path(output)
+
+
+def load_run(folder: str | os.PathLike[str] | None = None) -> Run:
+    """An existing run; by default the latest under `runs/`."""
+    return Run(folder)

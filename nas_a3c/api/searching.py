@@ -1,0 +1,161 @@
+"""Starting and resuming searches."""
+
+import os
+import time as clock
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from nas_a3c.api.run import Run
+from nas_a3c.errors import InputError
+from nas_a3c.search import preflight, session
+from nas_a3c.search.display import Display
+from nas_a3c.search.run import conduct
+from nas_a3c.search.session import Arrays, Session
+from nas_a3c.settings import ARRAYS, MOVABLE, Seconds, Settings, flag, make_settings
+from nas_a3c.store import RunFolder, Store
+
+Source = str | os.PathLike[str] | Arrays
+
+
+def search(
+    dataset: Source | None = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Run:
+    """Search for the best network, train it, and return the finished run.
+
+    `dataset` is a built-in set's name, a path, or `(images, labels)`. The keywords are the
+    command's options, as in `time="10m"` or `max_params=50_000`; docs/settings.md lists them.
+    `scheduler` may also be a Dask `Client`.
+    """
+    return start_search({"dataset": dataset, **settings}, config, Launch(quiet))
+
+
+def resume(
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    time: str | float | None = None,
+    trials: int | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Run:
+    """Spend what is left of a run's budget, to which `time` and `trials` add.
+
+    The keywords may name new trainers (`workers`, `scheduler`, `device`) or a new place for the
+    same data (`dataset`, `data_dir`).
+    """
+    return resume_search(folder, time, trials, settings, Launch(quiet))
+
+
+class Launch:
+    """One call's surroundings."""
+
+    def __init__(self, quiet: bool = False, started: float | None = None) -> None:
+        self.display = Display(quiet=quiet)
+        self.started = clock.monotonic() if started is None else started
+        self.folder: RunFolder | None = None
+        """Set as soon as there is a run that could be resumed."""
+
+
+def start_search(values: Mapping[str, Any], config: Any, launch: Launch) -> Run:
+    values, arrays, client = _separate(values)
+    settings = make_settings(values, config)
+    if settings.resume and settings.out and RunFolder(settings.out).database.exists():
+        _require_same(settings, RunFolder(settings.out))
+        movable = settings.model_dump(include=settings.model_fields_set & set(MOVABLE))
+        objects = {"dataset": arrays, "scheduler": client}
+        changes = movable | {name: value for name, value in objects.items() if value is not None}
+        return resume_search(settings.out, None, None, changes, launch)
+    preflight.check_folder(settings.out)
+    with (
+        _cluster(settings.scheduler, client) as client,
+        session.start(settings, arrays, launch.display, launch.started) as opened,
+    ):
+        return _conduct(opened, client, launch)
+
+
+def resume_search(
+    path: Any, time: Any, trials: int | None, values: Mapping[str, Any], launch: Launch
+) -> Run:
+    folder = RunFolder.find(path)
+    changes, arrays, client = _separate(values)
+    if fixed := sorted(set(changes) - set(MOVABLE)):
+        raise InputError(f"{flag(fixed[0])} cannot change when a run goes on. Start a new search.")
+    if arrays is not None:
+        del changes["dataset"]
+    more = parse_duration("--time", time), make_settings({"trials": trials}).trials
+    launch.folder = folder
+    with (
+        _cluster(changes.get("scheduler"), client) as client,
+        session.reopen(folder, changes, more, arrays, launch.display, launch.started) as opened,
+    ):
+        if opened is not None:
+            return _conduct(opened, client, launch)
+    launch.display.say("This run is finished. Give it more with --time or --trials.")
+    Run(folder.path).report()
+    return Run(folder.path)
+
+
+def parse_duration(option: str, value: Any) -> float | None:
+    try:
+        return TypeAdapter(Seconds | None).validate_python(value)
+    except ValidationError as error:
+        raise InputError(f"{option} takes a duration such as 90s or 10m, not {value!r}.") from error
+
+
+def _conduct(opened: Session, client: Any, launch: Launch) -> Run:
+    launch.folder = opened.folder
+    launch.display.say(f"Run folder: {opened.folder.path}")
+    with ExitStack() as stack:
+        on_episode = None
+        if opened.settings.tensorboard:
+            from nas_a3c.report.tensorboard import TensorBoardLog
+
+            on_episode = stack.enter_context(closing(TensorBoardLog(opened.folder.path))).add
+        conduct(opened, launch.display, client, on_episode)
+    run = Run(opened.folder.path)
+    run.report()
+    return run
+
+
+def _separate(values: Mapping[str, Any]) -> tuple[dict[str, Any], Arrays | None, Any]:
+    """Settings that can be stored, and the arrays and the Dask client, which cannot."""
+    plain = {name: value for name, value in values.items() if value is not None}
+    arrays = client = None
+    if not isinstance(plain.get("dataset", ""), str | os.PathLike):
+        arrays, plain["dataset"] = plain["dataset"], ARRAYS
+    if not isinstance(plain.get("scheduler", ""), str | os.PathLike):
+        client = plain.pop("scheduler")
+    return plain, arrays, client
+
+
+@contextmanager
+def _cluster(scheduler: Any, client: Any) -> Iterator[Any]:
+    """The caller's Dask client, which stays open, or one of our own, or None."""
+    if not scheduler:
+        yield client
+        return
+    preflight.require_extra("--scheduler", "distributed", "dask")
+    from nas_a3c.search.executors.cluster import connect
+
+    with closing(connect(str(scheduler))) as own:
+        yield own
+
+
+def _require_same(settings: Settings, folder: RunFolder) -> None:
+    with Store.open(folder.database) as store:
+        stored = store.info.settings
+    given = session.stored_settings(settings)
+    for name in sorted(settings.model_fields_set & set(given) - set(MOVABLE)):
+        if given[name] != stored.get(name):
+            raise InputError(
+                f"The run in {Path(folder.path)} was started with {flag(name)} "
+                f"{stored.get(name)}, not {given[name]}. Use `nas-a3c resume` to give it more "
+                "time or trials, or choose another --out."
+            )

@@ -1,0 +1,201 @@
+"""After the search: successive halving among the finalists, and the winner's long training.
+
+Finalists get equal time, not equal steps. The final training is bounded by time too, so a network
+has to make up for being slow.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+from nas_a3c.evaluator.jobs import Amount, Calibrate, Train
+from nas_a3c.records import Evaluation
+from nas_a3c.search.children import Children, Nursery
+from nas_a3c.search.clock import Clock
+from nas_a3c.search.memo import Memo, Request
+from nas_a3c.search.plan import FINAL_SHARE, PROMOTION_SHARE
+from nas_a3c.search.state import Round
+from nas_a3c.space.layers import EMPTY, Architecture, parse_architecture
+
+FINALISTS = 4
+MOST_FINALISTS = 16
+FINAL_RUNG = 10
+FEWEST_PROMOTION_STEPS = 25
+"""Fewer would disturb a finalist more than they would tell about it."""
+
+CHECKPOINTS = 12
+SHORTEST_PART_SECONDS = 15.0
+SHORTEST_PART_STEPS = 50
+RESTART_SECONDS = 15.0
+"""What it costs to swap the trainers for one with all the cores."""
+
+
+class Finals:
+    def __init__(
+        self, nursery: Nursery, children: Children, memo: Memo, clock: Clock, limits: Round
+    ) -> None:
+        self._nursery, self._children, self._memo = nursery, children, memo
+        self._plan, self._blueprint = nursery.plan, nursery.blueprint
+        self._clock, self._round = clock, limits
+        self._steps = self._plan.short_final_steps if limits.short_final else self._plan.final_steps
+
+    def choose(self, acceptable: Callable[[Architecture], bool], reserve: float) -> Evaluation:
+        """The evaluation that the final training starts from. `reserve` seconds are left over."""
+        capacity = self._memo.executor.capacity()
+        field = self._finalists(min(max(FINALISTS, capacity), MOST_FINALISTS), acceptable)
+        rungs = math.ceil(math.log2(len(field)))
+        left = self._left(reserve)
+        total = left and left * PROMOTION_SHARE / (PROMOTION_SHARE + FINAL_SHARE)
+        for rung in range(1, rungs + 1):
+            self._memo.pin("finalists", [finalist.key for finalist in field])
+            waves = math.ceil(len(field) / max(1, capacity))
+            amount = Amount(math.ceil(self._steps / 10 * rung), total and total / rungs / waves)
+            if not self._is_worth_running(field, amount):
+                break
+            promoted = self._promote_all(field, rung, amount)
+            field = _ranked(promoted)[: math.ceil(len(field) / 2)] or field
+        winner = self._incumbent_or(field[0], reserve)
+        self._memo.pin("finalists", [winner.key])
+        return winner
+
+    def train(self, winner: Evaluation, reserve: float) -> Evaluation:
+        """Train in parts, each of which is a checkpoint. Returns the last that succeeded."""
+        self._memo.pin("finalists", [winner.key])
+        reached, latest, weights = self._checkpoint(winner)
+        left = self._left(reserve)
+        architecture = parse_architecture(winner.architecture)
+        expected = self._steps * self._step_seconds(architecture) * (1 - reached / CHECKPOINTS)
+        if min(expected, math.inf if left is None else left) > 6 * RESTART_SECONDS:
+            self._memo.executor.concentrate()
+            # Waits out the new trainer's start, which no part of the training should pay for.
+            self._memo.executor.run(Calibrate(timed=False))
+        while reached < CHECKPOINTS:
+            left = self._left(reserve)
+            if left is not None and left < 1 and weights:
+                break
+            stop = reached + self._stride(CHECKPOINTS - reached, left)
+            amount = Amount(
+                math.ceil(self._steps * (stop - reached) / CHECKPOINTS),
+                left and max(1.0, left * (stop - reached) / (CHECKPOINTS - reached)),
+                reached / CHECKPOINTS,
+                stop / CHECKPOINTS,
+            )
+            part = self._run(self._part(winner, stop), amount, latest, weights)
+            if part.status != "done":
+                break
+            self._memo.pin("checkpoint", [part.key])
+            if latest is not winner:
+                self._memo.shelf.discard(latest.key)
+            reached, latest, weights = stop, part, self._memo.shelf.get(part.key)
+        return latest
+
+    def weights(self, evaluation: Evaluation) -> bytes | None:
+        """If a longer training's are lost, the trial's first ones are the next best start."""
+        architecture = parse_architecture(evaluation.architecture)
+        return self._memo.shelf.get(evaluation.key) or self._children.weights(architecture)
+
+    def _finalists(
+        self, count: int, acceptable: Callable[[Architecture], bool]
+    ) -> list[Evaluation]:
+        """The latest greedy episode's network, and the best of different lineages."""
+        store = self._memo.store
+        scored = {e.architecture: e for e in store.evaluations("score") if e.status == "done"}
+        greedy = [e.steps[-1].architecture for e in store.episodes() if e.greedy and e.steps]
+        field: dict[Architecture, Evaluation] = {}
+
+        def admit(candidates: Iterable[Evaluation], room: int) -> None:
+            for candidate in candidates:
+                layers = parse_architecture(candidate.architecture)
+                related = any(a[: len(layers)] == layers[: len(a)] for a in field)
+                if len(field) < room and not related and acceptable(layers):
+                    field[layers] = candidate
+
+        ranked = _ranked(scored.values())
+        admit((e for e in ranked if e.architecture != EMPTY), count - 1)
+        if greedy and greedy[-1] in scored and greedy[-1] != EMPTY:
+            layers = parse_architecture(greedy[-1])
+            if acceptable(layers):
+                field.setdefault(layers, scored[greedy[-1]])
+        admit(ranked, count)
+        return list(field.values())
+
+    def _is_worth_running(self, field: list[Evaluation], amount: Amount) -> bool:
+        if amount.seconds is None:
+            return True
+        slowest = max(self._step_seconds(parse_architecture(e.architecture)) for e in field)
+        return amount.seconds - 2 >= FEWEST_PROMOTION_STEPS * slowest
+
+    def _promote_all(self, field: list[Evaluation], rung: int, amount: Amount) -> list[Evaluation]:
+        def promote(finalist: Evaluation) -> Evaluation:
+            job = replace(self._job(finalist), validation_images=2 * self._plan.child_validation)
+            request = Request(job, "promotion", finalist, rung, self._round.number)
+            return self._memo.lookup(request) or self._run(
+                request, amount, finalist, self.weights(finalist)
+            )
+
+        with ThreadPoolExecutor(len(field)) as threads:
+            try:
+                return list(threads.map(promote, field))
+            except BaseException:
+                self._memo.executor.close()
+                raise
+
+    def _incumbent_or(self, challenger: Evaluation, reserve: float) -> Evaluation:
+        """An earlier round's winner trains on, unless the challenger can get as much training."""
+        finals = [e for e in self._memo.store.evaluations("final") if e.status == "done"]
+        if not finals or self._memo.shelf.get((incumbent := finals[-1]).key) is None:
+            return challenger
+        steps: float = self._steps
+        if (left := self._left(reserve)) is not None:
+            step = self._step_seconds(parse_architecture(challenger.architecture))
+            steps = min(steps, left / step)
+        reach = challenger.images_seen + steps * self._plan.final_recipe.batch
+        same = incumbent.architecture == challenger.architecture
+        return incumbent if same or reach < 0.7 * incumbent.images_seen else challenger
+
+    def _checkpoint(self, winner: Evaluation) -> tuple[int, Evaluation, bytes | None]:
+        for reached in range(CHECKPOINTS, 0, -1):
+            part = self._memo.lookup(self._part(winner, reached))
+            if part and (weights := self._memo.shelf.get(part.key)):
+                self._memo.pin("checkpoint", [part.key])
+                return reached, part, weights
+        return 0, winner, self.weights(winner)
+
+    def _stride(self, remaining: int, left: float | None) -> int:
+        """How many checkpoints to pass in one part, so that validating costs little."""
+        parts = self._steps * remaining / CHECKPOINTS / SHORTEST_PART_STEPS
+        if left is not None:
+            parts = min(parts, left / SHORTEST_PART_SECONDS)
+        return math.ceil(remaining / max(1, int(parts)))
+
+    def _part(self, winner: Evaluation, stop: int) -> Request:
+        job = self._job(winner)
+        if stop < CHECKPOINTS:
+            job = replace(job, validation_images=self._plan.child_validation)
+        return Request(job, "final", winner, FINAL_RUNG, self._round.number, part=stop)
+
+    def _job(self, start: Evaluation) -> Train:
+        """The amount is filled in later, as it depends on the clock and must not enter the key."""
+        architecture, seed = parse_architecture(start.architecture), self._nursery.settings.seed
+        return Train(self._blueprint, architecture, self._plan.final_recipe, Amount(0), seed)
+
+    def _run(
+        self, request: Request, amount: Amount, start: Evaluation, weights: bytes | None
+    ) -> Evaluation:
+        prepare = partial(replace, amount=amount, weights=weights)
+        return self._memo.evaluate(replace(request, start=start), prepare, again=True)[0]
+
+    def _step_seconds(self, architecture: Architecture) -> float:
+        per_image = self._plan.speed.seconds(self._blueprint.cost(architecture))
+        return self._plan.final_recipe.batch * per_image
+
+    def _left(self, reserve: float) -> float | None:
+        limit = self._round.seconds
+        return None if limit is None else max(1e-3, limit - self._clock.spent - reserve)
+
+
+def _ranked(evaluations: Iterable[Evaluation]) -> list[Evaluation]:
+    done = [evaluation for evaluation in evaluations if evaluation.status == "done"]
+    return sorted(done, key=lambda evaluation: -(evaluation.score or 0))

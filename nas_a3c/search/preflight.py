@@ -1,0 +1,55 @@
+"""Refusing what cannot work, before any slow work and before a folder is made."""
+
+import importlib.util
+from pathlib import Path
+
+from nas_a3c.datasets import Dataset
+from nas_a3c.errors import InputError, missing_extra
+from nas_a3c.evaluator.devices import place_here
+from nas_a3c.export.card import ModelCard
+from nas_a3c.search.limits import limits_of
+from nas_a3c.search.plan import default_stride
+from nas_a3c.settings import Settings
+from nas_a3c.space.blueprint import Blueprint
+from nas_a3c.space.definition import SpaceDefinition
+from nas_a3c.space.networks import NetworkSpace
+from nas_a3c.store import RunFolder, Store
+
+
+def require_extra(option: str, module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise missing_extra(option, extra)
+
+
+def check_options(settings: Settings, *, new: bool = True) -> None:
+    if settings.tensorboard:
+        require_extra("--tensorboard", "tensorboard", "tensorboard")
+    if not settings.scheduler:
+        place_here(settings.workers, settings.device)
+    if new and settings.warm_start:
+        Store.open(RunFolder.find(settings.warm_start).database).close()
+
+
+def check_folder(out: Path | None) -> None:
+    if out is None:
+        return
+    folder = RunFolder(out)
+    if folder.database.exists():
+        raise InputError(
+            f"{out} already holds a search. Go on with it (nas-a3c resume {out}), "
+            "or choose another --out."
+        )
+    if file := next((path for path in (out, *out.parents) if path.is_file()), None):
+        raise InputError(f"--out needs a folder, and {file} is a file.")
+    for taken in (folder.model, folder.report, folder.weights):
+        if taken.exists():
+            raise InputError(f"{taken} would be overwritten. Choose another --out.")
+
+
+def check_limits(
+    settings: Settings, definition: SpaceDefinition, dataset: Dataset, card: ModelCard
+) -> None:
+    shape = dataset.input_shape
+    blueprint = Blueprint(definition, shape, len(dataset.classes), default_stride(shape))
+    limits = limits_of(settings, card, latency=None)
+    NetworkSpace(blueprint, 1, limits, pretrained=bool(settings.pretrained))

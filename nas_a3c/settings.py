@@ -1,0 +1,156 @@
+"""Every setting of a search: one model behind the flags, the TOML file and the Python API."""
+
+import difflib
+import tomllib
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from nas_a3c.controller.settings import ControllerSettings
+from nas_a3c.datasets.settings import DataSettings
+from nas_a3c.errors import InputError
+from nas_a3c.units import parse_bytes, parse_count, parse_seconds
+
+DEFAULT_SECONDS = 600.0
+MINIMUM_SECONDS = 60.0
+ARRAYS = "<arrays>"
+"""Stands for the data set when it was handed over in memory."""
+MOVABLE = ("dataset", "data_dir", "workers", "scheduler", "device", "cache_size", "stall_timeout")
+"""The settings that may change when a run goes on."""
+
+Inherit = Literal["frozen", "weights", "none"]
+
+
+def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
+    def convert(value: Any) -> Any:
+        if isinstance(value, timedelta):
+            return value.total_seconds()
+        return parse(value) if isinstance(value, str) else value
+
+    return BeforeValidator(convert)
+
+
+def _long_enough(seconds: float) -> float:
+    if seconds < MINIMUM_SECONDS:
+        raise ValueError(f"{seconds:g}s is too short to use; the minimum is {MINIMUM_SECONDS:g}s")
+    return seconds
+
+
+Seconds = Annotated[float, _from_text(parse_seconds), Field(gt=0)]
+Budget = Annotated[Seconds, AfterValidator(_long_enough)]
+Bytes = Annotated[int, _from_text(parse_bytes), Field(gt=0)]
+Count = Annotated[int, _from_text(parse_count), Field(gt=0)]
+Name = Annotated[str, BeforeValidator(lambda name: str(name) if isinstance(name, Path) else name)]
+
+
+def _setting(default: Any, description: str, **bounds: Any) -> Any:
+    return Field(default=default, description=description, **bounds)
+
+
+class Settings(DataSettings, ControllerSettings):
+    dataset: Name = _setting(
+        "digits", "digits, mnist, fashion-mnist, cifar10, cifar100, or the path of your images."
+    )
+    out: Path | None = _setting(None, "The run folder; by default a new one under runs/.")
+    resume: bool = _setting(False, "Go on with the run in --out if there is one, else start it.")
+    time: Budget | None = _setting(
+        None, "Limit on the whole command, such as 90s, 10m or 2h; 10m if there is no --trials."
+    )
+    trials: int | None = _setting(
+        None, "Limit on architectures trained in the search; a short final training follows.", ge=1
+    )
+    seed: int = _setting(0, "Seed of the search and its trainings.", ge=0, lt=2**32)
+    warm_start: Path | None = _setting(
+        None, "An earlier run whose controller, and whose memo where it applies, to begin from."
+    )
+    tensorboard: bool = _setting(False, "Write TensorBoard events into the run folder.")
+
+    space: Name = _setting("conv", "The layers on offer: conv, dense, or a TOML file.")
+    pretrained: Name | None = _setting(
+        None, "Grow layers on a pretrained network: resnet18, or the path of its weights."
+    )
+    max_depth: int | None = _setting(
+        None, "Steps in an episode, and so the most layers; by default 5 to 8.", ge=1, le=64
+    )
+    max_params: Count | None = _setting(None, "Limit on the model's parameters, such as 50k.")
+    max_flops: Count | None = _setting(None, "Limit on its FLOPs for one image, such as 10M.")
+    max_latency_ms: float | None = _setting(
+        None, "Limit on its time for one image, with Keras on this machine's CPU.", gt=0
+    )
+    max_size: Bytes | None = _setting(None, "Limit on its int8 LiteRT file, such as 250KB.")
+
+    inherit: Inherit = _setting(
+        "frozen", "A child's start: its parent's layers kept fixed, or trained on, or nothing."
+    )
+    child_epochs: float | None = _setting(None, "Fix each child's amount of training.", gt=0)
+    final_epochs: float | None = _setting(None, "Fix the winner's amount of training.", gt=0)
+    augment: Literal["auto", "none", "flip", "shift", "both"] = _setting(
+        "auto", "How training images are varied; auto mirrors them only where that keeps the label."
+    )
+    metric: Literal["auto", "accuracy", "balanced_accuracy"] = _setting(
+        "auto", "What is rewarded; auto is balanced accuracy when classes are uneven."
+    )
+    memo: bool = _setting(True, "Answer a repeated child from the database.")
+
+    workers: int | None = _setting(
+        None, "Trainers on this machine; by default one for each GPU, or core.", ge=1, le=256
+    )
+    scheduler: Name | None = _setting(None, "A Dask scheduler's address or scheduler file.")
+    device: Literal["auto", "cpu", "gpu"] = _setting("auto", "What children train on.")
+    cache_size: Bytes = _setting(
+        10**9, "Cap on the weights kept on disk, and on each trainer's cached features."
+    )
+    stall_timeout: Seconds = _setting(
+        300.0, "How long a trainer may give no sign of life before it is replaced."
+    )
+
+    @model_validator(mode="after")
+    def _combine(self) -> Self:
+        if self.resume and self.out is None:
+            raise ValueError("--resume needs --out, to know which run to go on with")
+        if self.pretrained and self.inherit != "frozen":
+            raise ValueError("--pretrained works on cached features, so it needs --inherit frozen")
+        if self.scheduler and self.workers:
+            raise ValueError("--workers counts local trainers, and cannot go with --scheduler")
+        return self
+
+    @property
+    def seconds(self) -> float | None:
+        return self.time or (None if self.trials else DEFAULT_SECONDS)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def make_settings(values: Mapping[str, Any], config: Path | str | None = None) -> Settings:
+    """`values` win over the TOML file. A value of None counts as not given."""
+    given = {name: value for name, value in values.items() if value is not None}
+    try:
+        return Settings.model_validate((_read_config(Path(config)) if config else {}) | given)
+    except ValidationError as error:
+        raise InputError(_explain(error)) from error
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        content = tomllib.loads(path.expanduser().read_text("utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"--config {path} cannot be read as TOML: {error}") from error
+    return {name.replace("-", "_"): value for name, value in content.items()}
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    message = first["msg"].removeprefix("Value error, ")
+    if not first["loc"]:
+        return f"{message}."
+    name = str(first["loc"][0])
+    if first["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(name, Settings.model_fields, n=1)
+        return f"There is no setting {name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+    given = "" if first["type"] == "value_error" else f", not {first['input']!r}"
+    return f"{flag(name)}: {message}{given}."
