@@ -13,7 +13,11 @@ from nas_a3c.errors import InputError
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A .keras, .onnx or .tflite file from nas-a3c.")],
-    paths: Annotated[list[Path], typer.Argument(help="Image files, or folders to look through.")],
+    paths: Annotated[
+        list[Path],
+        # Typer's own check would refuse the whole command for one unreadable file.
+        typer.Argument(help="Image files, or folders to look through.", readable=False),
+    ],
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a list with every class's probability.")
     ] = False,

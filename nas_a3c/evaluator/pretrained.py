@@ -45,6 +45,8 @@ def _download() -> Path:
     if isinstance(cached, str):
         return Path(cached)
     try:
+        # With no network, this fails at once, where the download would retry for half a minute.
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(HUB_REPOSITORY, HUB_FILE))
         return Path(huggingface_hub.hf_hub_download(HUB_REPOSITORY, HUB_FILE))
     except Exception as error:  # the hub passes on the errors of whichever HTTP client it uses
         raise InputError(

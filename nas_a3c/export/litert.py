@@ -1,6 +1,8 @@
 """The LiteRT format (`.tflite`), in floats or in 8-bit integers."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,8 @@ def write_litert(
 ) -> None:
     """With calibration images, all weights and arithmetic are int8. Input and output stay float."""
     with tempfile.TemporaryDirectory() as folder:
-        write_saved_model(model, card, Path(folder))
+        with nullcontext() if calibration is None else _stem_rounded(model):
+            write_saved_model(model, card, Path(folder))
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
         if calibration is not None:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -38,6 +41,34 @@ def int8_size(model: keras.Model, card: ModelCard, calibration: np.ndarray) -> i
         path = Path(folder, "model.tflite")
         write_litert(model, card, path, calibration)
         return path.stat().st_size
+
+
+def round_keeping_sums(kernel: np.ndarray) -> np.ndarray:
+    """Move each filter onto its int8 grid, passing each weight's rounding error on to the next.
+
+    A filter that finds edges sums to about zero. With its weights rounded one by one it would not,
+    and a bright background would swamp the edges.
+    """
+    by_colour = kernel.transpose(2, 0, 1, 3)
+    filters = by_colour.reshape(-1, kernel.shape[-1]).astype(np.float64)
+    step = np.maximum(np.abs(filters).max(axis=0), 1e-30) / 127
+    levels = np.diff(np.floor(np.cumsum(filters / step, axis=0) + 0.5), axis=0, prepend=0)
+    return (levels * step).reshape(by_colour.shape).transpose(1, 2, 0, 3).astype(kernel.dtype)
+
+
+@contextmanager
+def _stem_rounded(model: keras.Model) -> Iterator[None]:
+    """Round the convolution that reads the pixels, for as long as the converter needs it."""
+    stem = next((layer for layer in model.layers if layer.weights), None)
+    if not isinstance(stem, keras.layers.Conv2D):
+        yield
+        return
+    kernel, *others = stem.get_weights()
+    stem.set_weights([round_keeping_sums(kernel), *others])
+    try:
+        yield
+    finally:
+        stem.set_weights([kernel, *others])
 
 
 def _with_short_names(content: bytes) -> bytes:

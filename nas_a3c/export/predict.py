@@ -1,5 +1,6 @@
 """Labelling image files with a model file alone."""
 
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -61,7 +62,8 @@ def predict(
         )
     card = read_card(model_path)
     files, skipped = _list_files([paths] if isinstance(paths, str | Path) else paths)
-    if not files:
+    if not any(map(os.path.exists, files)):  # not worth the seconds that loading may take
+        skipped += [Skipped(file, "no such file") for file in files]
         return Predictions((), tuple(skipped))
     classifier = _load(model_path)
     labelled = []
@@ -81,16 +83,17 @@ def predict(
 
 
 def _list_files(paths: Iterable[str | Path]) -> tuple[list[Path], list[Skipped]]:
-    files, skipped = [], []
+    files: list[Path] = []
+    skipped: list[Skipped] = []
     for path in map(Path, paths):
-        if not path.exists():
-            skipped.append(Skipped(path, "no such file or folder"))
-        elif not path.is_dir():
-            files.append(path)
-        elif found := find_images(path):
-            files += found
-        else:
+        try:
+            found = find_images(path) if path.is_dir() else [path]
+        except (InputError, OSError) as error:
+            skipped.append(Skipped(path, str(error).rstrip(".")))
+            continue
+        if not found:
             skipped.append(Skipped(path, "the folder holds no images"))
+        files += found
     return files, skipped
 
 

@@ -21,6 +21,7 @@ def offline_with_an_empty_cache(monkeypatch):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", no_network)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", no_network)
 
 
@@ -31,6 +32,7 @@ def test_a_local_file_needs_no_network(weights_file):
 @pytest.mark.parametrize("source", ["try_to_load_from_cache", "hf_hub_download"])
 def test_the_name_takes_timms_file_from_the_cache_or_the_hub(weights_file, monkeypatch, source):
     hub = {("timm/resnet18.a1_in1k", "model.safetensors"): str(weights_file)}
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url: None)
     monkeypatch.setattr(huggingface_hub, source, lambda *file: hub[file])
     assert fetch_weights("resnet18") == weights_file
 
