@@ -6,14 +6,17 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
-from tensorflow.lite.tools import flatbuffer_utils
 
 from nas_a3c.export.card import ModelCard, append_card
 from nas_a3c.export.quiet import quiet
 from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME
-from nas_a3c.export.saved_model import write_saved_model
 from nas_a3c.frameworks import keras
+
+with quiet():  # TensorFlow may be new to this process, and announces itself.
+    import tensorflow as tf
+    from tensorflow.lite.tools import flatbuffer_utils
+
+    from nas_a3c.export.saved_model import write_saved_model
 
 
 def write_litert(
