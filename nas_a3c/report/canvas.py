@@ -13,7 +13,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-BLUE, ORANGE, GREEN, GREY, INK = "#2563c9", "#d9730d", "#12805c", "#9aa5b4", "#1c2430"
+BLUE, ORANGE, GREEN = "#2563c9", "#d9730d", "#12805c"
+INK, MUTED, GREY = "#1c2430", "#566173", "#9aa5b4"
 
 MOST_VECTOR_POINTS = 1000
 """More points than this are drawn as pixels, which keeps the page small and quick."""
@@ -22,7 +23,7 @@ _STYLE = {
     "axes.axisbelow": True,
     "axes.edgecolor": "#c5ccd6",
     "axes.grid": True,
-    "axes.labelcolor": "#566173",
+    "axes.labelcolor": MUTED,
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9.5,
@@ -35,9 +36,9 @@ _STYLE = {
     "svg.hashsalt": "nas-a3c",
     "text.color": INK,
     "text.parse_math": False,  # A class may be named "$5 or $10".
-    "xtick.color": "#566173",
+    "xtick.color": MUTED,
     "xtick.major.size": 0,
-    "ytick.color": "#566173",
+    "ytick.color": MUTED,
     "ytick.major.size": 0,
 }
 _MARGINS = {"left": 0.68, "bottom": 0.5, "right": 0.15, "top": 0.12}

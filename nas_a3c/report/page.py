@@ -144,6 +144,7 @@ def _leaderboard(history: History, scores: Mapping[str, float]) -> dict[str, Any
         trial = {"values": values, "cells": cells, "layers": gains, "status": row.status}
         marks = {
             "best": row.is_best,
+            "finalist": bool(row.rung) and not row.is_best,
             "front": on_front.get(row.trial),
             "error": errors.get(row.architecture),
         }

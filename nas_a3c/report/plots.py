@@ -12,6 +12,7 @@ from nas_a3c.report.canvas import (
     BLUE,
     GREEN,
     INK,
+    MUTED,
     ORANGE,
     dots,
     legend_above,
@@ -28,9 +29,21 @@ MOST_COUNTED_CLASSES = 12
 _COMPACT = FuncFormatter(lambda value, _: text.compact(value))
 
 
+def _on_scale(axes: Axes, scores: Sequence[FirstScore]) -> Sequence[FirstScore]:
+    """The baseline is often so low that it would flatten the rest. Then it is named, not drawn."""
+    lowest, *others = sorted(scores, key=lambda first: first.score)
+    if len(others) < 3 or others[0].score - lowest.score <= others[-1].score - others[0].score:
+        return scores
+    note = f"Below this plot: trial {lowest.trial}, {text.percent(lowest.score)}"
+    axes.text(0.99, 0.02, note, transform=axes.transAxes, ha="right", size=8, color=MUTED)
+    axes.margins(y=0.1)
+    return [first for first in scores if first is not lowest]
+
+
 @plot(5.4, 3.3)
 def progress(axes: Axes, scores: Sequence[FirstScore], evaluations: Sequence[Evaluation]) -> None:
     unit, length = time_unit(max(done.elapsed for done in evaluations))
+    scores = _on_scale(axes, scores)
     times = [first.elapsed / length for first in scores]
     values = [first.score for first in scores]
     dots(axes, times, values, label="First score")
@@ -58,6 +71,7 @@ def cost_front(axes: Axes, scores: Sequence[FirstScore], cost: Cost, winner: int
     def points(trials: Sequence[FirstScore]) -> tuple[list[int], list[float]]:
         return [max(1, getattr(t, cost)) for t in trials], [t.score for t in trials]
 
+    scores = _on_scale(axes, scores)
     dots(axes, *points(scores))
     axes.step(*points(front(scores, cost)), "o-", where="post", ms=4.5, color=BLUE, label="Front")
     if won := [first for first in scores if first.trial == winner]:

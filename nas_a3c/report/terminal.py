@@ -42,8 +42,8 @@ def print_listing(listing: Listing, console: Console) -> None:
         console.print(_leaderboard(listing))
         console.print(
             Text(
-                "Finalists, trained for longer, rank first. Front: after equal training, no trial "
-                "did better with as few parameters (P) or FLOPs (F).",
+                "* A finalist: it was trained for longer, and ranks before the rest.\nFront: after "
+                "equal training, no trial did better with as few parameters (P) or FLOPs (F).",
                 "dim",
             )
         )
@@ -85,7 +85,7 @@ def _leaderboard(listing: Listing) -> Table:
     for row in listing.rows:
         _add_row(
             table,
-            row.rank,
+            f"*{row.rank}" if row.rung else row.rank,
             row.trial,
             text.percent(row.score) if row.status == "done" else row.status,
             *map(text.compact, (row.images_seen, row.params, row.flops)),

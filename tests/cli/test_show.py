@@ -38,7 +38,7 @@ def test_the_table_ranks_trials_marks_the_front_and_prints_names_as_text(run, ca
     show(run)
     output = capsys.readouterr().out
     lines = [" ".join(line.split()) for line in output.splitlines()]
-    assert "1 3 87.5% 6.4k 30 100 a > b" in lines
+    assert "*1 3 87.5% 6.4k 30 100 a > b" in lines
     assert "2 2 75.0% 1.6k 20 100 P F a" in lines
     assert "3 1 25.0% 1.6k 10 100 P empty" in lines
     assert "[red]\\x1b[2J" in output

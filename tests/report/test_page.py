@@ -10,7 +10,12 @@ from nas_a3c.errors import InputError
 from nas_a3c.records import CurvePoint, Episode, Step
 from nas_a3c.report import plots
 from nas_a3c.report.page import write_report
+from nas_a3c.store import FirstScore
 from tests.store.runs import add, create, final_model, trial
+
+
+def labels(picture):
+    return set(ElementTree.fromstring(base64.b64decode(picture.partition(",")[2])).itertext())
 
 
 def test_a_search_with_no_score_yet_has_a_report(tmp_path):
@@ -42,8 +47,14 @@ def test_a_hundred_classes_one_of_them_untested_and_a_diverged_loss_are_reported
 def test_a_name_in_a_plot_is_not_read_as_mathematics():
     names = ["$5 or $10", "$\\frac{$", "<b>猫\x1b"]
     picture = plots.confusion([[1, 0, 0]] * 3, names)
-    drawn = set(ElementTree.fromstring(base64.b64decode(picture.partition(",")[2])).itertext())
-    assert {"$5 or $10", "$\\frac{$", "<b>猫\\x1b"} <= drawn
+    assert {"$5 or $10", "$\\frac{$", "<b>猫\\x1b"} <= labels(picture)
+
+
+@pytest.mark.parametrize(("baseline", "named"), [(0.1, True), (0.85, False)])
+def test_a_score_that_would_flatten_a_plot_is_named_instead(baseline, named):
+    scores = [FirstScore(n, v, 10**n, 1, n) for n, v in enumerate([baseline, 0.9, 0.95, 0.99], 1)]
+    drawn = labels(plots.cost_front(scores, "params", None))
+    assert any(label.startswith("Below this plot: trial 1") for label in drawn) == named
 
 
 @pytest.mark.parametrize(

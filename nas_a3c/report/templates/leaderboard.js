@@ -66,7 +66,7 @@ function trialRow(trial) {
   const opener = element("button", "opener", ...(chips.length ? chips : ["empty"]));
   opener.title = opener.ariaLabel = architecture(trial);
   opener.ariaExpanded = "false";
-  const tags = [...(trial.best ? ["best"] : []), ...(trial.front ? ["front"] : [])];
+  const tags = ["best", "finalist", "front"].filter((tag) => trial[tag]);
   opener.append(...tags.map((tag) => element("span", `tag ${tag}`, tag)));
   const cells = trial.cells.map((cell) => element("td", "", cell));
   const row = element("tr", `trial ${trial.status}`, ...cells, element("td", "words", opener));
