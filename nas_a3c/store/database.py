@@ -42,6 +42,7 @@ class Database:
             poolclass=sa.StaticPool,
             json_serializer=partial(json.dumps, default=_plain),
         )
+        sa.event.listen(self._engine, "handle_error", _keep_connection)
 
     @classmethod
     def open(cls, path: Path, *, write: bool) -> Self:
@@ -125,6 +126,15 @@ def _connect(path: Path, *, write: bool) -> sqlite3.Connection:
     )
     connection.execute("PRAGMA foreign_keys = ON")
     return connection
+
+
+def _keep_connection(context: sa.engine.ExceptionContext) -> None:
+    """On Ctrl-C, roll back as for any error.
+
+    SQLAlchemy would drop the connection instead, and SQLite would keep its lock for as long as
+    the traceback holds the interrupted cursor.
+    """
+    context.is_disconnect = False
 
 
 def _inspect(path: Path, name: Path, *, thorough: bool, write: bool = False) -> str:

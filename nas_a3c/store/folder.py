@@ -1,7 +1,7 @@
 """A run's folder: the names of its files, and the lock that a search holds on it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -94,7 +94,7 @@ class RunFolder:
 
     def _written_at(self) -> float:
         # A running search writes to the log, and only now and then to the database itself.
-        try:
-            return Path(f"{self.database}-wal").stat().st_mtime
-        except FileNotFoundError:
-            return self.database.stat().st_mtime
+        with suppress(FileNotFoundError):
+            if (log := Path(f"{self.database}-wal").stat()).st_size:
+                return log.st_mtime
+        return self.database.stat().st_mtime

@@ -122,6 +122,26 @@ def test_a_killed_search_keeps_its_commits_and_loses_only_the_open_one(path, jou
     assert list(contents(path.parent)) == ["search.db"]
 
 
+def test_ctrl_c_in_the_middle_of_a_query_leaves_the_store_usable(path, monkeypatch):
+    def interrupt(cursor, statement, parameters, context):
+        if statement.startswith("SELECT"):
+            cursor.execute(statement, parameters)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(database, "BUSY_SECONDS", 0)
+    with Store.open(path, write=True) as store:
+        add(store, "b")
+        with store.transaction() as connection:
+            engine = connection.engine
+        sa.event.listen(engine, "do_execute", interrupt)
+        with pytest.raises(KeyboardInterrupt) as interrupted:
+            store.evaluations()
+        sa.event.remove(engine, "do_execute", interrupt)
+        add(store, "c")
+    assert interrupted.traceback  # It has kept the query's cursor alive all along.
+    assert query(path, "SELECT count(*) FROM leaderboard") == [(3,)]
+
+
 def test_a_run_in_a_read_only_folder_can_be_read_but_not_resumed(path):
     query(path, "PRAGMA journal_mode = WAL")  # The harder case: SQLite wants to make side files.
     path.chmod(0o444)
