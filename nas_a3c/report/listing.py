@@ -8,9 +8,10 @@ from nas_a3c.records import Evaluation
 from nas_a3c.report.measures import Cost, LayerGain, fronts, layer_gains, prefixes
 from nas_a3c.report.summary import Summary, read_summary
 from nas_a3c.report.text import printable
-from nas_a3c.store import LeaderboardRow, RunFolder, Store
+from nas_a3c.store import FirstScore, LeaderboardRow, RunFolder, Store
 
 _COLUMNS = [field.name for field in fields(LeaderboardRow)]
+_FEW_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,17 @@ def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = No
     with Store.open(run.database) as store, store.transaction():
         detail = None if trial_id is None else _read_detail(store, trial_id)
         leaders = store.leaderboard(1 if detail else limit)
-        return Listing(
-            summary=read_summary(store, run, leaders),
-            rows=store.leaderboard(trial_id=trial_id) if detail else leaders,
-            fronts=fronts(store.first_scores()),
-            detail=detail,
-        )
+        rows = store.leaderboard(trial_id=trial_id) if detail else leaders
+        on_front = fronts(_rivals(store, rows))
+        return Listing(read_summary(store, run, leaders), rows, on_front, detail)
+
+
+def _rivals(store: Store, rows: list[LeaderboardRow]) -> list[FirstScore]:
+    """Enough first scores to tell which rows are on a front: a lower one pushes none off it."""
+    if len(rows) > _FEW_ROWS:
+        return store.first_scores()
+    own = store.first_scores(trial_ids=[row.trial for row in rows])
+    return store.first_scores(at_least=min(first.score for first in own)) if own else []
 
 
 def _read_detail(store: Store, trial_id: int) -> TrialDetail:
@@ -59,7 +65,7 @@ def _read_detail(store: Store, trial_id: int) -> TrialDetail:
         prefix: first.score
         for prefix in prefixes(architecture)
         if (ancestor := store.trial_id(prefix)) is not None
-        for first in store.first_scores(trial_id=ancestor)
+        for first in store.first_scores(trial_ids=[ancestor])
     }
     return TrialDetail(layer_gains(architecture, scores), store.evaluations(trial_id=trial_id))
 

@@ -149,4 +149,4 @@ def _leaderboard(history: History, scores: Mapping[str, float]) -> dict[str, Any
             "error": errors.get(row.architecture),
         }
         trials.append(trial | {name: mark for name, mark in marks.items() if mark})
-    return {"layers": list(layers), "trials": trials}
+    return {"layers": list(layers), "briefs": list(map(text.brief, layers)), "trials": trials}

@@ -39,7 +39,7 @@ def print_listing(listing: Listing, console: Console) -> None:
         _line(console, "State", f"stopped early. Go on with: {text.command('resume', summary.run)}")
     _print_answer(summary, console)
     if listing.rows:
-        console.print(_leaderboard(listing))
+        console.print(_leaderboard(listing, brief=console.is_terminal))
         console.print(
             Text(
                 "* A finalist: it was trained for longer, and ranks before the rest.\nFront: after "
@@ -80,7 +80,7 @@ def _interval(best: Best) -> str:
     return f" (95% interval {low} to {high})"
 
 
-def _leaderboard(listing: Listing) -> Table:
+def _leaderboard(listing: Listing, *, brief: bool) -> Table:
     table = _table("Rank", "Trial", "Score", "Images", "Params", "FLOPs", "Front", "Architecture")
     for row in listing.rows:
         _add_row(
@@ -90,7 +90,7 @@ def _leaderboard(listing: Listing) -> Table:
             text.percent(row.score) if row.status == "done" else row.status,
             *map(text.compact, (row.images_seen, row.params, row.flops)),
             " ".join(cost[0].upper() for cost in listing.fronts.get(row.trial, ())),
-            row.architecture,
+            text.brief(row.architecture) if brief else row.architecture,
             style="bold" if row.is_best else "",
         )
     return table

@@ -60,6 +60,12 @@ def shape(sizes: Sequence[int]) -> str:
     return " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
 
 
+def brief(layers: str) -> str:
+    """Values without their names, so that a network fits a row: `conv(3,pool,64) > pool`."""
+    layers = re.sub(r"\w+=false(, )?", "", layers).replace(", )", ")").replace("()", "")
+    return re.sub(r"=true\b|\w+=(?!true\b)", "", layers).replace(", ", ",")
+
+
 def command(*words: object) -> str:
     """A `nas-a3c` command that can be pasted into this system's shell."""
     parts = ["nas-a3c", *map(str, words)]

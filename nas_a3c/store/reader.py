@@ -1,7 +1,7 @@
 """The questions that `search.db` answers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -104,11 +104,16 @@ class Reader:
         state = f"failed ({errors[-1]})" if errors else "has not finished training"
         raise InputError(f"Trial {trial_id} {state}. `nas-a3c show` lists the finished trials.")
 
-    def first_scores(self, *, trial_id: int | None = None) -> list[FirstScore]:
+    def first_scores(
+        self, *, trial_ids: Collection[int] | None = None, at_least: float | None = None
+    ) -> list[FirstScore]:
         """Each trial's score after the first, equal amount of training, earliest first."""
-        query = sa.select(schema.first_scores)
-        if trial_id is not None:
-            query = query.where(schema.first_scores.c.trial == trial_id)
+        view = schema.first_scores
+        query = sa.select(view)
+        if trial_ids is not None:
+            query = query.where(view.c.trial.in_(trial_ids))
+        if at_least is not None:
+            query = query.where(view.c.score >= at_least)
         with self._database.transaction() as connection:
             scores = map(FirstScore._make, connection.execute(query).all())
         return sorted(scores, key=lambda first: first.elapsed)

@@ -86,7 +86,7 @@ trials = sa.Table(
     *_optional(Text, "parent_architecture"),
     *_required(sa.JSON, "shapes"),
     sa.Index("trials_by_architecture", "architecture", unique=True),
-    sa.Index("trials_by_status", "status", "params", "flops"),
+    sa.Index("trials_by_status", "status"),
 )
 
 evaluations = sa.Table(

@@ -61,6 +61,16 @@ def test_json_adds_the_leaderboard_to_the_summary(run, capsys):
     assert fronts == [(3, []), (2, ["params", "flops"])]
 
 
+def test_the_front_is_the_same_however_many_rows_are_printed(tmp_path, capsys):
+    finished_run(tmp_path)
+    printed = []
+    for limit in (0, 8):
+        show(tmp_path, limit=limit, as_json=True)
+        printed.append(json.loads(capsys.readouterr().out)["leaderboard"][:8])
+    assert printed[0] == printed[1]
+    assert {bool(row["front"]) for row in printed[0]} == {False, True}
+
+
 def test_csv_has_every_row_and_no_formula(run, capsys):
     show(run, as_csv=True)
     rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))

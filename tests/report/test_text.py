@@ -19,3 +19,8 @@ def test_durations_use_the_units_that_suit_them(seconds, expected):
 
 def test_only_what_cannot_be_printed_is_escaped():
     assert text.printable("猫 é\x1b[2J\n\udcff") == "猫 é\\x1b[2J\\n\\udcff"
+
+
+def test_a_brief_architecture_keeps_values_and_the_names_of_flags_that_are_set():
+    full = "conv(kernel=3, pool=true, width=64) > a(b=false, c=0.1, d=false) > e(f=false) > pool"
+    assert text.brief(full) == "conv(3,pool,64) > a(0.1) > e > pool"

@@ -6,7 +6,7 @@ const MORE_ROWS = 50;
 const LARGEST_FIRST = new Set([2, 3, 4]);
 
 const byId = (id) => document.getElementById(id);
-const { layers, trials } = JSON.parse(byId("leaderboard-data").textContent);
+const { layers, briefs, trials } = JSON.parse(byId("leaderboard-data").textContent);
 const headings = [...document.querySelectorAll("#trials th:has(button)")];
 const view = { column: 0, descending: false, rows: FIRST_ROWS };
 
@@ -51,18 +51,13 @@ function detailRow(trial) {
   return element("tr", "detail", cell);
 }
 
-// Values without their names, so that a whole network fits a row: "conv 3·64".
-function chip(layer) {
-  const [kind, options = ""] = layer.replace(/\)$/, "").split("(");
-  const values = options
-    .split(", ")
-    .filter((option) => !option.endsWith("=false"))
-    .map((option) => option.replace(/=true$/, "").replace(/.*=/, ""));
-  return element("span", "chip", kind, " ", element("small", "", values.join("·")));
+function chip(brief) {
+  const [kind, values = ""] = brief.split(/[()]/);
+  return element("span", "chip", kind, " ", element("small", "", values.replaceAll(",", "·")));
 }
 
 function trialRow(trial) {
-  const chips = trial.layers.map(([layer]) => chip(layers[layer]));
+  const chips = trial.layers.map(([layer]) => chip(briefs[layer]));
   const opener = element("button", "opener", ...(chips.length ? chips : ["empty"]));
   opener.title = opener.ariaLabel = architecture(trial);
   opener.ariaExpanded = "false";

@@ -51,7 +51,7 @@ CREATE TABLE trials (
     shapes JSON NOT NULL
 );
 CREATE UNIQUE INDEX trials_by_architecture ON trials (architecture);
-CREATE INDEX trials_by_status ON trials (status, params, flops);
+CREATE INDEX trials_by_status ON trials (status);
 CREATE TABLE evaluations (
     id INTEGER NOT NULL PRIMARY KEY,
     trial INTEGER NOT NULL REFERENCES trials (id),
