@@ -1,0 +1,148 @@
+"""How busy trainers stay as their number grows. Children are simulated; all else is real.
+
+    python -m benchmarks.scaling [--workers 1 8 32] [--update a3c a2c ga3c] [--seconds 120]
+
+A child is a sleep of uneven length. The controller, guide, space, memo and store are those of a
+search on 32 x 32 images. Time is real, so run this on an idle machine.
+"""
+
+import argparse
+import math
+import tempfile
+import threading
+import time
+import zlib
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.seeds import Figures, measure
+from nas_a3c.controller.settings import UpdateMode
+from nas_a3c.evaluator.jobs import Recipe, Train, Trained
+from nas_a3c.records import Episode
+from nas_a3c.search.children import Children, Nursery
+from nas_a3c.search.clock import Clock
+from nas_a3c.search.loop import run_episodes
+from nas_a3c.search.memo import Memo
+from nas_a3c.search.plan import Plan
+from nas_a3c.search.scorer import SearchOver
+from nas_a3c.search.state import Round
+from nas_a3c.search.strategies import make_strategy
+from nas_a3c.settings import Settings
+from nas_a3c.space.blueprint import Blueprint
+from nas_a3c.space.cost import Speed
+from nas_a3c.space.definition import read_definition
+from nas_a3c.space.networks import Limit, NetworkSpace
+from nas_a3c.store import Progress, WeightShelf
+from tests.store import runs
+
+SPREAD = 0.5
+"""The standard deviation of the logarithm of a child's seconds."""
+WEIGHTS = bytes(400_000)
+WARM_UP_CHILDREN = 6
+"""At the start all workers wait for the same few shallow children. This many lengths pass first."""
+
+PLAN = Plan(
+    speed=Speed(),
+    stride=2,
+    depth=6,
+    allowance=3e-3,
+    child_recipe=Recipe(),
+    child_steps=100,
+    child_images=5_000,
+    child_validation=2_000,
+    final_recipe=Recipe(),
+    final_steps=1,
+    short_final_steps=1,
+)
+
+
+class SimulatedExecutor:
+    """Sleeps in place of training. Larger networks score better, with noise."""
+
+    def __init__(self, mean_seconds: float) -> None:
+        self.spans: list[tuple[float, float]] = []
+        self._mean_seconds = mean_seconds
+        self._closed = threading.Event()
+
+    def run(self, job: Train) -> Trained:
+        rng = np.random.default_rng([job.seed, zlib.crc32(repr(job.architecture).encode())])
+        started = time.monotonic()
+        cut = self._closed.wait(self._mean_seconds * rng.lognormal(-(SPREAD**2) / 2, SPREAD))
+        self.spans.append((started, time.monotonic()))
+        if cut:
+            raise SearchOver
+        accuracy = math.log(job.blueprint.cost(job.architecture).params) / 20 + rng.normal(0, 0.01)
+        return Trained("done", accuracy=accuracy, balanced_accuracy=accuracy, weights=WEIGHTS)
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def busy_trainers(self, start: float, end: float) -> float:
+        return sum(max(0, min(b, end) - max(a, start)) for a, b in self.spans) / (end - start)
+
+
+def simulate(update: str, workers: int, seconds: float, child_seconds: float, seed: int) -> Figures:
+    settings = Settings(update=update, seed=seed, inherit="frozen")
+    blueprint = Blueprint(read_definition("conv"), (32, 32, 3), 10, PLAN.stride)
+    allowance = Limit("the budget", PLAN.allowance, PLAN.speed.seconds)
+    strategy = make_strategy(settings, NetworkSpace(blueprint, PLAN.depth, (), allowance), seed)
+    executor, warm_up = SimulatedExecutor(child_seconds), WARM_UP_CHILDREN * child_seconds
+    episodes: list[Episode] = []
+
+    with tempfile.TemporaryDirectory() as folder, runs.create(Path(folder)) as store:
+        start, cpu = time.monotonic(), time.process_time()
+        clock = Clock(Progress(), start)
+        memo = Memo(store, WeightShelf(Path(folder, "weights"), 10**9), executor, clock, "")
+        children = Children(Nursery(settings, PLAN, blueprint), memo, clock, Round(None, None))
+
+        def record(episode: Episode) -> None:
+            store.add_episode(episode, strategy.state())
+            episodes.append(episode)
+
+        threading.Timer(warm_up + seconds, executor.close).start()
+        with threadpool_limits(1):
+            run_episodes(
+                strategy,
+                children,
+                workers=lambda: workers,
+                on_episode=record,
+                on_stop=executor.close,
+            )
+    end = start + warm_up + seconds
+    return {
+        "busy": executor.busy_trainers(start + warm_up, end) / workers,
+        "busy_from_start": executor.busy_trainers(start, end) / workers,
+        "children": len(executor.spans),
+        "controller_seconds": float(np.median([each.controller_seconds for each in episodes])),
+        "cores": (time.process_time() - cpu) / (end - start),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 8, 32])
+    modes = get_args(UpdateMode)
+    parser.add_argument("--update", nargs="+", choices=modes, default=modes)
+    parser.add_argument("--seconds", type=float, default=120, help="measured, after the warm-up")
+    parser.add_argument("--child-seconds", type=float, default=10)
+    options = parser.parse_args()
+
+    print("Busy after the warm-up, and from the start; children; seconds per proposal; cores used")
+    for update in options.update:
+        for workers in options.workers:
+            arguments = (update, workers, options.seconds, options.child_seconds)
+            name = "-".join(map(str, arguments))
+            (run,) = measure(f"scaling/{name}", [0], partial(simulate, *arguments))
+            print(
+                f"| {update} | {workers} | {run['busy']:.1%} | {run['busy_from_start']:.1%} | "
+                f"{run['children']} | {run['controller_seconds']:.2f} | {run['cores']:.2f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,189 @@
+"""The guided actor-critic as a sampler for any Optuna study."""
+
+import math
+import secrets
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.samplers import BaseSampler, RandomSampler
+from optuna.search_space import intersection_search_space
+from optuna.study import Study, StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from nas_a3c.controller.ledger import FAILED, Ledger
+from nas_a3c.controller.rehearsal import Proposer
+from nas_a3c.controller.settings import ControllerSettings
+from nas_a3c.controller.worker import make_controller
+from nas_a3c.errors import InputError
+from nas_a3c.space.catalogue import Catalogue, Path
+from nas_a3c.space.codecs import CODECS
+from nas_a3c.space.grid import GridSpace
+from nas_a3c.space.layers import Value
+
+GRID_POINTS = 257
+"""A range with more values than this is searched on a grid of this many."""
+
+MOST_DISCRETE = 32
+"""If a range has more values than this, the actor's actions are Gaussian."""
+
+
+class ActorCriticSampler(BaseSampler):
+    """Each parameter is one step of an episode, and the objective is its reward.
+
+    Parameters that some finished trials lack are sampled at random. A failed or pruned trial
+    ranks below every finished one.
+
+    Args:
+        seed: Makes a study with one job repeatable.
+        settings: Fields of `ControllerSettings`, such as `policy="lstm"`.
+    """
+
+    def __init__(self, seed: int | None = None, **settings: Any) -> None:
+        checked = ControllerSettings(**settings)
+        if (checked.strategy, checked.guide, checked.update) != ("actor-critic", True, "a3c"):
+            raise InputError("The sampler is the guided a3c: leave out strategy, guide and update.")
+        self._settings = settings
+        self._seed = secrets.randbits(31) if seed is None else seed
+        self._random = RandomSampler(self._seed)
+        self._search: _Search | None = None
+        self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Optuna's users pickle samplers. The search is rebuilt from the study's trials."""
+        return {**self.__dict__, "_search": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.Lock())
+
+    def reseed_rng(self) -> None:
+        self._random.reseed_rng()
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        if len(study.directions) > 1:
+            raise InputError("ActorCriticSampler needs a study with one objective.")
+        shared = intersection_search_space(study.get_trials(deepcopy=False))
+        return {name: each for name, each in shared.items() if not each.single()}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        if not search_space:
+            return {}
+        with self._lock:
+            search = self._search
+            if search is None or (search.name, search.space) != (study.study_name, search_space):
+                search = _Search(study.study_name, search_space, self._settings, self._seed)
+                self._search = search
+            search.catch_up(study)
+            return search.propose(trial.number, np.random.default_rng([self._seed, trial.number]))
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        return self._random.sample_independent(study, trial, param_name, param_distribution)
+
+
+class _Axis:
+    """The values of one parameter that the actor chooses among, and a label for each."""
+
+    def __init__(self, distribution: BaseDistribution) -> None:
+        self._distribution = distribution
+        self.labels: list[Value]
+        if isinstance(distribution, CategoricalDistribution):
+            self.values = list(distribution.choices)
+            self.labels = _labels(self.values)
+            self.is_fine = False
+        else:
+            assert isinstance(distribution, IntDistribution | FloatDistribution)
+            self.values = _grid(distribution)
+            self.labels = list(range(len(self.values)))
+            self.is_fine = len(self.values) > MOST_DISCRETE
+
+    def place(self, value: Any) -> int:
+        if isinstance(self._distribution, CategoricalDistribution):
+            return int(self._distribution.to_internal_repr(value))
+        return int(np.abs(np.array(self.values) - value).argmin())
+
+
+def _labels(choices: Sequence[Any]) -> list[Value]:
+    """Numbers are ordered, even as categories. Anything else gets a word, which is not."""
+    numbers = all(isinstance(choice, int | float) and math.isfinite(choice) for choice in choices)
+    if numbers and len(set(choices)) == len(choices):
+        return list(choices)
+    return [f"choice{place}" for place in range(len(choices))]
+
+
+def _grid(span: IntDistribution | FloatDistribution) -> list[Any]:
+    points = (np.geomspace if span.log else np.linspace)(span.low, span.high, GRID_POINTS)
+    if span.step:
+        points = span.low + np.round((points - span.low) / span.step) * span.step
+    kind = int if isinstance(span, IntDistribution) else float
+    return sorted({min(max(kind(point), span.low), span.high) for point in points})
+
+
+class _Search:
+    """A controller for one study and one set of parameters."""
+
+    def __init__(
+        self, name: str, space: dict[str, BaseDistribution], options: Mapping[str, Any], seed: int
+    ) -> None:
+        self.name, self.space = name, space
+        self._axes = {name: _Axis(distribution) for name, distribution in space.items()}
+        actions = "continuous" if any(axis.is_fine for axis in self._axes.values()) else "discrete"
+        settings = ControllerSettings.model_validate({"actions": actions, **options})
+        catalogue = Catalogue(GridSpace([axis.labels for axis in self._axes.values()]))
+        codec = CODECS[settings.actions](catalogue)
+        updates = make_controller(codec.observation_space, codec.action_space, settings, seed)
+        self._ledger = Ledger(catalogue)
+        self._proposer = Proposer(codec, self._ledger, updates, settings)
+        self._claims: dict[int, Path] = {}
+        self._recorded: set[int] = set()
+
+    def catch_up(self, study: Study) -> None:
+        """Take in the trials that have ended, and avoid those that other processes are running."""
+        sign = 1 if study.direction == StudyDirection.MAXIMIZE else -1
+        for trial in study.get_trials(deepcopy=False):
+            if trial.number in self._recorded:
+                continue
+            claimed = self._claims.get(trial.number)
+            path = self._path_of(trial) or claimed
+            if trial.state.is_finished():
+                self._recorded.add(trial.number)
+                if claimed:
+                    self._ledger.release(self._claims.pop(trial.number))
+                if path:
+                    value = trial.value if trial.state == TrialState.COMPLETE else None
+                    self._ledger.record(path, FAILED if value is None else sign * value)
+            elif path and not claimed and self._ledger.claim([path]):
+                self._claims[trial.number] = path
+
+    def propose(self, number: int, rng: np.random.Generator) -> dict[str, Any]:
+        """No values, and so random ones, once every combination has been tried."""
+        # A sampler is not told the budget, so nothing is annealed.
+        proposal = self._proposer.propose(rng, progress=0.0)
+        path = proposal.path if proposal else self._ledger.claim_any(rng)
+        if path is None:
+            return {}
+        self._claims[number] = path
+        return {
+            name: axis.values[i] for (name, axis), i in zip(self._axes.items(), path, strict=True)
+        }
+
+    def _path_of(self, trial: FrozenTrial) -> Path | None:
+        if any(trial.distributions.get(name) != each for name, each in self.space.items()):
+            return None
+        return tuple(axis.place(trial.params[name]) for name, axis in self._axes.items())
