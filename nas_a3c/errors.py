@@ -11,6 +11,5 @@ class InputError(NasError, ValueError):
 
 def missing_extra(feature: str, extra: str) -> InputError:
     """The error for a feature whose optional packages are not installed."""
-    return InputError(
-        f"{feature} needs the '{extra}' extra. In the nas-a3c folder, run: pip install \".[{extra}]\""
-    )
+    command = f'pip install ".[{extra}]"'
+    return InputError(f"{feature} needs the '{extra}' extra. In the nas-a3c folder, run: {command}")

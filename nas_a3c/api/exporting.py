@@ -55,7 +55,7 @@ def choose(folder: RunFolder, trial: int | None) -> Choice:
             best = store.leaderboard(limit=1)
             if not best or best[0].status != "done":
                 raise InputError(
-                    f"No network has finished training yet. Go on with: nas-a3c resume {folder.path}"
+                    f"No network has been trained yet. Go on with: nas-a3c resume {folder.path}"
                 )
             trial = best[0].trial
         evaluation, final = store.longest_evaluation(trial), store.final_model()

@@ -1,6 +1,7 @@
 """The messages between a search and its trainers. Plain data, with no need of Keras."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from nas_a3c.records import Status, Timing
 from nas_a3c.space.blueprint import Blueprint
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.layers import Architecture
+
+RATE_SCALE = 1.3
+MOST_RATE = 0.12
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,10 @@ class Recipe:
     """Pixels by which an image may move each way."""
     balance: bool = False
     """Whether to weight the loss so that every class counts alike."""
+
+    def lasting(self, steps: float) -> "Recipe":
+        """With the rate for a training of about this length. Steps add up like a random walk."""
+        return replace(self, rate=min(MOST_RATE, RATE_SCALE / math.sqrt(max(1, steps))))
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Train:
 @dataclass(frozen=True)
 class Trained:
     status: Status
-    timing: Timing = Timing()
+    timing: Timing = field(default_factory=Timing)
     steps: int = 0
     images_seen: int = 0
     train_loss: float | None = None

@@ -143,7 +143,7 @@ class Children:
 
     def _stored(self, architecture: Architecture) -> Evaluation | None:
         request = self.known(architecture)
-        return request and self._memo.lookup(request)
+        return self._memo.lookup(request) if request else None
 
     def _evaluate(self, architecture: Architecture, again: bool = False) -> tuple[Evaluation, bool]:
         request = self._request(architecture, lambda a: _done(self._evaluate(a)[0]), self._control)

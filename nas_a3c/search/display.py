@@ -78,9 +78,9 @@ class Display:
 
     def update(self, status: Status) -> None:
         if self._live:
-            bar = [ProgressBar(status.limit, status.spent, width=50), ""] if status.limit else []
+            bar = [ProgressBar(status.limit, status.spent, width=50)] if status.limit else []
             best = Text(status.best_architecture, "dim")
-            self._live.update(Group(*bar, Text(str(status)), best), refresh=True)
+            self._live.update(Group(Text(str(status)), best, *bar), refresh=True)
         elif status.spent - self._last_line >= LINE_SECONDS:
             self._last_line = status.spent
             self.say(str(status))

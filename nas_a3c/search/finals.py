@@ -177,14 +177,22 @@ class Finals:
         return Request(job, "final", winner, FINAL_RUNG, self._round.number, part=stop)
 
     def _job(self, start: Evaluation) -> Train:
-        """The amount is filled in later, as it depends on the clock and must not enter the key."""
+        """Amount and rate are filled in later: they follow the clock, and stay out of the key."""
         architecture, seed = parse_architecture(start.architecture), self._nursery.settings.seed
         return Train(self._blueprint, architecture, self._plan.final_recipe, Amount(0), seed)
 
     def _run(
         self, request: Request, amount: Amount, start: Evaluation, weights: bytes | None
     ) -> Evaluation:
-        prepare = partial(replace, amount=amount, weights=weights)
+        steps: float = amount.steps
+        seconds = amount.seconds
+        if request.purpose == "final":
+            # Every part, also after a resume, must follow one schedule.
+            steps, seconds = self._steps, seconds and self._plan.final_seconds
+        if seconds:
+            steps = min(steps, seconds / self._step_seconds(request.job.architecture))
+        recipe = request.job.recipe.lasting(steps)
+        prepare = partial(replace, amount=amount, recipe=recipe, weights=weights)
         return self._memo.evaluate(replace(request, start=start), prepare, again=True)[0]
 
     def _step_seconds(self, architecture: Architecture) -> float:

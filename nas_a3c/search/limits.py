@@ -96,5 +96,10 @@ def holds_when_measured(
     model = classifier(blueprint, architecture)
     if settings.max_latency_ms and LATENCY_MARGIN * latency_ms(model) > settings.max_latency_ms:
         return False
-    noise = np.random.default_rng(0).integers(0, 256, (8, *blueprint.input_shape), np.uint8)
-    return not max_size or int8_size(model, card, noise) + DESCRIPTION_BYTES <= max_size
+    if not max_size:
+        return True
+    # The converter stores equal tensors once, so untrained zeros would make the file look small.
+    rng = np.random.default_rng(0)
+    model.set_weights([w + rng.uniform(0, 0.1, w.shape) for w in model.get_weights()])
+    noise = rng.integers(0, 256, (8, *blueprint.input_shape), np.uint8)
+    return int8_size(model, card, noise) + DESCRIPTION_BYTES <= max_size

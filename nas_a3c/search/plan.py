@@ -4,7 +4,7 @@ Every rule here scales from one yardstick: ten minutes on two x86 cores, with 45
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,7 +36,7 @@ UNEVEN = 2.0
 
 @dataclass(frozen=True)
 class Machine:
-    speed: Speed = Speed()
+    speed: Speed = field(default_factory=Speed)
     """One trainer's, during the search."""
     final_trainers: float = YARDSTICK_TRAINERS
     """How many times faster the final training goes."""
@@ -57,6 +57,8 @@ class Plan:
     child_images: int
     child_validation: int
     final_recipe: Recipe
+    final_seconds: float
+    """Of one trainer at `speed`: about what the final training will get."""
     final_steps: int
     """When time does not run out first."""
     short_final_steps: int
@@ -109,7 +111,7 @@ def make_plan(
     child_recipe = _recipe(settings, dataset, max(32, batch // 2), balance, epochs=1)
     final_recipe = _recipe(settings, dataset, batch, balance, epochs=seen / images)
 
-    child_seconds = 3.5 * math.sqrt(seconds / DEFAULT_SECONDS)
+    child_seconds = 3.5 * (seconds / DEFAULT_SECONDS) ** 0.7
     child_seen = min(child_seconds * depth / allowance, MOST_CHILD_EPOCHS * images)
     child_seen = max(child_seen, FEWEST_CHILD_STEPS * child_recipe.batch)
     child_images = min(images, max(round(child_seen / 2), 2_000), _cacheable(settings, blueprint))
@@ -120,6 +122,8 @@ def make_plan(
     if settings.child_epochs:
         child_seen, child_images = settings.child_epochs * images, images
 
+    child_steps = math.ceil(child_seen / min(child_recipe.batch, child_images))
+
     def steps(epochs: float) -> int:
         return math.ceil((settings.final_epochs or epochs) * images / min(batch, images))
 
@@ -128,11 +132,12 @@ def make_plan(
         stride=stride,
         depth=depth,
         allowance=allowance,
-        child_recipe=child_recipe,
-        child_steps=math.ceil(child_seen / min(child_recipe.batch, child_images)),
+        child_recipe=child_recipe.lasting(child_steps),
+        child_steps=child_steps,
         child_images=child_images,
         child_validation=min(len(dataset.validation), max(500, child_images // 3)),
         final_recipe=final_recipe,
+        final_seconds=final_seconds,
         final_steps=steps(MOST_FINAL_EPOCHS),
         short_final_steps=steps(3 if settings.pretrained else min(30, max(3, 20_000 / images))),
     )

@@ -78,12 +78,17 @@ def start(
 ) -> Iterator[Session]:
     definition = read_definition(settings.space)
     preflight.check_options(settings)
+    gpus = devices.find_gpus() if settings.device != "cpu" and not settings.scheduler else ()
+    if gpus and "cache_size" not in settings.model_fields_set:
+        # A GPU gets through far more images for each score, and their features need room.
+        room = devices.usable_memory() // (3 * (settings.workers or len(gpus)))
+        size = int(np.clip(room, settings.cache_size, 16 * settings.cache_size))
+        settings = settings.model_copy(update={"cache_size": size})
     side = None
 
     def choose_side(images: int) -> int:
         nonlocal side
-        gpu = settings.device != "cpu" and devices.find_gpus()
-        side = plan.default_side(settings, 200 if gpu else devices.usable_cores(), images)
+        side = plan.default_side(settings, 200 if gpus else devices.usable_cores(), images)
         return side
 
     pretrained, fetching = _fetch_pretrained(settings)
@@ -95,9 +100,18 @@ def start(
     splits = {name: getattr(dataset, name).names for name in ("train", "validation", "test")}
     with folder.lock():
         info = _describe(settings, state, dataset)
-        with Store.create(folder.database, info, splits=splits, samples=_samples(dataset)) as store:
+        store = Store.create(folder.database, info, splits=splits, samples=_samples(dataset))
+        try:
             clock = Clock(store.progress(), started + dataset.download_seconds + fetching)
             yield Session(folder, store, settings, state, dataset, clock, pretrained)
+        except InputError:
+            # Some options prove unusable only once the trainers are up. They must not use up --out.
+            if not store.evaluations():
+                store.close()
+                folder.database.unlink()
+            raise
+        finally:
+            store.close()
 
 
 @contextmanager

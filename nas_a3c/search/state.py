@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from nas_a3c.errors import NasError
-from nas_a3c.space.blueprint import Blueprint
-from nas_a3c.store import RunInfo
 from nas_a3c.search.plan import SEARCH_SHARE, Plan
+from nas_a3c.space.blueprint import Blueprint
 from nas_a3c.space.definition import SpaceDefinition
+from nas_a3c.store import RunInfo
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,9 @@ def adopt_plan(plan: Plan, earlier: Path, fingerprint: str, keep_amounts: bool) 
     return replace(
         plan,
         stride=old.stride,
-        child_recipe=replace(plan.child_recipe, batch=old.child_recipe.batch),
+        child_recipe=replace(
+            plan.child_recipe, batch=old.child_recipe.batch, rate=old.child_recipe.rate
+        ),
         child_steps=old.child_steps,
         child_images=old.child_images,
         child_validation=old.child_validation,

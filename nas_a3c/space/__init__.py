@@ -1,1 +1,9 @@
-"""Layers, architectures, their costs, and the actions that stand for them."""
+"""Layers, architectures, their costs, and the actions that stand for them.
+
+The names exported here are public: a user's own blocks need them.
+"""
+
+from nas_a3c.space.blocks import Block
+from nas_a3c.space.cost import Cost, Unbuildable
+
+__all__ = ["Block", "Cost", "Unbuildable"]

@@ -58,7 +58,9 @@ def feature_map(shape: Shape) -> Shape:
 def convolution(shape: Shape, width: int, kernel: int) -> Cost:
     rows, columns, channels = feature_map(shape)
     weights = kernel * kernel * channels * width
-    return Cost((rows, columns, width), weights, 2 * rows * columns * weights, channels=width)
+    # The optimiser's share of a step, which for a wide layer on a small map rivals the layer's own.
+    updating = weights * (width + 75) // 4800
+    return Cost((rows, columns, width), weights, 2 * rows * columns * weights, updating, width)
 
 
 def depthwise(shape: Shape, kernel: int) -> Cost:

@@ -88,7 +88,9 @@ def read_definition(name: str) -> SpaceDefinition:
         raise InputError(f"--space takes conv, dense or a TOML file, and {name} is none of these.")
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
-        definition = SpaceDefinition.model_validate(content | {"folder": str(path.resolve().parent)})
+        definition = SpaceDefinition.model_validate(
+            content | {"folder": str(path.resolve().parent)}
+        )
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} cannot be read as TOML: {error}") from error
     except ValidationError as error:

@@ -1,0 +1,60 @@
+import shutil
+
+import pytest
+
+from nas_a3c import datasets
+from tests.running import TINY_SPACE, command
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NAS_A3C_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("NAS_A3C_DATA", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def digits(_private_cache):
+    return datasets.load("digits", datasets.DataSettings(), default_side=lambda _: 8)
+
+
+@pytest.fixture(scope="session")
+def tiny_space(tmp_path_factory):
+    path = tmp_path_factory.mktemp("space") / "tiny.toml"
+    path.write_text(TINY_SPACE)
+    return path
+
+
+@pytest.fixture(scope="session")
+def real_search(tmp_path_factory, _private_cache):
+    """One search by the real command, with real trainer processes: its folder and its output."""
+    folder = tmp_path_factory.mktemp("real") / "run"
+    options = ["--trials", "4", "--child-epochs", "1", "--final-epochs", "4", "--max-params", "30k"]
+    done = command("search", "--out", folder, *options, "--tensorboard", "--json")
+    assert done.returncode == 0, done.stderr
+    return folder, done
+
+
+@pytest.fixture
+def finished_run(real_search, tmp_path):
+    """A copy of that run, which a test may change."""
+    return shutil.copytree(real_search[0], tmp_path / "moved")
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Searches train in this process, which spares each the import of TensorFlow."""
+    from tests.trainers import InProcess
+
+    executors = []
+
+    def start(session, client, display):
+        executors.append(InProcess(session.dataset))
+        return executors[-1]
+
+    monkeypatch.setattr("nas_a3c.api.run.Run.report", lambda self, output=None: None)
+    from nas_a3c.search import setup
+
+    monkeypatch.setattr(setup, "start_trainers", start)
+    return executors

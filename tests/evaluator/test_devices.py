@@ -1,0 +1,40 @@
+import pytest
+
+from nas_a3c import InputError
+from nas_a3c.evaluator import devices
+from nas_a3c.evaluator.devices import Gpu, parse_gpus, place
+
+GIB = 2**30
+LISTING = "0, GPU-a, 9.0\n1, GPU-b, 9.0\n"
+
+
+@pytest.mark.parametrize(
+    ("workers", "cores", "memory", "threads"),
+    [(None, 2, 24, [1, 1]), (None, 8, 5, [4, 4]), (None, 4, 1, [4]), (3, 8, 64, [2, 2, 2])],
+)
+def test_trainers_follow_cores_and_memory_without_oversubscribing(workers, cores, memory, threads):
+    assert [each.threads for each in place(workers, cores, memory * GIB, ())] == threads
+
+
+def test_each_gpu_gets_a_trainer_and_more_take_turns():
+    def visible(workers):
+        placements = place(workers, 16, 64 * GIB, parse_gpus(LISTING, None))
+        return [each.environment()["CUDA_VISIBLE_DEVICES"] for each in placements]
+
+    assert visible(None) == ["GPU-a", "GPU-b"]
+    assert visible(3) == ["GPU-a", "GPU-b", "GPU-a"]
+
+
+@pytest.mark.parametrize(("visible", "found"), [("1", ["1"]), ("", []), ("-1", [])])
+def test_a_job_uses_only_the_gpus_it_was_given(visible, found):
+    assert [gpu.identifier for gpu in parse_gpus(LISTING, visible)] == found
+
+
+def test_older_gpus_train_in_float32():
+    assert parse_gpus("0, GPU-t, 7.5\n", None) == (Gpu("GPU-t", bfloat16=False),)
+
+
+def test_asking_for_a_missing_gpu_names_the_extra(monkeypatch):
+    monkeypatch.setattr(devices, "find_gpus", tuple)
+    with pytest.raises(InputError, match=r"\[gpu\]"):
+        devices.place_here(None, "gpu")

@@ -1,0 +1,162 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nas_a3c.datasets import Split
+from nas_a3c.evaluator.builder import classifier
+from nas_a3c.evaluator.features import FeatureCache
+from nas_a3c.evaluator.jobs import Amount, Recipe, Train
+from nas_a3c.evaluator.learner import Learner
+from nas_a3c.evaluator.trainer import Trainer
+from nas_a3c.files import unpack
+from nas_a3c.frameworks import keras
+from nas_a3c.space.blueprint import Blueprint
+from nas_a3c.space.definition import read_definition
+from nas_a3c.space.layers import parse_architecture
+
+BLUEPRINT = Blueprint(read_definition("conv"), (8, 8, 1), 10, stride=1)
+PARENT = "conv(width=16, pool=true)"
+
+
+def job(text=PARENT, steps=40, **changes):
+    plain = Train(BLUEPRINT, parse_architecture(text), Recipe(32, 0.1), Amount(steps), seed=0)
+    return replace(plain, **changes)
+
+
+def trainer_on(train, validation, cache_bytes=10**8):
+    return Trainer(train, validation, cache_bytes, lambda: None)
+
+
+@pytest.fixture(scope="module")
+def trainer(digits):
+    return trainer_on(digits.train, digits.validation)
+
+
+@pytest.fixture(scope="module")
+def parent(trainer):
+    return trainer.train(job(steps=200, frozen=1))
+
+
+def test_the_exported_model_scores_what_the_trainer_reported(parent, digits):
+    model = classifier(BLUEPRINT, parse_architecture(PARENT), parent.weights)
+    predicted = np.argmax(model(digits.validation.images.astype(np.float32)), axis=1)
+    assert parent.accuracy > 0.9
+    assert np.mean(predicted == digits.validation.labels) == pytest.approx(
+        parent.accuracy, abs=0.004
+    )
+    assert (parent.steps, parent.images_seen) == (200, 6400)
+
+
+@pytest.mark.parametrize(("frozen", "unchanged"), [(2, True), (0, False)])
+def test_a_child_starts_from_its_parents_layers(trainer, parent, frozen, unchanged):
+    child = trainer.train(job(f"{PARENT} > res", 3, weights=parent.weights, frozen=frozen))
+    before, after = (unpack(each.weights)["layer0/0"].ravel() for each in (parent, child))
+    assert np.array_equal(before, after) == unchanged
+    assert np.corrcoef(before, after)[0, 1] > 0.9
+
+
+def test_a_useless_layer_on_frozen_features_gains_nothing(trainer, parent):
+    useless = trainer.train(
+        job(f"{PARENT} > dropout(rate=0.0)", 200, weights=parent.weights, frozen=2)
+    )
+    assert useless.accuracy == pytest.approx(parent.accuracy, abs=0.02)
+
+
+def test_losing_cached_features_changes_no_result(trainer, parent, digits):
+    child = job(f"{PARENT} > sep(width=16)", 5, weights=parent.weights, frozen=2)
+    forgetful = trainer_on(digits.train, digits.validation, cache_bytes=1)
+    np.testing.assert_equal(*(unpack(each.train(child).weights) for each in (trainer, forgetful)))
+
+
+def test_cached_features_stay_under_their_cap(parent, digits):
+    cache, sections = FeatureCache(200_000), BLUEPRINT.sections(parse_architecture(PARENT))[:2]
+    for count in (100, 150, 200):
+        images = digits.train.images[:count]
+        cache.output(sections, unpack(parent.weights), images, "train", lambda: None)
+        assert 0 < cache.bytes <= 200_000
+
+
+def test_a_later_part_goes_on_with_the_optimiser(trainer):
+    first = trainer.train(job(amount=Amount(4, stop=0.5)))
+    second = trainer.train(job(amount=Amount(3, start=0.5, stop=0.9), weights=first.weights))
+    last = trainer.train(job(amount=Amount(2, start=0.9), weights=second.weights))
+    assert unpack(second.weights)["optimiser/step"] == 7
+    assert not any(name.startswith("optimiser") for name in unpack(last.weights))
+
+
+def test_time_ends_a_training_in_good_order_but_a_cutoff_abandons_it(trainer):
+    assert trainer.train(job(amount=Amount(10**6, seconds=1e-9))).steps == 1
+    cut = trainer.train(job(steps=10**6, cutoff=0.0))
+    assert (cut.status, cut.accuracy, cut.weights) == ("cut", None, None)
+
+
+def test_constant_images_train_to_chance():
+    flat = Split(np.full((40, 8, 8, 1), 7, np.uint8), np.arange(40) % 10, [""] * 40)
+    result = trainer_on(flat, flat).train(job(steps=5))
+    assert (result.status, result.accuracy) == ("done", 0.1)
+
+
+def test_divergence_is_a_failure_and_no_score(trainer):
+    result = trainer.train(job(recipe=Recipe(32, rate=1e38)))
+    assert (result.status, result.accuracy) == ("failed", None)
+    assert "NaN" in result.error
+
+
+@pytest.mark.parametrize(("fits", "status", "steps"), [(8, "done", 8), (4, "failed", 0)])
+def test_out_of_memory_halves_the_batch_and_then_fails(trainer, monkeypatch, fits, status, steps):
+    import tensorflow as tf
+
+    real = Learner.step
+
+    def step(self, state, inputs, targets, rate):
+        if len(inputs) > fits:
+            raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
+        return real(self, state, inputs, targets, rate)
+
+    monkeypatch.setattr(Learner, "step", step)
+    result = trainer.train(job(steps=2))
+    assert (result.status, result.steps, result.images_seen) == (status, steps, steps * 8)
+
+
+def test_balancing_keeps_the_big_class_from_winning_by_size():
+    rng = np.random.default_rng(0)
+    labels = (np.arange(600) % 20 == 0).astype(int)
+    noise = rng.normal(120 + 8 * labels[:, None, None, None], 40, (600, 8, 8, 1))
+    split = Split(noise.clip(0, 255).astype(np.uint8), labels, [""] * 600)
+    linear = job("empty", 150, blueprint=Blueprint(read_definition("dense"), (8, 8, 1), 2, 1))
+    plain, balanced = (
+        trainer_on(split, split).train(replace(linear, recipe=Recipe(64, 0.1, balance=balance)))
+        for balance in (False, True)
+    )
+    assert balanced.balanced_accuracy > plain.balanced_accuracy + 0.05
+
+
+def test_mixed_precision_trains_and_exports_float32(trainer):
+    text = "conv(width=8, pool=true) > dropout(rate=0.1)"
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        result = trainer.train(job(text))
+        model = classifier(BLUEPRINT, parse_architecture(text), result.weights)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert result.accuracy > 0.4
+    assert {layer.compute_dtype for layer in model.layers} == {"float32"}
+
+
+def test_a_child_trains_on_jax(digits):
+    script = f"""
+from tests.evaluator.test_trainer import *
+from nas_a3c.datasets import Dataset
+data = Dataset.open({str(digits.folder)!r})
+result = trainer_on(data.train, data.validation).train(job(PARENT + " > dropout(rate=0.1)", 100))
+print(keras.backend.backend(), result.accuracy)
+"""
+    environment = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    backend, accuracy = printed.split()
+    assert backend == "jax"
+    assert float(accuracy) > 0.8

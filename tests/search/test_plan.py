@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nas_a3c.datasets import Split
+from nas_a3c.search.plan import Machine, choose_metric, make_plan
+from nas_a3c.search.state import Round, RunState
+from nas_a3c.settings import make_settings
+from nas_a3c.space.cost import Speed
+from nas_a3c.space.definition import read_definition
+
+CONV = read_definition("conv")
+
+
+@pytest.fixture
+def photos(digits):
+    train = Split(digits.train.images, np.arange(45_000) % 10, [])
+    return replace(digits, input_shape=(32, 32, 3), train=train, mirror=True)
+
+
+def plan(dataset, machine=None, **settings):
+    return make_plan(make_settings(settings), dataset, CONV, machine or Machine())
+
+
+def test_networks_and_scores_grow_with_the_budget(photos):
+    fast = Speed(2e-14, 4e-12)
+    short, usual = plan(photos, time="2m"), plan(photos, time="10m")
+    long = plan(photos, Machine(fast, 1, gpu=True), time="2h", cache_size="16GB")
+    flops = [p.allowance / p.speed.seconds_per_flop for p in (short, usual, long)]
+    assert flops == sorted(flops)
+    assert short.child_images <= usual.child_images < long.child_images
+    assert (usual.depth, usual.stride, long.depth, long.stride) == (5, 2, 8, 1)
+
+
+def test_fixed_epochs_are_the_same_training_on_any_machine(photos):
+    for machine in (Machine(), Machine(Speed(1e-12, 1e-10))):
+        made = plan(photos, machine, child_epochs=2, final_epochs=8)
+        assert made.child_steps * made.child_recipe.batch == pytest.approx(90_000, rel=0.01)
+        assert made.final_steps * made.final_recipe.batch == pytest.approx(360_000, rel=0.01)
+
+
+def test_digits_are_not_mirrored_and_augmentation_can_be_turned_off(digits, photos):
+    assert not plan(digits).final_recipe.flip
+    assert plan(photos).final_recipe.flip
+    off = plan(photos, augment="none").final_recipe
+    assert (off.flip, off.shift) == (False, 0)
+
+
+def test_uneven_classes_are_balanced_unless_the_user_says_otherwise(digits):
+    uneven = replace(digits, train=Split(digits.train.images, np.array([0] * 90 + [1] * 10), []))
+    assert choose_metric(make_settings({}), digits) == "accuracy"
+    assert choose_metric(make_settings({}), uneven) == "balanced_accuracy"
+    assert plan(uneven).final_recipe.balance
+    assert not plan(uneven, metric="accuracy").final_recipe.balance
+
+
+def test_a_plan_survives_being_stored(photos):
+    state = RunState(CONV, 48, Round(600, None), plan(photos))
+    assert RunState.from_json(state.to_json()) == state

@@ -1,0 +1,44 @@
+import pytest
+
+from nas_a3c import InputError
+from nas_a3c.cli.options import PANELS
+from nas_a3c.settings import Settings, make_settings
+
+
+def test_ten_minutes_is_the_limit_only_when_there_is_no_other():
+    assert make_settings({}).seconds == 600
+    assert make_settings({"trials": 5}).seconds is None
+    assert make_settings({"trials": 5, "time": "2m"}).seconds == 120
+
+
+def test_flags_win_over_the_file(tmp_path):
+    config = tmp_path / "search.toml"
+    config.write_text('\ufeffseed = 3\nmax-params = "50k"\ntime = "2h"\n', "utf-8")
+    settings = make_settings({"time": "5m", "seed": None}, config)
+    assert (settings.seed, settings.max_params, settings.time) == (3, 50_000, 300)
+
+
+def test_stored_settings_read_back_the_same():
+    settings = make_settings({"time": "90s", "max_size": "250KB", "data_dir": "here"})
+    assert make_settings(settings.model_dump(mode="json")) == settings
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"time": "5s"}, "--time: 5s is too short to use; the minimum is 60s"),
+        ({"trails": 3}, "Did you mean 'trials'"),
+        ({"policy": "gru"}, "--policy.*'mlp', 'lstm' or 'hierarchical', not 'gru'"),
+        ({"workers": 0}, "--workers"),
+        ({"max_latency_ms": "nan"}, "--max-latency-ms"),
+        ({"resume": True}, "--resume needs --out"),
+        ({"pretrained": "resnet18", "inherit": "none"}, "needs --inherit frozen"),
+    ],
+)
+def test_a_bad_setting_is_named(values, message):
+    with pytest.raises(InputError, match=message):
+        make_settings(values)
+
+
+def test_every_setting_has_one_flag():
+    assert sorted(sum(PANELS.values(), ())) == sorted(Settings.model_fields)
