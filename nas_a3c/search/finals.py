@@ -12,7 +12,7 @@ from functools import partial
 
 from nas_a3c.evaluator.jobs import Amount, Calibrate, Train
 from nas_a3c.records import Evaluation
-from nas_a3c.search.children import Children, Nursery
+from nas_a3c.search.children import OVERHEAD_SECONDS, Children, Nursery
 from nas_a3c.search.clock import Clock
 from nas_a3c.search.memo import Memo, Request
 from nas_a3c.search.plan import FINAL_SHARE, PROMOTION_SHARE
@@ -21,6 +21,8 @@ from nas_a3c.space.layers import EMPTY, Architecture, parse_architecture
 
 FINALISTS = 4
 MOST_FINALISTS = 16
+LINEAGE = 2
+"""Near twins fill the top of the ranking. Finalists should differ within their first layers."""
 FINAL_RUNG = 10
 FEWEST_PROMOTION_STEPS = 25
 """Fewer would disturb a finalist more than they would tell about it."""
@@ -99,33 +101,32 @@ class Finals:
     def _finalists(
         self, count: int, acceptable: Callable[[Architecture], bool]
     ) -> list[Evaluation]:
-        """The latest greedy episode's network, and the best of different lineages."""
+        """The best of each lineage, the latest greedy episode's network, and then the next best."""
         store = self._memo.store
         scored = {e.architecture: e for e in store.evaluations("score") if e.status == "done"}
+        baseline = scored.pop(EMPTY)
         greedy = [e.steps[-1].architecture for e in store.episodes() if e.greedy and e.steps]
         field: dict[Architecture, Evaluation] = {}
 
-        def admit(candidates: Iterable[Evaluation], room: int) -> None:
+        def admit(candidates: Iterable[Evaluation], room: int, lineage: int | None) -> None:
+            """Networks count as the same if their first `lineage` layers are, or all they share."""
             for candidate in candidates:
                 layers = parse_architecture(candidate.architecture)
-                related = any(a[: len(layers)] == layers[: len(a)] for a in field)
-                if len(field) < room and not related and acceptable(layers):
-                    field[layers] = candidate
+                own = layers[:lineage]
+                same = any(own[: len(other)] == other[: len(own)] for other in field)
+                if len(field) < room and not (same and lineage) and acceptable(layers):
+                    field.setdefault(layers, candidate)
 
         ranked = _ranked(scored.values())
-        admit((e for e in ranked if e.architecture != EMPTY), count - 1)
-        if greedy and greedy[-1] in scored and greedy[-1] != EMPTY:
-            layers = parse_architecture(greedy[-1])
-            if acceptable(layers):
-                field.setdefault(layers, scored[greedy[-1]])
-        admit(ranked, count)
-        return list(field.values())
+        admit(ranked, count - 1, LINEAGE)
+        admit((scored[name] for name in greedy[-1:] if name in scored), count, None)
+        admit(ranked, count, self._plan.depth)
+        return list(field.values()) or [baseline]
 
     def _is_worth_running(self, field: list[Evaluation], amount: Amount) -> bool:
-        if amount.seconds is None:
-            return True
         slowest = max(self._step_seconds(parse_architecture(e.architecture)) for e in field)
-        return amount.seconds - 2 >= FEWEST_PROMOTION_STEPS * slowest
+        in_time = (amount.seconds - OVERHEAD_SECONDS) / slowest if amount.seconds else math.inf
+        return min(amount.steps, in_time) >= FEWEST_PROMOTION_STEPS
 
     def _promote_all(self, field: list[Evaluation], rung: int, amount: Amount) -> list[Evaluation]:
         def promote(finalist: Evaluation) -> Evaluation:

@@ -114,7 +114,7 @@ def make_plan(
     child_seconds = 3.5 * (seconds / DEFAULT_SECONDS) ** 0.7
     child_seen = min(child_seconds * depth / allowance, MOST_CHILD_EPOCHS * images)
     child_seen = max(child_seen, FEWEST_CHILD_STEPS * child_recipe.batch)
-    child_images = min(images, max(round(child_seen / 2), 2_000), _cacheable(settings, blueprint))
+    child_images = min(images, max(round(child_seen / 1.5), 2_000), _cacheable(settings, blueprint))
     if settings.pretrained:
         # Passing the images through the backbone must leave time to search.
         forward = machine.speed.seconds(blueprint.cost(BACKBONE_CUTS[-1:])) / 3
@@ -135,7 +135,7 @@ def make_plan(
         child_recipe=child_recipe.lasting(child_steps),
         child_steps=child_steps,
         child_images=child_images,
-        child_validation=min(len(dataset.validation), max(500, child_images // 3)),
+        child_validation=min(len(dataset.validation), max(500, child_images // 4)),
         final_recipe=final_recipe,
         final_seconds=final_seconds,
         final_steps=steps(MOST_FINAL_EPOCHS),
