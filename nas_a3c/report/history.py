@@ -37,6 +37,12 @@ class History:
                 final_model=store.final_model(),
             )
 
+    def first_score_images(self) -> int:
+        """The validation images behind a first score. The plan may use only some of them."""
+        info = self.summary.info
+        planned = (info.plan.get("plan") or {}).get("child_validation")
+        return min(planned or info.images.validation, info.images.validation)
+
     def first_score_by_architecture(self) -> dict[str, float]:
         architectures = {row.trial: row.architecture for row in self.leaderboard}
         return {architectures[first.trial]: first.score for first in self.first_scores}

@@ -57,7 +57,7 @@ def _search(history: History) -> dict[str, Any]:
     scores, summary = history.first_scores, history.summary
     winner = summary.best.trial if summary.best else None
     return {
-        "trend": findings.trend(scores, summary.info.images.validation),
+        "trend": findings.trend(scores, history.first_score_images()),
         "progress_plot": scores and plots.progress(scores, history.evaluations),
         "front_plots": scores and {cost: plots.cost_front(scores, cost, winner) for cost in COSTS},
     }

@@ -34,6 +34,14 @@ def test_a_running_search_shows_its_best_so_far_and_no_test_accuracy(tmp_path):
     assert "test-accuracy" not in page
 
 
+def test_a_scores_noise_is_that_of_the_images_it_was_measured_on(tmp_path):
+    with create(tmp_path, plan={"plan": {"child_validation": 100}}) as store:
+        for number in range(9):
+            add(store, f"layer{number}", 0.5)
+    page = write_report(tmp_path).read_text(encoding="utf-8")
+    assert "On 100 validation images, a score has a standard error of 5.0 points" in page
+
+
 def test_a_hundred_classes_one_of_them_untested_and_a_diverged_loss_are_reported(tmp_path):
     confusion = tuple(tuple(row * (row == column) for column in range(100)) for row in range(100))
     with create(tmp_path, classes=tuple(f"class{n}" for n in range(100))) as store:
