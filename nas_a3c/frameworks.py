@@ -6,30 +6,14 @@ module takes seconds, so whatever `--help`, `show` and `report` reach must not d
 
 import logging
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-
-@contextmanager
-def native_stderr_silenced() -> Iterator[None]:
-    """Drop what C++ code writes to standard error, which no logging setting reaches."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as sink:  # noqa: PTH123
-            os.dup2(sink.fileno(), 2)
-            yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-
+from nas_a3c.quiet import STDERR, silenced
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with native_stderr_silenced():
+with silenced(STDERR):
     import keras
 
 for _name in ("tensorflow", "absl"):
     logging.getLogger(_name).setLevel(logging.ERROR)
 
-__all__ = ["keras", "native_stderr_silenced"]
+__all__ = ["keras"]

@@ -14,9 +14,9 @@ import numpy as np
 from nas_a3c.errors import InputError, NasError, missing_extra
 from nas_a3c.export import runtimes
 from nas_a3c.export.card import ModelCard, read_card
-from nas_a3c.export.quiet import quiet
 from nas_a3c.export.runtimes import Classifier, classify, keras_classifier
 from nas_a3c.files import PARTIAL_PREFIX, atomic
+from nas_a3c.quiet import quiet
 
 if TYPE_CHECKING:
     from nas_a3c.frameworks import keras

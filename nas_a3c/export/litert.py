@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from nas_a3c.export.card import ModelCard, append_card
-from nas_a3c.export.quiet import quiet
 from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME
 from nas_a3c.frameworks import keras
+from nas_a3c.quiet import quiet
 
 with quiet():  # TensorFlow may be new to this process, and announces itself.
     import tensorflow as tf

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nas_a3c.errors import missing_extra
-from nas_a3c.export.quiet import quiet
+from nas_a3c.quiet import quiet
 
 if TYPE_CHECKING:
     from nas_a3c.frameworks import keras

@@ -93,6 +93,9 @@ class Finals:
             reached, latest, weights = stop, part, self._memo.shelf.get(part.key)
         return latest
 
+    def is_complete(self, winner: Evaluation, trained: Evaluation) -> bool:
+        return trained.key == self._memo.key(self._part(winner, CHECKPOINTS))
+
     def weights(self, evaluation: Evaluation) -> bytes | None:
         """If a longer training's are lost, the trial's first ones are the next best start."""
         architecture = parse_architecture(evaluation.architecture)

@@ -23,15 +23,16 @@ MISTAKES = 24
 THUMBNAIL = (96, 96)
 
 
-def improves(evaluation: Evaluation, store: Store, folder: RunFolder) -> bool:
-    """Whether this should replace the model that the run already has."""
+def improves(evaluation: Evaluation, complete: bool, store: Store, folder: RunFolder) -> bool:
+    """Whether this should replace the model that the run already has.
+
+    Only a `complete` final training was scored on every validation image, and can be compared.
+    """
     current = store.final_model()
-    if current is None or not folder.model.exists():
+    incumbent = store.lookup(current.evaluation) if current else None
+    if incumbent is None or not folder.model.exists():
         return True
-    incumbent = store.lookup(current.evaluation)
-    if incumbent is None or incumbent.purpose != "final":
-        return True
-    return evaluation.purpose == "final" and (evaluation.score or 0) > (incumbent.score or 0)
+    return complete and (evaluation.score or 0) > (incumbent.score or 0)
 
 
 def publish(

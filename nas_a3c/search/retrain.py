@@ -9,6 +9,7 @@ from nas_a3c.evaluator.pretrained import fetch_weights
 from nas_a3c.search.display import Display
 from nas_a3c.search.executors import TrainerSetup
 from nas_a3c.search.executors.local import LocalExecutor
+from nas_a3c.search.plan import YARDSTICK_TRAINERS
 from nas_a3c.search.session import Arrays, load_same_dataset
 from nas_a3c.search.setup import backbone_weights
 from nas_a3c.search.state import RunState
@@ -36,7 +37,9 @@ def retrain(
     if weights is None and settings.pretrained and architecture:
         weights = backbone_weights(blueprint, fetch_weights(settings.pretrained), architecture)
     setup = TrainerSetup(dataset.folder, settings.cache_size, settings.stall_timeout)
-    recipe, amount = state.settled_plan().final_recipe, Amount(MOST_STEPS, seconds)
+    plan, amount = state.settled_plan(), Amount(MOST_STEPS, seconds)
+    step_seconds = plan.final_recipe.batch * plan.speed.seconds(blueprint.cost(architecture))
+    recipe = plan.final_recipe.lasting(seconds * YARDSTICK_TRAINERS / step_seconds)
     with closing(LocalExecutor(setup, place_here(1, settings.device))) as executor:
         device = executor.run(Calibrate(timed=False)).device
         display.say(f"Training on {device} for {format_seconds(seconds)}.")

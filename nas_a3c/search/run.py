@@ -96,14 +96,14 @@ def finish(session: Session, nursery: Nursery, memo: Memo, display: Display) -> 
     display.say(f"Training the winner: {winner.architecture}")
     trained = finals.train(winner, reserve)
 
-    if improves(trained, store, session.folder):
+    if improves(trained, finals.is_complete(winner, trained), store, session.folder):
         if (weights := finals.weights(trained)) is None:
             raise NasError(f"The winner's weights could not be made. See {session.folder.log}.")
         publish(
             trained, weights, blueprint, card, session.dataset, memo.executor, store, session.folder
         )
     else:
-        display.say("The earlier model validates no worse, so best.keras stays as it is.")
+        display.say("Nothing validated better than the earlier model, so best.keras stays.")
     session.update_round(finished=True)
 
 
