@@ -34,6 +34,7 @@ def read(tmp_path_factory):
         TABLE,
         "\ufeff" + TABLE.replace("\n", "\r\n"),
         TABLE.replace(",", ";"),
+        TABLE.replace(",", ";").replace(".", ","),
         TABLE.replace(",", "\t"),
         TABLE.replace(",", " , ").replace("\n", "\n\n"),
         TABLE.replace("layer_", "Layer ").replace("skip,8", "skip,8.0"),

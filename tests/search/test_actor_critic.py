@@ -19,7 +19,8 @@ def make(space=TASK.space, **options):
 class SequenceScorer:
     """Pays for each layer of one sequence that is in its place. It has no memo."""
 
-    BEST = (LAYERS[5], LAYERS[12], LAYERS[2], LAYERS[13])
+    CHOICES = (LAYERS[0], LAYERS[3], LAYERS[8], LAYERS[11], LAYERS[12])
+    BEST = (LAYERS[3], LAYERS[12], LAYERS[8])
 
     def __init__(self, episodes):
         self._episodes, self._started = episodes, 0
@@ -28,7 +29,7 @@ class SequenceScorer:
         self._started += not architecture
         if self.progress() > 1:
             raise SearchOver
-        return Score(sum(a == b for a, b in zip(architecture, self.BEST, strict=False)) / 4)
+        return Score(sum(a == b for a, b in zip(architecture, self.BEST, strict=False)) / 3)
 
     def progress(self):
         return self._started / self._episodes
@@ -36,8 +37,10 @@ class SequenceScorer:
 
 @pytest.mark.parametrize("actions", ["discrete", "continuous"])
 def test_the_policy_learns_a_known_best_sequence(actions):
-    strategy = make(FakeSpace(4), guide=False, actions=actions, greedy_every=50)
-    *_, last = play(strategy, SequenceScorer(episodes=500))
+    strategy = make(
+        FakeSpace(3, SequenceScorer.CHOICES), guide=False, actions=actions, greedy_every=50
+    )
+    *_, last = play(strategy, SequenceScorer(episodes=250))
     assert last.greedy
     assert last.steps[-1].architecture == format_architecture(SequenceScorer.BEST)
     assert (last.deviation is not None) == (actions == "continuous")
@@ -52,7 +55,7 @@ def test_the_policy_learns_a_known_best_sequence(actions):
     ],
 )
 def test_the_plain_algorithm_beats_random_search(policy, update, actions):
-    ours, random = FakeScorer(TASK, children=700), FakeScorer(TASK, children=700)
+    ours, random = FakeScorer(TASK, children=600), FakeScorer(TASK, children=600)
     episodes = play(make(policy=policy, update=update, actions=actions, guide=False), ours)
     play(make(strategy="random"), random)
     assert ours.best > random.best

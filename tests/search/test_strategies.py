@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from nas_a3c.controller.settings import ControllerSettings
@@ -10,6 +11,7 @@ from nas_a3c.errors import InputError
 from nas_a3c.search.loop import run_episodes
 from nas_a3c.search.scorer import Score
 from nas_a3c.search.strategies import make_strategy
+from nas_a3c.space.grid import GridSpace
 from nas_a3c.space.layers import NOTHING
 from tests.fakes import LAYERS, POOL, FakeScorer, FakeSpace, LayerTask, play
 
@@ -76,13 +78,16 @@ def test_parallel_workers_get_different_architectures(name):
 
 @pytest.mark.parametrize("name", ["evolution", "tpe", "guided"])
 def test_a_strategy_uses_scores_that_it_was_told(name):
-    earlier, strategy = FakeScorer(TASK, 100), make({**STRATEGIES[name], "greedy_every": 0})
-    random = play(make(STRATEGIES["random"], seed=1), earlier)
-    for architecture, score in earlier.scores.items():
-        strategy.observe(architecture, score.value)
-    informed = play(strategy, FakeScorer(TASK, 40))
-    ours, theirs = (sum(e.steps[-1].score for e in each) / len(each) for each in (informed, random))
-    assert ours > theirs + 0.1
+    def total(architecture):
+        return sum(dict(layer.options)["value"] for layer in architecture)
+
+    space = GridSpace([range(10)] * 4)
+    strategy = make({**STRATEGIES[name], "greedy_every": 0}, space)
+    for values in np.random.default_rng(0).integers(10, size=(40, 4)).tolist():
+        strategy.observe(space.architecture(values), sum(values))
+    episodes = play(strategy, FakeScorer(lambda a: total(a) if len(a) == 4 else Score(None), 30))
+    by_chance = 4 * 4.5
+    assert np.mean([episode.steps[-1].score for episode in episodes]) > by_chance + 4
 
 
 @pytest.mark.parametrize(
