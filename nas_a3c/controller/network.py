@@ -14,7 +14,8 @@ from nas_a3c.controller.experience import Experience, Gradient
 from nas_a3c.controller.losses import actor_critic_loss
 from nas_a3c.controller.policies import Heads, make_policy
 from nas_a3c.errors import InputError
-from nas_a3c.frameworks import keras, native_stderr_silenced
+from nas_a3c.frameworks import keras
+from nas_a3c.quiet import STDERR, silenced
 
 HEAD_SCALE = 0.1
 """Output layers start small, so that the first policy is close to uniform."""
@@ -41,7 +42,7 @@ class Network:
                 "Set KERAS_BACKEND=tensorflow, or choose another --strategy."
             )
         self.distribution = distribution
-        with native_stderr_silenced():
+        with silenced(STDERR):
             self._policy = make_policy(policy, distribution.outputs, agents)
             self.agents: int = self._policy.agents
             self.memory_size: int = self._policy.memory_size
