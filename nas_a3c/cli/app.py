@@ -1,6 +1,8 @@
 """The commands, and how errors and signals become one line and an exit status."""
 
+import io
 import os
+import pkgutil
 import signal
 import sys
 from importlib import metadata
@@ -8,20 +10,30 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from nas_a3c.cli.export import export
-from nas_a3c.cli.predict import predict
-from nas_a3c.cli.replay import replay
-from nas_a3c.cli.report import report
-from nas_a3c.cli.search import resume, search
-from nas_a3c.cli.show import show
 from nas_a3c.errors import InputError, NasError
+from nas_a3c.text import printable
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for _command in (search, resume, show, report, export, predict, replay):
-    app.command()(_command)
+COMMANDS = {
+    "search": "search",
+    "resume": "search",
+    "show": "show",
+    "report": "report",
+    "export": "export",
+    "predict": "predict",
+    "replay": "replay",
+}
+"""Each command's module."""
 
 
-@app.callback(invoke_without_command=True)
+def make_app(asked: str | None) -> typer.Typer:
+    """With only the command that was asked for, as the flags of `search` are slow to import."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(_about)
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        app.command()(pkgutil.resolve_name(f"nas_a3c.cli.{COMMANDS[name]}:{name}"))
+    return app
+
+
 def _about(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -36,7 +48,10 @@ def _about(
 
 def run() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be in any script
     try:
+        app = make_app(next(iter(sys.argv[1:]), None))
         status = app(prog_name="nas-a3c", standalone_mode=False) or 0
     except typer.TyperException as error:
         status = _complain(error.format_message(), error.exit_code)
@@ -51,5 +66,5 @@ def run() -> NoReturn:
 
 
 def _complain(message: str, status: int) -> int:
-    print(f"Error: {message}", file=sys.stderr)
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     return status

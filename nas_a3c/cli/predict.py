@@ -2,13 +2,13 @@
 
 import json
 import sys
-import unicodedata
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nas_a3c.errors import InputError
+from nas_a3c.text import printable
 
 
 def predict(
@@ -48,20 +48,10 @@ def predict(
     else:
         for each in result.labelled:
             probability = each.probabilities[each.label]
-            print(_plain(str(each.file)), _plain(each.label), f"{probability:.3f}", sep="\t")
+            print(printable(each.file), printable(each.label), f"{probability:.3f}", sep="\t")
     for skipped in result.skipped:
-        print(_plain(f"Skipped {skipped.path}: {skipped.reason}."), file=sys.stderr)
+        print(printable(f"Skipped {skipped.path}: {skipped.reason}."), file=sys.stderr)
     if result.skipped:
         raise InputError(
             f"Labelled {len(result.labelled):,} and skipped {len(result.skipped):,}, named above."
         )
-
-
-def _plain(text: str) -> str:
-    """Spell out what would break a line, steer the terminal or not fit its encoding."""
-    encoding = sys.stdout.encoding or "utf-8"
-    visible = "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Zl", "Zp") else char
-        for char in text
-    )
-    return visible.encode(encoding, "backslashreplace").decode(encoding)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import signal
 import sys
 import threading
@@ -16,6 +15,7 @@ from nas_a3c.cli import STARTED
 from nas_a3c.cli.options import with_settings
 from nas_a3c.errors import InputError, NasError
 from nas_a3c.settings import MOVABLE
+from nas_a3c.text import command
 
 if TYPE_CHECKING:
     from nas_a3c.api.run import Run
@@ -114,4 +114,4 @@ class _Stop:
 def _how_to_go_on(launch: "Launch") -> str:
     if launch.folder is None:
         return "The search had not begun."
-    return f"Go on with: nas-a3c resume {shlex.quote(str(launch.folder.path))}"
+    return f"Go on with: {command('resume', launch.folder.path)}"

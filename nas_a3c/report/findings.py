@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
+from nas_a3c import text
 from nas_a3c.records import Episode, Evaluation, FinalModel, Trial
-from nas_a3c.report import text
 from nas_a3c.report.history import History
 from nas_a3c.report.measures import LayerGain, standard_error
 from nas_a3c.store import FirstScore

@@ -7,8 +7,8 @@ from typing import Any, TextIO
 from nas_a3c.records import Evaluation
 from nas_a3c.report.measures import Cost, LayerGain, fronts, layer_gains, prefixes
 from nas_a3c.report.summary import Summary, read_summary
-from nas_a3c.report.text import printable
 from nas_a3c.store import FirstScore, LeaderboardRow, RunFolder, Store
+from nas_a3c.text import printable
 
 _COLUMNS = [field.name for field in fields(LeaderboardRow)]
 _FEW_ROWS = 500

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nas_a3c import text
 from nas_a3c.records import Episode
-from nas_a3c.report import findings, plots, text
+from nas_a3c.report import findings, plots
 from nas_a3c.report.history import History
 from nas_a3c.report.measures import COSTS, fronts, layer_gains
 from nas_a3c.report.output import check_page

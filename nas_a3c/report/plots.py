@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from nas_a3c import text
 from nas_a3c.records import CurvePoint, Evaluation
-from nas_a3c.report import text
 from nas_a3c.report.canvas import (
     BLUE,
     GREEN,

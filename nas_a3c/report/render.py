@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from nas_a3c.report import text
+from nas_a3c import text
 from nas_a3c.report.canvas import data_url
 from nas_a3c.report.output import new_file
 

@@ -19,9 +19,9 @@ from optuna.trial import FrozenTrial, TrialState
 from nas_a3c.errors import InputError
 from nas_a3c.report.history import History
 from nas_a3c.report.output import new_file
-from nas_a3c.report.text import printable
 from nas_a3c.space.layers import NOTHING, Value, parse_architecture
 from nas_a3c.store import RunFolder
+from nas_a3c.text import printable
 
 _ATTRIBUTES = (
     *("trial", "rank", "architecture", "params", "flops"),

@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from nas_a3c.report import text
+from nas_a3c import text
 from nas_a3c.report.listing import Listing, TrialDetail
 from nas_a3c.report.summary import Best, Summary
 from nas_a3c.store import LeaderboardRow, RunFolder

@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from nas_a3c.search.clock import Phase
+from nas_a3c.text import printable
 from nas_a3c.units import format_seconds
 
 log = logging.getLogger(__name__)
@@ -54,8 +55,7 @@ class Display:
 
     def say(self, line: str) -> None:
         log.info("%s", line)
-        printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-        self._console.print(Text(printable), soft_wrap=True)
+        self._console.print(Text(printable(line)), soft_wrap=True)
 
     @contextmanager
     def loading(self) -> Iterator[Callable[[int, int], None]]:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from nas_a3c.report.text import printable
+from nas_a3c.text import printable
 from tests.store.runs import AWKWARD
 
 TRIAL, SCORE, PARAMETERS = 1, 2, 5

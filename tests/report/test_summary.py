@@ -6,7 +6,7 @@ from rich.console import Console
 
 from nas_a3c.report.summary import summarise
 from nas_a3c.report.terminal import print_result
-from nas_a3c.report.text import command
+from nas_a3c.text import command
 from tests.store.runs import add, create, final_model
 
 

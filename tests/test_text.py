@@ -1,6 +1,6 @@
 import pytest
 
-from nas_a3c.report import text
+from nas_a3c import text
 
 
 @pytest.mark.parametrize(

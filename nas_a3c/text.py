@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 MISSING = "\N{EN DASH}"
 
-# Control characters, which a terminal obeys and XML forbids, and bytes that were not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# Control characters, which a terminal obeys and XML forbids, line breaks, and bytes not in UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: object) -> str:
