@@ -52,16 +52,17 @@ def _parameter(name: str, panel: str, show_default: bool) -> inspect.Parameter:
     switch = field.annotation is bool
     kind: Any = bool | None if switch else str | None
     declaration = flag(name) + (f"/{flag('no_' + name)}" if switch and field.default else "")
-    among = f" One of: {', '.join(choices(name))}." if choices(name) else ""
+    sentences = [field.description or ""]
+    if choices(name):
+        sentences.append(f"One of: {', '.join(choices(name))}.")
+    if show_default and not switch and field.default is not None:
+        sentences.append(f"Default: {field.default}.")
     option = typer.Option(
         declaration,
-        help=f"{field.description}{among}",
-        metavar=None if switch else "X",
+        help=" ".join(sentences),
+        metavar=None if switch else "<value>",
         rich_help_panel=panel,
-        show_default=show_default
-        and not switch
-        and field.default is not None
-        and str(field.default),
+        show_default=False,
     )
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
