@@ -55,6 +55,7 @@ PLAN = Plan(
     child_images=5_000,
     child_validation=2_000,
     final_recipe=Recipe(),
+    final_seconds=1.0,
     final_steps=1,
     short_final_steps=1,
 )

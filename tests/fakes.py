@@ -90,14 +90,14 @@ class FakeScorer:
     def __init__(self, function: Callable[[Architecture], float | Score], children: int) -> None:
         self.scores: dict[Architecture, Score] = {}
         self._function = function
-        self._children = children
+        self.children = children
         self._lock = threading.Lock()
 
     def score(self, architecture: Architecture) -> Score:
         with self._lock:
             if known := self.scores.get(architecture):
                 return Score(known.value, known.failed, cached=True)
-            if len(self.scores) >= self._children:
+            if len(self.scores) >= self.children:
                 raise SearchOver
             answer = self._function(architecture)
             score = answer if isinstance(answer, Score) else Score(answer)
@@ -106,7 +106,7 @@ class FakeScorer:
             return score
 
     def progress(self) -> float:
-        return len(self.scores) / self._children
+        return len(self.scores) / self.children
 
     @property
     def best(self) -> float:

@@ -1,11 +1,13 @@
 """The guide: keeps a model of the scores so far up to date, at a bounded cost."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
 from nas_a3c.controller.ledger import Ledger
 from nas_a3c.controller.surrogate import Embedding, Surrogate
+from nas_a3c.space.catalogue import Key
 
 FIRST_FIT = 5
 """Scores, those of prefixes included, that the first model needs."""
@@ -16,6 +18,29 @@ MOST_FITTED = 200
 MANY_WORKERS = 4
 """With this many other episodes in flight, nobody waits for a refit."""
 
+OPTIMISM = 1.5
+"""Standard deviations that are added to a predicted rank."""
+
+CHILD_PRICE = 0.15
+"""What each child that an episode would train takes off its promise, in standardised ranks."""
+
+
+class Forecast:
+    """The model's view, allowing for the episodes that were in flight when it was made."""
+
+    def __init__(self, model: Surrogate, ledger: Ledger) -> None:
+        self.model = model
+        self._ledger = ledger
+        self._predict = model.predictor(pending=ledger.claimed())
+
+    def renewed(self) -> "Forecast":
+        return Forecast(self.model, self._ledger)
+
+    def promise(self, keys: Sequence[Key]) -> np.ndarray:
+        """How much each architecture is worth trying."""
+        mean, deviation = self._predict(keys)
+        return mean + OPTIMISM * deviation - CHILD_PRICE * self._ledger.children_needed(keys)
+
 
 class Guide:
     def __init__(self, ledger: Ledger) -> None:
@@ -25,13 +50,13 @@ class Guide:
         self._fitted_on = 0
         self._model: Surrogate | None = None
 
-    def model(self) -> Surrogate | None:
+    def forecast(self) -> Forecast | None:
         """None until there are enough scores. With many workers it may lack the latest few."""
         if self._model is None or len(self._ledger.claimed()) < MANY_WORKERS:
             self._refit()
         elif not self._fitting.locked():
             threading.Thread(target=self._refit, name="guide").start()
-        return self._model
+        return Forecast(self._model, self._ledger) if self._model else None
 
     def _refit(self) -> None:
         with self._fitting:

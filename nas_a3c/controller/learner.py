@@ -40,13 +40,16 @@ class Learner:
         self.network = network
         self.lock = threading.RLock()
         self._settings = settings
-        self._entropy_bonus = (
-            settings.rehearsal_entropy_bonus if settings.guide else settings.entropy_bonus
+        # Imagined episodes come in large batches, which bear much longer steps than real ones.
+        self._actor_rate, self._entropy_bonus = (
+            (settings.rehearsal_learning_rate, settings.rehearsal_entropy_bonus)
+            if settings.guide
+            else (settings.actor_learning_rate, settings.entropy_bonus)
         )
         self._weights = network.initial_weights(rng)
         self._moments = np.zeros((2, len(self._weights)), np.float32)
         self._updates = np.zeros(len(network.parts), int)
-        self._scale = ReturnScale()
+        self._scale = ReturnScale(variance=1.0)
 
     @property
     def version(self) -> int:
@@ -58,6 +61,10 @@ class Learner:
 
     def standardise(self, segments: Sequence[Experience]) -> list[Experience]:
         """Take these returns into the running scale, and express them in it."""
+        if self._settings.guide:
+            # The guide's ranks have a fixed scale already. Stretching them as the policy narrows
+            # would narrow it further, until it proposed one architecture only.
+            return list(segments)
         returns = np.concatenate([segment.returns.ravel() for segment in segments])
         with self.lock:
             scale = self._scale = self._scale.including(returns)
@@ -87,7 +94,7 @@ class Learner:
     def learning_rate(self, part: Part, progress: float) -> float:
         """A part's rate. Its progress is the budget's, times its share of all updates."""
         settings = self._settings
-        rate = settings.critic_learning_rate if part.is_critic else settings.actor_learning_rate
+        rate = settings.critic_learning_rate if part.is_critic else self._actor_rate
         sharers = 1 if part.agent is None else self.network.agents
         return float(rate / sharers * np.interp(progress, [0, 1], [1, settings.anneal_to]))
 

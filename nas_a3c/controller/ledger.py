@@ -2,14 +2,17 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from nas_a3c.space.catalogue import Catalogue, Key, Path
+from nas_a3c.space.catalogue import ABSENT, Catalogue, Key, Path
 
 FAILED = -math.inf
 """The score of a child that failed by its own fault. It ranks below all others."""
+
+AWAITED = 4
+"""How many children's worth it costs to wait for one that another worker trains."""
 
 
 class Ledger:
@@ -38,6 +41,17 @@ class Ledger:
     def claimed(self) -> list[Key]:
         with self._lock:
             return list(self._claimed)
+
+    def children_needed(self, keys: Sequence[Key]) -> np.ndarray:
+        """How many prefixes of each architecture, itself included, have no score yet.
+
+        One that another worker is heading for counts more: they would share a job, and a trainer
+        would stand idle.
+        """
+        with self._lock:
+            awaited = {prefix for key in self._claimed for prefix in _prefixes(key)}
+            unscored = ([p for p in _prefixes(key) if p not in self._scores] for key in keys)
+            return np.array([sum(AWAITED if p in awaited else 1 for p in new) for new in unscored])
 
     def claim(self, paths: Iterable[Path]) -> Path | None:
         """Reserve the first of these that is new, so that no other worker plays it."""
@@ -79,3 +93,9 @@ class Ledger:
             self._scores.get(self.catalogue.key(path[:steps])) == FAILED
             for steps in range(1, len(path))
         )
+
+
+def _prefixes(key: Key) -> Iterator[Key]:
+    for steps, index in enumerate(key, start=1):
+        if index != ABSENT:
+            yield key[:steps] + (ABSENT,) * (len(key) - steps)

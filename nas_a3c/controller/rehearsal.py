@@ -1,11 +1,12 @@
 """The guided algorithm: rehearse against the guide, then pick the most promising rehearsal."""
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
 
 from nas_a3c.controller.actor import Actor
-from nas_a3c.controller.guide import Guide
+from nas_a3c.controller.guide import Forecast, Guide
 from nas_a3c.controller.learner import Update
 from nas_a3c.controller.ledger import Ledger
 from nas_a3c.controller.settings import ControllerSettings
@@ -27,7 +28,11 @@ class Proposal:
 
 
 class Proposer:
-    """Safe to share between workers."""
+    """Safe to share between workers.
+
+    The policy learns from all imagined episodes, which it did sample, and never from the one that
+    is screened out of them. That one's real score reaches it through the guide.
+    """
 
     def __init__(
         self, codec: Codec, ledger: Ledger, updates: Updates, settings: ControllerSettings
@@ -37,37 +42,44 @@ class Proposer:
         self._updates = updates
         self._settings = settings
         self._guide = Guide(ledger)
+        self._screening = threading.Lock()
 
     def propose(
         self, rng: np.random.Generator, progress: float, depth_limit: int | None = None
     ) -> Proposal | None:
         """None if the actor thought of nothing new."""
-        settings, learner = self._settings, self._updates.learner
-        model = self._guide.model()
-        judge = model.promise(self._ledger.claimed()) if model else None
+        settings, learner, catalogue = self._settings, self._updates.learner, self._codec.catalogue
         manner, batch = exploring(settings, progress), settings.rehearsal_batch
-        promise: dict[Path, float] = {}
+        forecast = self._guide.forecast()
         authors: dict[Path, tuple[Actor, int]] = {}
         update = None
-        for rehearsal in range(settings.rehearsals if model else 1):
+        for rehearsal in range(settings.rehearsals if forecast else 1):
             actor = Actor(learner.network, learner.snapshot(), rng, manner, batch)
             paths = imagine(actor, self._codec, batch, depth_limit)
-            values = np.zeros(batch)
-            if judge:
-                values = judge([self._codec.catalogue.key(each) for each in paths])
-                actor.reward((values - values.mean()) / (values.std() + 1e-6))
+            authors.update((path, (actor, row)) for row, path in enumerate(paths))
+            if forecast:
+                promise = forecast.promise([catalogue.key(path) for path in paths])
+                # Each of many decisions moves the rank less than each of a few does.
+                actor.reward((promise - promise.mean()) * np.sqrt(catalogue.depth))
                 segments = [actor.cut(settings.discount)]
                 handover = Handover(segments, actor.snapshot, progress, rehearsal)
                 update = self._updates.hand_over(handover)
-            promise.update(zip(paths, values.tolist(), strict=True))
-            authors.update((path, (actor, row)) for row, path in enumerate(paths))
 
-        path = self._ledger.claim(sorted(promise, key=promise.__getitem__, reverse=True))
+        path = self._screen(list(authors), forecast)
         if path is None:
             return None
         actor, row = authors[path]
-        predicted = model.expected_score(self._codec.catalogue.key(path)) if model else None
+        predicted = forecast.model.expected_score(catalogue.key(path)) if forecast else None
         return Proposal(path, [int(step[row]) for step in actor.agents], actor, update, predicted)
+
+    def _screen(self, paths: list[Path], forecast: Forecast | None) -> Path | None:
+        """Claim the most promising new path. One worker at a time, so each allows for the last."""
+        if forecast is None:
+            return self._ledger.claim(paths)
+        keys = [self._codec.catalogue.key(path) for path in paths]
+        with self._screening:
+            promise = forecast.renewed().promise(keys)
+            return self._ledger.claim(paths[i] for i in np.argsort(-promise, kind="stable"))
 
 
 def imagine(actor: Actor, codec: Codec, batch: int, depth_limit: int | None = None) -> list[Path]:

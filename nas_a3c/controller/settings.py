@@ -40,10 +40,10 @@ class ControllerSettings(BaseModel):
         description="Steps that an unguided worker plays per hand-over; by default, one episode.",
     )
     actor_learning_rate: float = Field(
-        default=0.005, gt=0, description="The actor's learning rate at the start."
+        default=0.003, gt=0, description="The actor's first learning rate, without the guide."
     )
     critic_learning_rate: float = Field(
-        default=0.005, gt=0, description="The critic's learning rate at the start."
+        default=0.005, gt=0, description="The critic's first learning rate."
     )
     anneal_to: float = Field(
         default=0.5,
@@ -52,7 +52,7 @@ class ControllerSettings(BaseModel):
         description="The share of each learning rate that is left when the budget ends.",
     )
     entropy_bonus: float = Field(
-        default=0.02, ge=0, description="The weight of the policy's entropy in real episodes."
+        default=0.05, ge=0, description="The weight of the policy's entropy, without the guide."
     )
     max_gradient_norm: float = Field(
         default=5.0, gt=0, description="Longer gradients are scaled down to this length."
@@ -108,6 +108,9 @@ class ControllerSettings(BaseModel):
     rehearsal_batch: int = Field(
         default=64, ge=2, description="Imagined episodes in each rehearsal."
     )
+    rehearsal_learning_rate: float = Field(
+        default=0.015, gt=0, description="The actor's first learning rate, with the guide."
+    )
     rehearsal_entropy_bonus: float = Field(
-        default=0.2, ge=0, description="The weight of the policy's entropy in imagined episodes."
+        default=0.3, ge=0, description="The weight of the policy's entropy, with the guide."
     )

@@ -8,8 +8,7 @@ from scipy.stats import rankdata
 from nas_a3c.controller.gaussian_process import Posterior, fit_kernel
 from nas_a3c.space.catalogue import Catalogue, Key, Menu
 
-OPTIMISM = 1.5
-"""An architecture's promise is its predicted rank plus this many standard deviations."""
+Predictor = Callable[[Sequence[Key]], tuple[np.ndarray, np.ndarray]]
 
 PLACE_RELEVANCE = 0.4
 TOTAL_RELEVANCE = 0.1
@@ -62,18 +61,13 @@ class Surrogate:
         )
         self._posterior = Posterior(self._kernel, self._points, self._targets)
 
-    def promise(self, pending: Sequence[Key] = ()) -> Callable[[Sequence[Key]], np.ndarray]:
-        """Optimistic predictions, less so near the architectures that others are playing."""
+    def predictor(self, pending: Sequence[Key]) -> Predictor:
+        """Means and deviations of standardised ranks, as sure as if `pending` had been scored."""
         posterior = self._posterior
         if pending:
             points = np.vstack([self._points, self._embed(pending)])
             posterior = Posterior(self._kernel, points, self._targets)
-
-        def of(keys: Sequence[Key]) -> np.ndarray:
-            mean, deviation = posterior.predict(self._embed(keys))
-            return mean + OPTIMISM * deviation
-
-        return of
+        return lambda keys: posterior.predict(self._embed(keys))
 
     def expected_score(self, key: Key) -> float | None:
         """The score at the predicted rank. None if every child so far failed."""

@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ def read_table(path: Path) -> Table:
 
 def _parse(text: str) -> Iterator[_Row]:
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    text = unicodedata.normalize("NFC", text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     lines = ([cell.strip() for cell in line] for line in reader if "".join(line).strip())
     header = [name.lower() for name in next(lines, [])]
@@ -66,6 +68,9 @@ def _parse(text: str) -> Iterator[_Row]:
             if not cells[column]:
                 raise InputError(f"row {row} has an empty {header[column]}. Fill it in.")
         for column in runs:
+            if delimiter == ";":
+                # Spreadsheets separate by semicolons where the comma is the decimal mark.
+                cells[column] = cells[column].replace(",", ".")
             if _number(cells[column]) is None:
                 raise InputError(
                     f"row {row} has {cells[column]!r} as {header[column]}. "
