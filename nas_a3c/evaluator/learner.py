@@ -8,7 +8,7 @@ import numpy as np
 
 from nas_a3c.evaluator import backend, optimiser
 from nas_a3c.evaluator.backend import Tensor
-from nas_a3c.evaluator.builder import Weights, assemble
+from nas_a3c.evaluator.builder import Weights, assemble, section_of
 from nas_a3c.frameworks import keras
 from nas_a3c.space.blueprint import Section
 from nas_a3c.space.cost import Shape
@@ -18,6 +18,8 @@ ops = keras.ops
 LABEL_SMOOTHING = 0.1
 FINE_TUNING = 0.04
 """A pretrained backbone's learning rate, as a share of the other layers'."""
+FIXED_STAGE = "backbone1"
+"""Edges and colours suit any photo, and tuning them would take a third of the time."""
 OPTIMISER = "optimiser"
 """The section under which a training that is to go on keeps its optimiser."""
 
@@ -39,6 +41,9 @@ class Learner:
         network = assemble(sections, input_shape)
         self.fresh = network.weights()
         self._model = network.model
+        for name, variable in network.variables.items():
+            if section_of(name) == FIXED_STAGE:
+                variable.trainable = False
         names = {id(variable): name for name, variable in network.variables.items()}
         self._trainable = [names[id(v)] for v in self._model.trainable_variables]
         self._fixed = [names.get(id(v)) for v in self._model.non_trainable_variables]

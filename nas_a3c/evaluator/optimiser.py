@@ -14,6 +14,7 @@ MOMENTUM = 0.85
 ADAM_RATE = 0.15
 """As a share of the convolutions' rate."""
 ADAM_BETAS = (0.9, 0.99)
+FULL_RATE_INPUTS = 200
 WEIGHT_DECAY = 0.05
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
@@ -51,7 +52,8 @@ def adamw(
     second = beta2 * moments[1] + (1 - beta2) * gradient * gradient
     update = (first / (1 - beta1**step)) / (ops.sqrt(second / (1 - beta2**step)) + 1e-7)
     if len(weight.shape) > 1:
-        update = update + WEIGHT_DECAY * weight
+        # Every input's step adds to the output's, so a layer with many takes smaller ones.
+        update = (update + WEIGHT_DECAY * weight) * min(1.0, FULL_RATE_INPUTS / weight.shape[0])
     return weight - ADAM_RATE * rate * update, ops.stack([first, second])
 
 

@@ -72,7 +72,7 @@ def fit_latency(blueprint: Blueprint) -> LatencyModel:
     from nas_a3c.evaluator.builder import assemble, classifier
 
     shape = (16, 16, 32)
-    blocks = [Conv(64), Conv(64, pool=True), Conv(128), blueprint.head]
+    blocks = [Conv(64), Conv(64, pool=True), Conv(128), blueprint.head(())]
     costs = [Cost(shape)]
     for block in blocks:
         costs.append(block.cost(costs[-1].shape))

@@ -51,7 +51,8 @@ class Blueprint:
             if layer.kind != BACKBONE
         ]
         stem = Section("stem", self.stem, repr(self.stem))
-        return [*(start or [stem]), *layers, Section("head", self.head, repr(self.head))]
+        head = self.head(architecture)
+        return [*(start or [stem]), *layers, Section("head", head, repr(head))]
 
     @property
     def stem(self) -> Block:
@@ -59,12 +60,12 @@ class Blueprint:
             return Whitening(self.stride)
         return Scaling(flatten=self.definition.stem == "flatten")
 
-    @property
-    def head(self) -> Block:
-        return Head(self.classes)
+    def head(self, architecture: Architecture) -> Block:
+        return Head(self.classes, standardise=backbone_stages(architecture) > 0)
 
     def costs(self, architecture: Architecture) -> list[Cost]:
         """The stem's or backbone's cost, each further layer's, and the head's."""
+        head = self.head(architecture)
         if stages := backbone_stages(architecture):
             shape, params, flops = resnet18_cost(self.input_shape, stages)
             widths = [each.outputs for each in resnet18_convolutions(stages)]
@@ -72,7 +73,7 @@ class Blueprint:
             architecture = architecture[1:]
         else:
             costs = [self.stem.cost(self.input_shape)]
-        for block in (*map(self.definition.block, architecture), self.head):
+        for block in (*map(self.definition.block, architecture), head):
             costs.append(block.cost(costs[-1].shape))
         return costs
 

@@ -59,11 +59,15 @@ class Head:
     """Logits from each channel's maximum and mean, which notice objects and textures in turn."""
 
     classes: int
+    standardise: bool = False
+    """For a pretrained backbone's features, whose scales no batch norm has evened out."""
 
     def cost(self, shape: Shape) -> Cost:
         if len(shape) == 1:
             return cost.dense(shape, self.classes, bias=True)
         pooled = Cost((2 * shape[-1],), traffic=math.prod(shape) // 3, operations=3)
+        if self.standardise:
+            pooled = pooled.then(Cost(pooled.shape, params=2 * pooled.shape[0]))
         return pooled.then(cost.dense(pooled.shape, self.classes, bias=True))
 
     def build(self, x: Tensor) -> Tensor:
@@ -71,4 +75,6 @@ class Head:
         if len(x.shape) > 2:
             pooled = [layers.GlobalMaxPooling2D()(x), layers.GlobalAveragePooling2D()(x)]
             x = layers.Concatenate()(pooled)
+            if self.standardise:
+                x = layers.BatchNormalization(momentum=0.9, center=False, scale=False)(x)
         return layers.Dense(self.classes, kernel_initializer="zeros")(x)

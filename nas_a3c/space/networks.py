@@ -83,7 +83,7 @@ class NetworkSpace:
                 cost = block.cost(body.shape)
             except Unbuildable:
                 continue
-            whole = body.then(cost).then(self.blueprint.head.cost(cost.shape))
+            whole = body.then(cost).then(self.blueprint.head(architecture).cost(cost.shape))
             if self._has_room(whole, bare, share):
                 affordable[layer] = cost
         return priors.suitable(affordable, before) if with_priors else list(affordable)

@@ -162,6 +162,6 @@ def test_a_pretrained_search_cuts_the_backbone_and_fine_tunes_it(search, tmp_pat
     options = {"space": "conv", "max_params": "2M", "trials": 2, "child_epochs": 4}
     run = search(dataset=(photos, LABELS[:150] % 2), pretrained=file, **options)
     assert run.trials[0].architecture.startswith("resnet18(stages=2)")
-    tuned = run.best_model().get_layer("resnet_conv1").get_weights()[0][..., 0]
-    original = random_tensors()["conv1.weight"][0].transpose(1, 2, 0)
+    tuned = run.best_model().get_layer("resnet_layer2_0_conv1").get_weights()[0][..., 0]
+    original = random_tensors()["layer2.0.conv1.weight"][0].transpose(1, 2, 0)
     assert 0.99 < np.corrcoef(tuned.ravel(), original.ravel())[0, 1] < 1 - 1e-7
