@@ -1,21 +1,24 @@
 """The space of networks that a search explores: which layer may follow which, within limits."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from itertools import compress
 
 import numpy as np
 
 from nas_a3c.errors import InputError
 from nas_a3c.space import priors
+from nas_a3c.space.blocks import Block
 from nas_a3c.space.blueprint import BACKBONE_CUTS, Blueprint, backbone_stages
-from nas_a3c.space.cost import Cost, Unbuildable
+from nas_a3c.space.cost import Cost, Shape, Unbuildable
 from nas_a3c.space.layers import NOTHING, Architecture, Decisions, Layer, architecture_of
 
 
 @dataclass(frozen=True)
 class Limit:
-    """An upper bound on some measure of the whole network."""
+    """An upper bound on a measure of the whole network, which must be linear in its cost."""
 
     option: str
     maximum: float
@@ -37,11 +40,12 @@ class NetworkSpace:
         self.blueprint = blueprint
         self._depth = depth
         self._limits = limits
-        self._allowance = allowance
+        self._allowances = [allowance] if allowance else []
         self._pretrained = pretrained
         self._layers = blueprint.definition.layers()
         self._blocks = {layer: blueprint.definition.block(layer) for layer in self._layers[1:]}
         self._mask = lru_cache(maxsize=50_000)(self._compute_mask)
+        self._offers = lru_cache(maxsize=1_000)(self._compute_offers)
         self._refuse_impossible_limits()
 
     @property
@@ -77,24 +81,25 @@ class NetworkSpace:
         # Early layers must leave room for later ones.
         share = min(1.0, (step + 2) / self._depth) if with_priors else 1.0
 
-        affordable = {}
-        for layer, block in self._blocks.items():
-            try:
-                cost = block.cost(body.shape)
-            except Unbuildable:
-                continue
-            whole = body.then(cost).then(self.blueprint.head(architecture).cost(cost.shape))
-            if self._has_room(whole, bare, share):
-                affordable[layer] = cost
+        rooms = [limit.maximum - limit.measure(bare) for limit in self._limits]
+        rooms += [allowance.maximum for allowance in self._allowances]
+        left = share * np.array(rooms) + self._measures(bare) - self._measures(body)
+        buildable, prices = self._offers(body.shape, self.blueprint.head(architecture))
+        affordable = dict(compress(buildable.items(), (prices <= left).all(axis=1)))
         return priors.suitable(affordable, before) if with_priors else list(affordable)
 
-    def _has_room(self, whole: Cost, bare: Cost, share: float) -> bool:
-        rooms = [(limit, limit.maximum - limit.measure(bare)) for limit in self._limits]
-        if self._allowance:
-            rooms.append((self._allowance, self._allowance.maximum))
-        return all(
-            limit.measure(whole) - limit.measure(bare) <= share * room for limit, room in rooms
-        )
+    def _compute_offers(self, shape: Shape, head: Block) -> tuple[dict[Layer, Cost], np.ndarray]:
+        """Layers that can follow this shape, and what each and its head add to each measure."""
+        buildable = {}
+        for layer, block in self._blocks.items():
+            with suppress(Unbuildable):
+                buildable[layer] = block.cost(shape)
+        nothing = self._measures(Cost(shape, operations=0))
+        prices = [self._measures(cost.then(head.cost(cost.shape))) for cost in buildable.values()]
+        return buildable, np.reshape(prices, (len(prices), len(nothing))) - nothing
+
+    def _measures(self, cost: Cost) -> np.ndarray:
+        return np.array([limit.measure(cost) for limit in (*self._limits, *self._allowances)])
 
     def _within(self, whole: Cost) -> bool:
         return all(limit.measure(whole) <= limit.maximum for limit in self._limits)
