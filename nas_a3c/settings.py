@@ -33,6 +33,10 @@ def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
     return BeforeValidator(convert)
 
 
+def _path_as_text(name: Any) -> Any:
+    return str(name) if isinstance(name, Path) else name
+
+
 def _long_enough(seconds: float) -> float:
     if seconds < MINIMUM_SECONDS:
         raise ValueError(f"{seconds:g}s is too short to use; the minimum is {MINIMUM_SECONDS:g}s")
@@ -43,7 +47,7 @@ Seconds = Annotated[float, _from_text(parse_seconds), Field(gt=0)]
 Budget = Annotated[Seconds, AfterValidator(_long_enough)]
 Bytes = Annotated[int, _from_text(parse_bytes), Field(gt=0)]
 Count = Annotated[int, _from_text(parse_count), Field(gt=0)]
-Name = Annotated[str, BeforeValidator(lambda name: str(name) if isinstance(name, Path) else name)]
+Name = Annotated[str, Field(min_length=1), BeforeValidator(_path_as_text)]
 
 
 def _setting(default: Any, description: str, **bounds: Any) -> Any:

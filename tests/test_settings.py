@@ -29,6 +29,7 @@ def test_stored_settings_read_back_the_same():
         ({"time": "5s"}, "--time: 5s is too short to use; the minimum is 60s"),
         ({"trails": 3}, "Did you mean 'trials'"),
         ({"policy": "gru"}, "--policy.*'mlp', 'lstm' or 'hierarchical', not 'gru'"),
+        ({"dataset": ""}, "--dataset"),
         ({"workers": 0}, "--workers"),
         ({"max_latency_ms": "nan"}, "--max-latency-ms"),
         ({"resume": True}, "--resume needs --out"),

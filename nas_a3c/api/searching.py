@@ -4,7 +4,6 @@ import os
 import time as clock
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,9 +11,11 @@ from pydantic import TypeAdapter, ValidationError
 from nas_a3c.api.run import Run
 from nas_a3c.errors import InputError
 from nas_a3c.search import preflight, session
+from nas_a3c.search.data import Arrays
+from nas_a3c.search.description import stored_settings
 from nas_a3c.search.display import Display
 from nas_a3c.search.run import conduct
-from nas_a3c.search.session import Arrays, Session
+from nas_a3c.search.session import Session
 from nas_a3c.settings import ARRAYS, MOVABLE, Seconds, Settings, flag, make_settings
 from nas_a3c.store import RunFolder, Store
 
@@ -151,11 +152,11 @@ def _cluster(scheduler: Any, client: Any) -> Iterator[Any]:
 def _require_same(settings: Settings, folder: RunFolder) -> None:
     with Store.open(folder.database) as store:
         stored = store.info.settings
-    given = session.stored_settings(settings)
+    given = stored_settings(settings)
     for name in sorted(settings.model_fields_set & set(given) - set(MOVABLE)):
         if given[name] != stored.get(name):
             raise InputError(
-                f"The run in {Path(folder.path)} was started with {flag(name)} "
+                f"The run in {folder.path} was started with {flag(name)} "
                 f"{stored.get(name)}, not {given[name]}. Use `nas-a3c resume` to give it more "
                 "time or trials, or choose another --out."
             )

@@ -6,11 +6,11 @@ from nas_a3c.errors import NasError
 from nas_a3c.evaluator.devices import place_here
 from nas_a3c.evaluator.jobs import Amount, Calibrate, Train, Trained
 from nas_a3c.evaluator.pretrained import fetch_weights
+from nas_a3c.search.data import Arrays, load_same_dataset
 from nas_a3c.search.display import Display
 from nas_a3c.search.executors import TrainerSetup
 from nas_a3c.search.executors.local import LocalExecutor
 from nas_a3c.search.plan import YARDSTICK_TRAINERS
-from nas_a3c.search.session import Arrays, load_same_dataset
 from nas_a3c.search.setup import backbone_weights
 from nas_a3c.search.state import RunState
 from nas_a3c.settings import Settings

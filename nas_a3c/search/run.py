@@ -4,6 +4,7 @@ Each stage stores what it has decided, so after any interruption this same funct
 """
 
 import importlib
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from nas_a3c.errors import NasError
 from nas_a3c.records import Episode
 from nas_a3c.search import setup, warm_start
 from nas_a3c.search.children import Children, Nursery
+from nas_a3c.search.description import card_of
 from nas_a3c.search.display import Display
 from nas_a3c.search.finals import Finals
 from nas_a3c.search.limits import holds_when_measured
@@ -21,17 +23,21 @@ from nas_a3c.search.loop import run_episodes
 from nas_a3c.search.memo import Memo
 from nas_a3c.search.monitor import monitored
 from nas_a3c.search.plan import FINAL_SHARE, PROMOTION_SHARE, SEARCH_SHARE
-from nas_a3c.search.session import Session, card_of
+from nas_a3c.search.session import Session
 from nas_a3c.search.strategies import Strategy, make_strategy
 from nas_a3c.space.blueprint import BACKBONE_CUTS
 from nas_a3c.space.layers import parse_architecture
 from nas_a3c.space.networks import NetworkSpace
 
+OnEpisode = Callable[[Episode], None] | None
+
 CLOSING_SECONDS = 9.0
 """Saving the model, writing the report and leaving, on a core of the yardstick's speed."""
 
 
-def conduct(session: Session, display: Display, client: Any = None, on_episode: Any = None) -> None:
+def conduct(
+    session: Session, display: Display, client: Any = None, on_episode: OnEpisode = None
+) -> None:
     """`client` is a Dask client to train on. `on_episode` is told of each finished episode."""
     with ExitStack() as stack:
         stack.enter_context(monitored(session, display))
@@ -50,7 +56,7 @@ def conduct(session: Session, display: Display, client: Any = None, on_episode: 
 
 
 def search(
-    session: Session, nursery: Nursery, memo: Memo, display: Display, on_episode: Any
+    session: Session, nursery: Nursery, memo: Memo, display: Display, on_episode: OnEpisode
 ) -> None:
     store, clock, executor = session.store, session.clock, memo.executor
     space = setup.make_space(session, nursery)

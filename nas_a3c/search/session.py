@@ -1,41 +1,32 @@
 """Opening a run, new or old: every check on the user's input, and then the lock and the store."""
 
 import itertools
-import platform
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nas_a3c import datasets
 from nas_a3c.datasets import Dataset
-from nas_a3c.datasets.catalogue import CATALOGUE
 from nas_a3c.errors import InputError
 from nas_a3c.evaluator import devices
-from nas_a3c.evaluator.pretrained import HUB_NAME, fetch_weights
-from nas_a3c.export.card import ModelCard
-from nas_a3c.files import PARTIAL_PREFIX, pack
+from nas_a3c.evaluator.pretrained import fetch_weights
+from nas_a3c.files import PARTIAL_PREFIX
 from nas_a3c.search import plan, preflight
 from nas_a3c.search.children import trained_children
 from nas_a3c.search.clock import Clock
+from nas_a3c.search.data import Arrays, load_dataset, load_same_dataset
+from nas_a3c.search.description import card_of, describe, samples, stored_settings
 from nas_a3c.search.display import Display
 from nas_a3c.search.state import Round, RunState
-from nas_a3c.settings import ARRAYS, Settings, make_settings
+from nas_a3c.settings import Settings, make_settings
 from nas_a3c.space.definition import read_definition
-from nas_a3c.store import ImageCounts, RunFolder, RunInfo, Store, disk
+from nas_a3c.store import RunFolder, Store, disk
 from nas_a3c.store.folder import RUNS
-
-Arrays = tuple[Any, Any]
-
-SAMPLE_BYTES = 3_000_000
-"""Of training images, and again of validation ones, kept so that exporting needs no data."""
-PACKAGES = ("nas-a3c", "keras", "tensorflow", "numpy", "optuna", "sqlalchemy")
 
 
 @dataclass
@@ -56,20 +47,6 @@ class Session:
 
     def update_round(self, **changes: Any) -> None:
         self.update(round=replace(self.state.round, **changes))
-
-
-def card_of(dataset: Dataset) -> ModelCard:
-    return ModelCard(dataset.classes, dataset.input_shape, dataset.resize, architecture="")
-
-
-def stored_settings(settings: Settings) -> dict[str, Any]:
-    """With whole paths, so that the run can go on from any working folder."""
-    stored = settings.model_dump(mode="json", exclude={"out", "resume"})
-    for name in ("dataset", "data_dir", "pretrained", "warm_start"):
-        is_name = stored[name] in ("digits", *CATALOGUE, HUB_NAME) and name != "data_dir"
-        if stored[name] and not is_name and (path := Path(stored[name]).expanduser()).exists():
-            stored[name] = str(path.resolve())
-    return stored
 
 
 @contextmanager
@@ -99,8 +76,8 @@ def start(
     folder = RunFolder(settings.out or _new_folder(dataset.name))
     splits = {name: getattr(dataset, name).names for name in ("train", "validation", "test")}
     with folder.lock():
-        info = _describe(settings, state, dataset)
-        store = Store.create(folder.database, info, splits=splits, samples=_samples(dataset))
+        info = describe(settings, state, dataset)
+        store = Store.create(folder.database, info, splits=splits, samples=samples(dataset))
         try:
             clock = Clock(store.progress(), started + dataset.download_seconds + fetching)
             yield Session(folder, store, settings, state, dataset, clock, pretrained)
@@ -148,41 +125,6 @@ def reopen(
         yield session
 
 
-def load_dataset(settings: Settings, arrays: Arrays | None, side: Any, display: Display) -> Dataset:
-    if arrays is None and settings.dataset == ARRAYS:
-        raise InputError(
-            "This run was given arrays. Pass them again, as dataset=(images, labels) in Python, "
-            "or as an .npz file with --dataset."
-        )
-    with display.loading() as progress:
-        source = settings.dataset if arrays is None else arrays
-        dataset = datasets.load(source, settings, default_side=side, progress=progress)
-    for line in datasets.describe(dataset):
-        display.say(line)
-    return dataset
-
-
-def load_same_dataset(
-    info: RunInfo, settings: Settings, arrays: Arrays | None, display: Display
-) -> Dataset:
-    side = RunState.from_json(info.plan).image_side
-    dataset = load_dataset(settings, arrays, lambda _: side or max(info.input_shape), display)
-    if (dataset.fingerprint, dataset.test_fingerprint) == (info.fingerprint, info.test_fingerprint):
-        return dataset
-    counts = _counts(dataset)
-    if dataset.classes != info.classes:
-        change = "its classes differ"
-    elif counts != info.images:
-        now, then = (sum(vars(each).values()) for each in (counts, info.images))
-        change = f"it has {now:,} images, and had {then:,}"
-    else:
-        change = "some pixels or labels differ"
-    raise InputError(
-        f"The data has changed since this run began: {change}. Old and new scores could not be "
-        "compared. Give the original with --dataset, or start a new search."
-    )
-
-
 def _fetch_pretrained(settings: Settings) -> tuple[Path | None, float]:
     started = time.monotonic()
     path = fetch_weights(settings.pretrained) if settings.pretrained else None
@@ -202,42 +144,3 @@ def _new_folder(name: str) -> Path:
                 continue
             break
     return path
-
-
-def _counts(dataset: Dataset) -> ImageCounts:
-    return ImageCounts(len(dataset.train), len(dataset.validation), len(dataset.test))
-
-
-def _describe(settings: Settings, state: RunState, dataset: Dataset) -> RunInfo:
-    return RunInfo(
-        settings=stored_settings(settings),
-        plan=state.to_json(),
-        versions={"python": platform.python_version()} | _versions(),
-        device="not yet known",
-        dataset=dataset.name,
-        fingerprint=dataset.fingerprint,
-        test_fingerprint=dataset.test_fingerprint,
-        classes=dataset.classes,
-        input_shape=dataset.input_shape,
-        metric=plan.choose_metric(settings, dataset),
-        images=_counts(dataset),
-        skipped=tuple((each.name, each.reason) for each in dataset.skipped),
-        warnings=dataset.warnings,
-    )
-
-
-def _versions() -> dict[str, str]:
-    return {name: found.version for name in PACKAGES for found in metadata.distributions(name=name)}
-
-
-def _samples(dataset: Dataset) -> bytes:
-    count = int(np.clip(SAMPLE_BYTES // np.prod(dataset.input_shape), 64, 500))
-    train, validation = dataset.train, dataset.validation
-    return pack(
-        {
-            "calibration": train.images[: min(count, 200)],
-            "images": validation.images[:count],
-            "labels": validation.labels[:count],
-            "resize": np.array(dataset.resize),
-        }
-    )

@@ -13,13 +13,14 @@ from nas_a3c.evaluator import devices
 from nas_a3c.evaluator.jobs import Calibrate, Calibration
 from nas_a3c.search import warm_start
 from nas_a3c.search.children import Nursery
+from nas_a3c.search.description import card_of
 from nas_a3c.search.display import Display
 from nas_a3c.search.executors import Executor, TrainerFault, TrainerSetup
 from nas_a3c.search.executors.local import LocalExecutor
 from nas_a3c.search.limits import fit_latency, limits_of
 from nas_a3c.search.memo import Memo
 from nas_a3c.search.plan import YARDSTICK_TRAINERS, Machine, make_plan
-from nas_a3c.search.session import Session, card_of
+from nas_a3c.search.session import Session
 from nas_a3c.space.blueprint import Blueprint
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.layers import Architecture

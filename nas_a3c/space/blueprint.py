@@ -60,7 +60,7 @@ class Blueprint:
             return Whitening(self.stride)
         return Scaling(flatten=self.definition.stem == "flatten")
 
-    def head(self, architecture: Architecture) -> Block:
+    def head(self, architecture: Architecture) -> Head:
         return Head(self.classes, standardise=backbone_stages(architecture) > 0)
 
     def costs(self, architecture: Architecture) -> list[Cost]:

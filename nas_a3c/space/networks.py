@@ -10,9 +10,9 @@ import numpy as np
 
 from nas_a3c.errors import InputError
 from nas_a3c.space import priors
-from nas_a3c.space.blocks import Block
 from nas_a3c.space.blueprint import BACKBONE_CUTS, Blueprint, backbone_stages
 from nas_a3c.space.cost import Cost, Shape, Unbuildable
+from nas_a3c.space.ends import Head
 from nas_a3c.space.layers import NOTHING, Architecture, Decisions, Layer, architecture_of
 
 
@@ -88,7 +88,7 @@ class NetworkSpace:
         affordable = dict(compress(buildable.items(), (prices <= left).all(axis=1)))
         return priors.suitable(affordable, before) if with_priors else list(affordable)
 
-    def _compute_offers(self, shape: Shape, head: Block) -> tuple[dict[Layer, Cost], np.ndarray]:
+    def _compute_offers(self, shape: Shape, head: Head) -> tuple[dict[Layer, Cost], np.ndarray]:
         """Layers that can follow this shape, and what each and its head add to each measure."""
         buildable = {}
         for layer, block in self._blocks.items():
