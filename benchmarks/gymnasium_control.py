@@ -1,21 +1,25 @@
-"""The search's own worker, learner and update modes on two of Gymnasium's control problems.
+"""The search's own actor, learner and update modes on two of Gymnasium's control problems.
 
 python -m benchmarks.gymnasium_control [--seeds 3] [--only NAME]
 """
 
 import argparse
+import itertools
 from dataclasses import dataclass
 from functools import partial
 
 import gymnasium
 import numpy as np
-from gymnasium.wrappers import RecordEpisodeStatistics
+from gymnasium.vector import SyncVectorEnv
+from gymnasium.wrappers import RecordEpisodeStatistics, RescaleObservation
 
 from benchmarks.seeds import Figures, measure
+from nas_a3c.controller.actor import Actor, Manner
 from nas_a3c.controller.settings import ControllerSettings
+from nas_a3c.controller.updates import Handover, Updates
 from nas_a3c.controller.worker import Worker, make_controller
 
-CHECK_EVERY = 25
+CHECK_EVERY = 15
 CHECK_EPISODES = 5
 TEST_EPISODES = 30
 
@@ -26,6 +30,8 @@ class Problem:
     most_steps: int
     good_enough: float
     """Training stops once a few greedy episodes average this. Other episodes then test it."""
+    side_by_side: int = 1
+    """Episodes that the actor plays at once, as it does in a rehearsal. They must end together."""
 
 
 PLAIN = {"guide": False, "epsilon": 0, "anneal_to": 0.1}
@@ -45,23 +51,56 @@ PROBLEMS = {
     "Pendulum-v1": Problem(
         ControllerSettings(
             **PLAIN,
-            discount=0.93,
-            steps_per_update=20,
-            actor_learning_rate=0.001,
-            critic_learning_rate=0.003,
+            discount=0.95,
+            steps_per_update=10,
+            actor_learning_rate=0.002,
+            critic_learning_rate=0.005,
             entropy_bonus=0.002,
         ),
-        most_steps=200_000,
+        most_steps=800_000,
         good_enough=-200,
+        side_by_side=16,
     ),
 }
 
 
+def make(name: str) -> gymnasium.Env:
+    env = gymnasium.make(name)
+    if not env.observation_space.is_bounded():
+        return env
+    # The search's own observations lie in this range too.
+    return RescaleObservation(env, np.float32(-1), np.float32(1))
+
+
+def play_side_by_side(
+    name: str, problem: Problem, updates: Updates, rng: np.random.Generator, progress: float
+) -> int:
+    """Learn from a batch of episodes, and return the steps that they took."""
+    envs = SyncVectorEnv([partial(make, name)] * problem.side_by_side)
+    learner, settings = updates.learner, problem.settings
+    actor = Actor(learner.network, learner.snapshot(), rng, Manner(), envs.num_envs)
+    observations, _ = envs.reset(seed=int(rng.integers(2**31)))
+    for step in itertools.count(1):
+        observations, rewards, _, truncated, _ = envs.step(actor.act(observations))
+        actor.reward(rewards)
+        if step % settings.steps_per_update == 0 or truncated.any():
+            segment = actor.cut(settings.discount, observations)
+            updates.hand_over(Handover([segment], actor.snapshot, progress))
+            actor.snapshot = learner.snapshot()
+        if truncated.any():
+            break
+    return step * envs.num_envs
+
+
 def learn(name: str, problem: Problem, seed: int) -> Figures:
-    env = RecordEpisodeStatistics(gymnasium.make(name))
+    env = RecordEpisodeStatistics(make(name))
     updates = make_controller(env.observation_space, env.action_space, problem.settings, seed)
     rng, steps = np.random.default_rng(seed), 0
-    worker = Worker(updates, problem.settings, progress=lambda: steps / problem.most_steps)
+
+    def progress() -> float:
+        return steps / problem.most_steps
+
+    worker = Worker(updates, problem.settings, progress)
 
     def greedy_return(episodes: int) -> float:
         for _ in range(episodes):
@@ -71,8 +110,11 @@ def learn(name: str, problem: Problem, seed: int) -> Figures:
     with updates.seat():
         while steps < problem.most_steps and greedy_return(CHECK_EPISODES) < problem.good_enough:
             for _ in range(CHECK_EVERY):
-                worker.play(env, rng)
-                steps += env.length_queue[-1]
+                if problem.side_by_side > 1:
+                    steps += play_side_by_side(name, problem, updates, rng, progress())
+                else:
+                    worker.play(env, rng)
+                    steps += env.length_queue[-1]
     return {"return": greedy_return(TEST_EPISODES), "steps": steps}
 
 

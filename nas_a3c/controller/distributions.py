@@ -1,6 +1,7 @@
 """The two action distributions. Sampling is in NumPy, and what needs gradients is in Keras."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -17,7 +18,7 @@ MEAN_BOUND = 2.5
 MIN_DEVIATION, MAX_DEVIATION = 0.05, 1.5
 
 
-class Distribution(Protocol):
+class Distribution(Hashable, Protocol):
     """A sample is a vector of `size` numbers. `action` turns it into what an environment takes."""
 
     @property
@@ -113,7 +114,8 @@ class Gaussian:
         return ops.sum(ops.log(deviations) + math.log(2 * math.pi * math.e) / 2, axis=-1)
 
     def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return rng.normal(*self._split(parameters)).astype(np.float32)
+        means, deviations = self._split(parameters)
+        return rng.normal(means, deviations, means.shape).astype(np.float32)
 
     def mode(self, parameters: np.ndarray) -> np.ndarray:
         return self._split(parameters)[0]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SCALE_MEMORY = 20
-"""About how many batches of returns the scale remembers."""
+SCALE_MEMORY = 500
+"""About how many batches the scale remembers. If it moved faster, so would every value."""
 
 
 def discounted_returns(rewards: np.ndarray, bootstrap: np.ndarray, discount: float) -> np.ndarray:

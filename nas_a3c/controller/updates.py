@@ -174,6 +174,5 @@ class GA3C(Updates):
 
 
 def make_updates(learner: Learner, settings: ControllerSettings) -> Updates:
-    if settings.freeze_controller:
-        return Frozen(learner, settings)
-    return {"a3c": A3C, "a2c": A2C, "ga3c": GA3C}[settings.update](learner, settings)
+    modes: dict[str, type[Updates]] = {"a3c": A3C, "a2c": A2C, "ga3c": GA3C}
+    return (Frozen if settings.freeze_controller else modes[settings.update])(learner, settings)
