@@ -22,8 +22,8 @@ def report(
     ] = None,
 ) -> None:
     """Write a run's report, or a comparison of runs, as one HTML page that works offline."""
-    from nas_a3c.report.text import printable
     from nas_a3c.store import RunFolder
+    from nas_a3c.text import printable
 
     if folders and len(folders) > 1:
         if output is None:
