@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nas_a3c.datasets.dataset import SPLITS, Skipped
-from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION, Listing, counted, some
+from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION, Listing, some
 from nas_a3c.errors import InputError
+from nas_a3c.text import plural
 
 MAX_SKIPPED = 0.05
 
@@ -19,7 +20,7 @@ def require_few_skipped(skipped: Sequence[Skipped], total: int) -> None:
     if len(skipped) > MAX_SKIPPED * total:
         examples = some([f"{image.name}: {image.reason}" for image in skipped], 3, "; ")
         raise InputError(
-            f"At least {len(skipped):,} of {counted(total, 'image')} cannot be used, which is more "
+            f"At least {len(skipped):,} of {plural(total, 'image')} cannot be used, which is more "
             f"than {MAX_SKIPPED:.0%} ({examples}). "
             "Repair or remove them. A path in a table is relative to the table's folder."
         )

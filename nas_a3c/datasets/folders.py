@@ -6,10 +6,11 @@ from pathlib import Path
 
 from nas_a3c.datasets import tables
 from nas_a3c.datasets.images import find_files, is_image_name, is_junk
-from nas_a3c.datasets.listing import SPLIT_NAMES, TRAIN, Listing, counted, some
+from nas_a3c.datasets.listing import SPLIT_NAMES, TRAIN, Listing, some
 from nas_a3c.datasets.photos import Collection
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.errors import InputError
+from nas_a3c.text import plural
 
 
 def read_folder(folder: Path, settings: DataSettings) -> Listing:
@@ -40,7 +41,7 @@ def read_folder(folder: Path, settings: DataSettings) -> Listing:
         (others, "not named as an image"),
     ):
         if names:
-            note = f"Ignored {counted(len(names), 'file')} {what}: {some(names, 3)}."
+            note = f"Ignored {plural(len(names), 'file')} {what}: {some(names, 3)}."
             collection.warnings.append(note)
     if found:
         collection.warnings.append(

@@ -130,7 +130,3 @@ def some(items: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
     """The first few items, for a message."""
     rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return separator.join(items[:limit]) + rest
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -18,12 +18,12 @@ from nas_a3c.datasets.listing import (
     Listing,
     Size,
     block_length,
-    counted,
     encode_labels,
     stamp_files,
 )
 from nas_a3c.datasets.settings import MIN_SIDE
 from nas_a3c.errors import InputError
+from nas_a3c.text import plural
 
 _SURVEYED = 200
 _LONGEST_BLOCK = 128
@@ -57,7 +57,7 @@ class Collection:
             keys = self.groups or _groups_from_names(self.names, group)
             groups = _numbered(keys)
             if loose := keys.count(None):
-                notes.append(f"--group gives no group to {counted(loose, 'image')}.")
+                notes.append(f"--group gives no group to {plural(loose, 'image')}.")
         return Listing(
             title,
             FilePixels(self.root.resolve(), self.names),
@@ -95,7 +95,7 @@ class FilePixels:
 
     def blocks(self, size: Size) -> Iterator[Block]:
         """Threads suffice, because Pillow decodes and resizes outside the interpreter's lock."""
-        from loky import cpu_count  # Unlike os.cpu_count, it heeds a container's limit.
+        from joblib import cpu_count  # Unlike os.cpu_count, it heeds a container's limit.
 
         shape = (*size, 3)
         length = min(_LONGEST_BLOCK, block_length(math.prod(shape)))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nas_a3c.datasets.dataset import Dataset
-from nas_a3c.datasets.listing import counted, some
+from nas_a3c.datasets.listing import some
+from nas_a3c.text import plural
 
 _CLASSES_SHOWN = 20
 _SKIPPED_SHOWN = 20
@@ -22,7 +23,7 @@ def describe(dataset: Dataset) -> list[str]:
         "Split: {:,} train, {:,} validation, {:,} test".format(*map(len, splits)),
     ]
     if dataset.skipped:
-        lines.append(f"Skipped {counted(len(dataset.skipped), 'image')}:")
+        lines.append(f"Skipped {plural(len(dataset.skipped), 'image')}:")
         lines += [f"  {image.name}: {image.reason}" for image in dataset.skipped[:_SKIPPED_SHOWN]]
     if len(dataset.skipped) > _SKIPPED_SHOWN:
         lines.append(f"  and more; all are listed in {dataset.folder / 'dataset.json'}")

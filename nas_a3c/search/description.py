@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.datasets import Dataset
-from nas_a3c.datasets.catalogue import CATALOGUE
+from nas_a3c.datasets.builtin import NAMES
 from nas_a3c.evaluator.pretrained import HUB_NAME
 from nas_a3c.export.card import ModelCard
 from nas_a3c.files import pack
@@ -30,7 +30,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     """With whole paths, so that the run can go on from any working folder."""
     stored = settings.model_dump(mode="json", exclude={"out", "resume"})
     for name in ("dataset", "data_dir", "pretrained", "warm_start"):
-        is_name = stored[name] in ("digits", *CATALOGUE, HUB_NAME) and name != "data_dir"
+        is_name = stored[name] in (*NAMES, HUB_NAME) and name != "data_dir"
         if stored[name] and not is_name and (path := Path(stored[name]).expanduser()).exists():
             stored[name] = str(path.resolve())
     return stored
