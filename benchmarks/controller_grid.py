@@ -16,7 +16,7 @@ from benchmarks.seeds import Figures, measure
 from nas_a3c.controller.actor import Actor, Manner
 from nas_a3c.controller.rehearsal import imagine
 from nas_a3c.controller.settings import ActionKind, ControllerSettings, PolicyName, UpdateMode
-from nas_a3c.search.replay import Estimate
+from nas_a3c.estimate import Estimate
 from nas_a3c.search.strategies import make_strategy
 from nas_a3c.search.strategies.actor_critic import ActorCritic
 from nas_a3c.space.layers import architecture_of

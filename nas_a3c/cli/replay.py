@@ -40,8 +40,9 @@ def replay(
     from rich.console import Console
     from rich.progress import track
 
+    from nas_a3c.estimate import Estimate
     from nas_a3c.evaluator.tables import read_table
-    from nas_a3c.search.replay import Estimate, search_table
+    from nas_a3c.search.replay import search_table
 
     results = read_table(table)
     trials = min(trials, len(results.rows))

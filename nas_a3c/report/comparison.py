@@ -1,14 +1,13 @@
 """Several runs on one page, with the mean and standard error over seeds."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, stdev
 
 from nas_a3c.errors import InputError
+from nas_a3c.estimate import Estimate
 from nas_a3c.report import plots
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
@@ -29,13 +28,6 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    mean: float
-    error: float | None
-    """The standard error of the mean, which one run cannot give."""
-
-
-@dataclass(frozen=True)
 class Group:
     """Repeats of one experiment: the same data, strategy and settings."""
 
@@ -49,10 +41,7 @@ class Group:
     def estimate(self, field: str) -> Estimate | None:
         """Of a field of `Best`, over the runs that have a final model."""
         values = [getattr(summary.best, field) for summary in self.finished]
-        if not values or None in values:
-            return None
-        error = stdev(values) / math.sqrt(len(values)) if len(values) > 1 else None
-        return Estimate(fmean(values), error)
+        return None if not values or None in values else Estimate.of(values)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,14 @@ from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.networks import NetworkSpace
 from nas_a3c.store import RunFolder, Store
 
+FEW_IMAGES = 5_000
+
+
+def would_gain_from_pretraining(settings: Settings, dataset: Dataset) -> bool:
+    """A small set of images that are large enough to be photos."""
+    small = len(dataset.train) < FEW_IMAGES and min(dataset.input_shape[:2]) >= 24
+    return small and not settings.pretrained
+
 
 def require_extra(option: str, module: str, extra: str) -> None:
     if not importlib.util.find_spec(module):

@@ -1,9 +1,6 @@
 """Running a strategy on a table of published results, in place of training children."""
 
-import math
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -53,20 +50,3 @@ def search_table(table: Table, settings: ControllerSettings, trials: int, seed: 
         strategy, scorer, workers=lambda: 1, on_episode=lambda _: None, on_stop=lambda: None
     )
     return scorer
-
-
-@dataclass(frozen=True)
-class Estimate:
-    mean: float
-    standard_error: float | None
-    """None for a single sample."""
-
-    @classmethod
-    def of(cls, samples: Sequence[float]) -> "Estimate":
-        count = len(samples)
-        error = float(np.std(samples, ddof=1)) / math.sqrt(count) if count > 1 else None
-        return cls(float(np.mean(samples)), error)
-
-    def __str__(self) -> str:
-        error = "" if self.standard_error is None else f" ± {self.standard_error:.3f}"
-        return f"{self.mean:.3f}{error}"

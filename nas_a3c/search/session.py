@@ -70,6 +70,8 @@ def start(
 
     pretrained, fetching = _fetch_pretrained(settings)
     dataset = load_dataset(settings, arrays, choose_side, display)
+    if preflight.would_gain_from_pretraining(settings, dataset):
+        display.say("With so few images, --pretrained resnet18 is likely to do better.")
     state = RunState(definition, side, Round(settings.seconds, settings.trials))
     preflight.check_limits(settings, definition, dataset, card_of(dataset))
 

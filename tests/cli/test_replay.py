@@ -7,8 +7,9 @@ from typer.testing import CliRunner
 
 from nas_a3c.cli.replay import replay
 from nas_a3c.controller.settings import ControllerSettings
+from nas_a3c.estimate import Estimate
 from nas_a3c.evaluator.tables import read_table
-from nas_a3c.search.replay import Estimate, search_table
+from nas_a3c.search.replay import search_table
 
 
 @pytest.fixture
