@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from nas_a3c.errors import NasError
+from nas_a3c.errors import InputError, NasError
 from nas_a3c.search.plan import SEARCH_SHARE, Plan
+from nas_a3c.settings import MINIMUM_SECONDS
 from nas_a3c.space.blueprint import Blueprint
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.store import RunInfo
@@ -44,6 +45,11 @@ class Round:
                 and self.search_until + SEARCH_SHARE * (seconds or 0),
             )
         limit = spent if self.finished else max(spent, self.seconds or 0)
+        if seconds and limit + seconds - spent < MINIMUM_SECONDS:
+            raise InputError(
+                f"--time: {seconds:g}s is too short for another round of search; "
+                f"the minimum is {MINIMUM_SECONDS:g}s."
+            )
         return Round(seconds and limit + seconds, trials and trained + trials, self.number + 1)
 
 

@@ -31,7 +31,7 @@ def finish(pixels, logits):
             weight.assign(rng.uniform(0.5, 1.5, weight.shape))
         else:
             inputs = np.prod(weight.shape[:-1]) if weight.ndim > 1 else 100
-            weight.assign(rng.normal(0, inputs**-0.5, weight.shape))
+            weight.assign(rng.normal(0, (2 / inputs) ** 0.5, weight.shape))
     return model
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from nas_a3c import InputError
 from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.records import Episode, Step
 from nas_a3c.search.state import Round
@@ -98,3 +99,8 @@ def test_a_later_round_trains_the_same_winner_further(tmp_path):
 )
 def test_more_time_and_trials_add_to_what_is_left(before, more, after):
     assert before.extended(*more, spent=100, trained=8) == after
+
+
+def test_another_round_needs_the_minimum_of_time():
+    with pytest.raises(InputError, match="the minimum is 60s"):
+        Round(600, None, searching=False, finished=True).extended(10, None, spent=590, trained=8)
