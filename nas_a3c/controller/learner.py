@@ -75,7 +75,10 @@ class Learner:
         weights, bonus = snapshot.weights, self._entropy_bonus
         return reduce(add, (self.network.gradient(weights, each, bonus) for each in segments))
 
-    def apply(self, gradient: Gradient, progress: float, staleness: int = 0) -> Update:
+    def apply(
+        self, gradient: Gradient, progress: float, staleness: int = 0, stride: float = 1.0
+    ) -> Update:
+        """`stride` lengthens the step beyond the learning rate."""
         mean = gradient.weights / gradient.steps
         mean /= max(1.0, float(np.linalg.norm(mean)) / self._settings.max_gradient_norm)
         with self.lock:
@@ -86,7 +89,9 @@ class Learner:
                 if part.agent is None or gradient.agent_steps[part.agent]:
                     self._updates[index] += 1
                     rate = self.learning_rate(part, self._updates[index] / self.version * progress)
-                    weights[span] -= rate * self._adam(span, mean[span], int(self._updates[index]))
+                    weights[span] -= (
+                        stride * rate * self._adam(span, mean[span], int(self._updates[index]))
+                    )
             self._weights = weights
             error = self._scale.deviation * (gradient.squared_error / gradient.steps) ** 0.5
         return Update(gradient.policy_loss / gradient.steps, error, staleness)

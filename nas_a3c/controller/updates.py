@@ -13,6 +13,9 @@ from nas_a3c.controller.experience import Experience, Gradient, Snapshot, join
 from nas_a3c.controller.learner import Learner, Update
 from nas_a3c.controller.settings import ControllerSettings
 
+LONGEST_STRIDE = 2
+"""An a2c round steps as far as its workers would have one by one, up to this many."""
+
 
 @dataclass(frozen=True)
 class Handover:
@@ -100,7 +103,11 @@ class A2C(Updates):
         handovers, gradients = zip(*(self._waiting.pop(worker) for worker in due), strict=True)
         self._changed.notify_all()
         staleness = self.learner.version - min(each.snapshot.version for each in handovers)
-        self._latest = self.learner.apply(reduce(add, gradients), handovers[-1].progress, staleness)
+        # Adam's step does not grow with the batch, so a round would go no further than one worker.
+        stride = min(len(gradients), LONGEST_STRIDE)
+        self._latest = self.learner.apply(
+            reduce(add, gradients), handovers[-1].progress, staleness, stride
+        )
 
 
 class GA3C(Updates):
