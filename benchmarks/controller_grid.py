@@ -1,6 +1,6 @@
 """Every policy, update mode and action kind against random search, on a layer-by-layer task.
 
-    python -m benchmarks.controller_grid [--seeds 3] [--children 1200] [--workers 2]
+    python -m benchmarks.controller_grid [--seeds 6] [--children 1200] [--workers 2]
 
 Scores run from 0 to the optimum's 1. Each seed draws another task, so differences are paired.
 """
@@ -53,7 +53,7 @@ def report(name: str, ours: list[float], theirs: list[float]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--children", type=int, default=1200)
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
