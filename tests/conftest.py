@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 
@@ -12,6 +13,14 @@ def _private_cache(tmp_path_factory):
         patch.setenv("NAS_A3C_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("NAS_A3C_DATA", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A shell starts background jobs with Ctrl-C ignored, and some tests send it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")
