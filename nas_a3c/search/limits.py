@@ -10,7 +10,7 @@ import numpy as np
 from nas_a3c.export.card import ModelCard
 from nas_a3c.search.state import LatencyModel
 from nas_a3c.settings import Settings
-from nas_a3c.space.blocks import Conv
+from nas_a3c.space.blocks import Block, Conv
 from nas_a3c.space.blueprint import Blueprint, Section
 from nas_a3c.space.cost import Cost, Speed
 from nas_a3c.space.layers import Architecture
@@ -72,7 +72,7 @@ def fit_latency(blueprint: Blueprint) -> LatencyModel:
     from nas_a3c.evaluator.builder import assemble, classifier
 
     shape = (16, 16, 32)
-    blocks = [Conv(64), Conv(64, pool=True), Conv(128), blueprint.head(())]
+    blocks: list[Block] = [Conv(64), Conv(64, pool=True), Conv(128), blueprint.head(())]
     costs = [Cost(shape)]
     for block in blocks:
         costs.append(block.cost(costs[-1].shape))
