@@ -46,9 +46,17 @@ def test_an_exception_in_one_worker_stops_the_others_and_reaches_the_caller(upda
 
 
 def test_an_interrupt_stops_every_worker():
-    scorer = BlockingScorer(_thread.interrupt_main)
+    all_playing = threading.Event()
+    scorer = BlockingScorer(all_playing.set)
+
+    def workers():
+        # Between polls: a thread that is interrupted while it starts ends, but cannot be joined.
+        if all_playing.is_set() and threading.current_thread() is threading.main_thread():
+            _thread.interrupt_main()
+        return 3
+
     with pytest.raises(KeyboardInterrupt):
-        run(scorer, lambda: 3, on_stop=scorer.stopped.set)
+        run(scorer, workers, on_stop=scorer.stopped.set)
     assert scorer.released == [True, True, True]
 
 
