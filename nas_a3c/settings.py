@@ -105,9 +105,9 @@ class Settings(DataSettings, ControllerSettings):
     scheduler: Name | None = _setting(None, "A Dask scheduler's address or scheduler file.")
     device: Literal["auto", "cpu", "gpu"] = _setting("auto", "What children train on.")
     cache_size: Bytes = _setting(
-        10**9,
+        600_000_000,
         "Cap on the weights kept on disk, and on each trainer's cached features; "
-        "with GPUs the default is up to 16 times as much.",
+        "with GPUs the default is up to 25 times as much.",
     )
     stall_timeout: Seconds = _setting(
         300.0, "How long a trainer may give no sign of life before it is replaced."

@@ -8,8 +8,8 @@ import numpy as np
 
 from nas_a3c.evaluator import backend
 from nas_a3c.evaluator.jobs import Calibration
-from nas_a3c.evaluator.learner import Learner
-from nas_a3c.space.blocks import Block, Conv, Separable
+from nas_a3c.evaluator.learner import Learner, ops
+from nas_a3c.space.blocks import Block, Conv, Pool, Separable, costs_in_turn
 from nas_a3c.space.blueprint import Section
 from nas_a3c.space.cost import Cost, Shape, Speed
 from nas_a3c.space.ends import Head
@@ -27,33 +27,29 @@ def calibrate(timed: bool) -> Calibration:
 
 def _speed(gpu: bool) -> Speed:
     scale, batch = (4, 512) if gpu else (1, 64)
-    # The first is nearly all arithmetic, and the second nearly all memory traffic.
-    probes = [
-        _time([Conv(64 * scale), Conv(96 * scale, pool=True)], (8, 8, 64 * scale), batch),
-        _time([Separable(16 * scale), Separable(16 * scale)], (16, 16, 16 * scale), batch),
-    ]
-    (first, first_seconds), (second, second_seconds) = probes
-    per_flop, per_value = np.linalg.solve(
-        [[first.flops, first.traffic], [second.flops, second.traffic]],
-        [first_seconds, second_seconds],
-    )
+    # The first is mostly arithmetic, and the second nearly all memory traffic.
+    heavy: list[Block] = [Conv(64 * scale), Conv(96 * scale, pool=True)]
+    light: list[Block] = [Separable(48 * scale), Pool(), Separable(96 * scale)]
+    first, first_seconds = _time(heavy, (8, 8, 64 * scale), batch)
+    second, second_seconds = _time(light, (12, 12, 24 * scale), batch)
+    work = [(cost.flops - (0 if gpu else cost.spared), cost.traffic) for cost in (first, second)]
+    per_flop, per_value = np.linalg.solve(work, [first_seconds, second_seconds])
     ratio = float(np.clip(per_value / per_flop if per_flop > 0 else np.inf, *FLOPS_PER_VALUE))
-    per_flop = first_seconds / (first.flops + ratio * first.traffic)
-    return Speed(per_flop, ratio * per_flop)
+    per_flop = first_seconds / float(np.dot(work[0], (1, ratio)))
+    return Speed(per_flop, ratio * per_flop, winograd=not gpu)
 
 
 def _time(blocks: list[Block], shape: Shape, batch: int) -> tuple[Cost, float]:
-    blocks, costs = [*blocks, Head(CLASSES)], [Cost(shape)]
-    for block in blocks:
-        costs.append(block.cost(costs[-1].shape))
+    blocks = [*blocks, Head(CLASSES)]
+    costs = costs_in_turn(blocks, shape)
     sections = tuple(Section(f"layer{n}", block, repr(block)) for n, block in enumerate(blocks))
     learner = Learner(sections, shape, seed=0)
     state = learner.start(learner.fresh)
-    inputs = np.random.default_rng(0).random((batch, *shape), np.float32)
+    inputs = ops.convert_to_tensor(np.random.default_rng(0).random((batch, *shape), np.float32))
     targets = np.eye(CLASSES, dtype=np.float32)[np.arange(batch) % CLASSES]
     seconds = []
     for _ in range(STEPS):
         started = time.perf_counter()
-        learner.step(state, inputs, targets, rate=0.01)
+        float(learner.step(state, inputs, targets, rate=0.01))
         seconds.append(time.perf_counter() - started)
     return reduce(Cost.then, costs), statistics.median(seconds[1:]) / batch

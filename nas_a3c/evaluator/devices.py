@@ -46,8 +46,10 @@ class Placement:
             "NAS_A3C_BFLOAT16": "1" if self.gpu and self.gpu.bfloat16 else "0",
             "TF_FORCE_GPU_ALLOW_GROWTH": "true",
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            # Off by default on AMD's and older Intel processors, though half as fast again there.
+            "TF_ENABLE_ONEDNN_OPTS": os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1"),
             "TF_NUM_INTRAOP_THREADS": str(self.threads),
-            "TF_NUM_INTEROP_THREADS": "1",
+            "TF_NUM_INTEROP_THREADS": str(min(2, self.threads)),
             "OMP_NUM_THREADS": str(self.threads),
             "OPENBLAS_NUM_THREADS": "1",
         }

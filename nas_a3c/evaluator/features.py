@@ -1,29 +1,35 @@
 """The output of frozen layers, kept so that their children need not compute it again."""
 
 import hashlib
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from nas_a3c.evaluator import backend, winograd
 from nas_a3c.evaluator.builder import Weights, assemble, section_of
 from nas_a3c.frameworks import keras
 from nas_a3c.space.blueprint import Section
 
 CHUNK_VALUES = 2**19
 """Input values in one forward pass: enough to hide Python's overhead, few enough to stay cached."""
+GPU_CHUNK_VALUES = 2**21
 
 
 def in_chunks(
     function: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray, tick: Callable[[], None]
 ) -> np.ndarray:
-    size = max(16, CHUNK_VALUES // inputs[0].size)
+    """The last chunk overlaps the one before, so that all have one shape and one compilation."""
+    size = max(16, (GPU_CHUNK_VALUES if backend.gpu_name() else CHUNK_VALUES) // inputs[0].size)
+    size = math.ceil(len(inputs) / math.ceil(len(inputs) / size))
     first = function(inputs[:size])
     outputs = np.empty((len(inputs), *first.shape[1:]), first.dtype)
     outputs[:size] = first
     for start in range(size, len(inputs), size):
         tick()
-        outputs[start : start + size] = function(inputs[start : start + size])
+        chunk = slice(start, start + size) if start + size < len(inputs) else slice(-size, None)
+        outputs[chunk] = function(inputs[chunk])
     return outputs
 
 
@@ -76,9 +82,11 @@ def _apply(
 ) -> np.ndarray:
     network = assemble([section], inputs.shape[1:])
     network.load(weights)
+    model = winograd.sped_up(network.model)
 
-    def forward(chunk: np.ndarray) -> np.ndarray:
-        outputs = network.model(keras.ops.cast(chunk, "float32"), training=False)
-        return keras.ops.convert_to_numpy(keras.ops.cast(outputs, "float16"))
+    @backend.compiled
+    def forward(chunk: np.ndarray) -> backend.Tensor:
+        outputs = model(keras.ops.cast(chunk, "float32"), training=False)
+        return keras.ops.cast(outputs, "float16")
 
-    return in_chunks(forward, inputs, tick)
+    return in_chunks(lambda chunk: keras.ops.convert_to_numpy(forward(chunk)), inputs, tick)

@@ -14,13 +14,21 @@ RATE_SCALE = 1.3
 MOST_RATE = 0.12
 
 
+def rate_for(steps: float) -> float:
+    """The peak rate for a training of about this length. Steps add up like a random walk."""
+    return min(MOST_RATE, RATE_SCALE / math.sqrt(max(1, steps)))
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How to train."""
 
     batch: int = 128
-    rate: float = 0.04
-    """The peak learning rate of convolutions: how far, in radians, a filter turns in a step."""
+    rate: float | None = None
+    """The peak learning rate of convolutions: how far, in radians, a filter turns in a step.
+
+    None until the length of the training is known.
+    """
     flip: bool = False
     shift: int = 0
     """Pixels by which an image may move each way."""
@@ -28,8 +36,7 @@ class Recipe:
     """Whether to weight the loss so that every class counts alike."""
 
     def lasting(self, steps: float) -> "Recipe":
-        """With the rate for a training of about this length. Steps add up like a random walk."""
-        return replace(self, rate=min(MOST_RATE, RATE_SCALE / math.sqrt(max(1, steps))))
+        return replace(self, rate=rate_for(steps))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.evaluator import backend, optimiser
+from nas_a3c.evaluator import backend, optimiser, winograd
 from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.builder import Weights, assemble, section_of
 from nas_a3c.frameworks import keras
@@ -40,7 +40,7 @@ class Learner:
         keras.utils.set_random_seed(seed)
         network = assemble(sections, input_shape)
         self.fresh = network.weights()
-        self._model = network.model
+        self._model = winograd.sped_up(network.model)
         for name, variable in network.variables.items():
             if section_of(name) == FIXED_STAGE:
                 variable.trainable = False
@@ -48,6 +48,7 @@ class Learner:
         self._trainable = [names[id(v)] for v in self._model.trainable_variables]
         self._fixed = [names.get(id(v)) for v in self._model.non_trainable_variables]
         self._step = backend.compiled(self._update)
+        self._forward = backend.compiled(self._infer)
 
     def start(self, weights: Weights, earlier: Weights | None = None) -> State:
         """`earlier` holds the optimiser of the training to go on with, if any."""
@@ -65,20 +66,17 @@ class Learner:
         trainable, fixed, moments = (list(map(ops.convert_to_tensor, group)) for group in groups)
         return State(trainable, fixed, moments, int(earlier.get(f"{OPTIMISER}/step", 0)))
 
-    def step(self, state: State, inputs: Any, targets: np.ndarray, rate: float) -> float:
-        """Update `state` on one batch, and return its loss."""
+    def step(self, state: State, inputs: Any, targets: np.ndarray, rate: float) -> Tensor:
+        """Update `state` on one batch. A GPU works on until the returned loss is read."""
         state.step += 1
         settings = np.array([rate, state.step], np.float32)
         loss, state.trainable, state.fixed, state.moments = self._step(
             state.trainable, state.fixed, state.moments, inputs, targets, settings
         )
-        return float(loss)
+        return loss
 
     def logits(self, state: State, inputs: Any) -> np.ndarray:
-        outputs, _ = self._model.stateless_call(
-            state.trainable, state.fixed, ops.cast(inputs, "float32"), training=False
-        )
-        return ops.convert_to_numpy(ops.cast(outputs, "float32"))
+        return ops.convert_to_numpy(self._forward(state.trainable, state.fixed, inputs))
 
     def weights(self, state: State) -> Weights:
         named = zip(self._trainable + self._fixed, state.trainable + state.fixed, strict=True)
@@ -88,6 +86,12 @@ class Learner:
         named = zip(self._trainable, state.moments, strict=True)
         moments = {f"{OPTIMISER}/{name}": ops.convert_to_numpy(value) for name, value in named}
         return moments | {f"{OPTIMISER}/step": np.array(state.step)}
+
+    def _infer(self, trainable: list[Tensor], fixed: list[Tensor], inputs: Tensor) -> Tensor:
+        outputs, _ = self._model.stateless_call(
+            trainable, fixed, ops.cast(inputs, "float32"), training=False
+        )
+        return ops.cast(outputs, "float32")
 
     def _update(
         self,

@@ -13,7 +13,7 @@ from nas_a3c.evaluator import backend, initial, metrics
 from nas_a3c.evaluator.batches import batches
 from nas_a3c.evaluator.builder import section_of
 from nas_a3c.evaluator.features import FeatureCache, in_chunks
-from nas_a3c.evaluator.jobs import Train, Trained
+from nas_a3c.evaluator.jobs import Train, Trained, rate_for
 from nas_a3c.evaluator.learner import Learner, State, class_targets, learner_for
 from nas_a3c.evaluator.optimiser import schedule
 from nas_a3c.files import pack, unpack
@@ -130,14 +130,17 @@ class Trainer:
         else:
             stream = batches(np.asarray(inputs), labels, recipe, rng)
 
+        peak = recipe.rate or rate_for(amount.steps)
         losses: list[float] = []
         done, traced = 0.0, started
+        batch, classes = next(stream)
         while done < 1:
-            batch, classes = next(stream)
             targets = np.tile(shared, (len(classes), 1))
             targets[np.arange(len(classes)), classes] += own[classes]
-            rate = recipe.rate * schedule(amount.start + done * (amount.stop - amount.start))
-            losses.append(learner.step(state, batch, targets, rate))
+            rate = peak * schedule(amount.start + done * (amount.stop - amount.start))
+            loss = learner.step(state, batch, targets, rate)
+            batch, classes = next(stream)  # while a GPU is still at work on the step
+            losses.append(float(loss))
             if not math.isfinite(losses[-1]):
                 raise _Diverged
             tick()

@@ -6,7 +6,6 @@ has to make up for being slow.
 
 import math
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +13,7 @@ from nas_a3c.evaluator.jobs import Amount, Calibrate, Train
 from nas_a3c.records import Evaluation
 from nas_a3c.search.children import OVERHEAD_SECONDS, Children, Nursery
 from nas_a3c.search.clock import Clock
+from nas_a3c.search.executors.calls import all_at_once
 from nas_a3c.search.memo import Memo, Request
 from nas_a3c.search.plan import FINAL_SHARE, PROMOTION_SHARE
 from nas_a3c.search.state import Round
@@ -139,12 +139,7 @@ class Finals:
                 request, amount, finalist, self.weights(finalist)
             )
 
-        with ThreadPoolExecutor(len(field)) as threads:
-            try:
-                return list(threads.map(promote, field))
-            except BaseException:
-                self._memo.executor.close()
-                raise
+        return all_at_once(self._memo.executor, promote, field)
 
     def _incumbent_or(self, challenger: Evaluation, reserve: float) -> Evaluation:
         """An earlier round's winner trains on, unless the challenger can get as much training."""
@@ -200,8 +195,7 @@ class Finals:
         return self._memo.evaluate(replace(request, start=start), prepare, again=True)[0]
 
     def _step_seconds(self, architecture: Architecture) -> float:
-        per_image = self._plan.speed.seconds(self._blueprint.cost(architecture))
-        return self._plan.final_recipe.batch * per_image
+        return self._plan.step_seconds(self._blueprint.cost(architecture))
 
     def _left(self, reserve: float) -> float | None:
         limit = self._round.seconds

@@ -10,7 +10,7 @@ import numpy as np
 from nas_a3c.export.card import ModelCard
 from nas_a3c.search.state import LatencyModel
 from nas_a3c.settings import Settings
-from nas_a3c.space.blocks import Block, Conv
+from nas_a3c.space.blocks import Block, Conv, costs_in_turn
 from nas_a3c.space.blueprint import Blueprint, Section
 from nas_a3c.space.cost import Cost, Speed
 from nas_a3c.space.layers import Architecture
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 LATENCY_MARGIN = 1.1
 """Timings vary, so a network must pass with this much to spare."""
+NOMINAL = Speed(5e-11, 1e-8, winograd=False)
+"""Latency is taken as linear in these seconds. Runs store the line, so they must not change."""
 DESCRIPTION_BYTES = 500
 """Room in a model's card for its architecture."""
 
@@ -47,7 +49,7 @@ def limits_of(settings: Settings, card: ModelCard, latency: LatencyModel | None)
                 "--max-latency-ms",
                 settings.max_latency_ms,
                 lambda cost: (
-                    LATENCY_MARGIN * (latency.base + latency.slope * Speed().seconds(cost))
+                    LATENCY_MARGIN * (latency.base + latency.slope * NOMINAL.seconds(cost))
                 ),
             )
         )
@@ -73,13 +75,11 @@ def fit_latency(blueprint: Blueprint) -> LatencyModel:
 
     shape = (16, 16, 32)
     blocks: list[Block] = [Conv(64), Conv(64, pool=True), Conv(128), blueprint.head(())]
-    costs = [Cost(shape)]
-    for block in blocks:
-        costs.append(block.cost(costs[-1].shape))
+    costs = costs_in_turn(blocks, shape)
     probe = assemble([Section(f"layer{n}", block) for n, block in enumerate(blocks)], shape)
     empty = latency_ms(classifier(blueprint, ()))
-    slope = max(0.0, latency_ms(probe.model) - empty) / Speed().seconds(reduce(Cost.then, costs))
-    return LatencyModel(empty - slope * Speed().seconds(blueprint.cost(())), slope)
+    slope = max(0.0, latency_ms(probe.model) - empty) / NOMINAL.seconds(reduce(Cost.then, costs))
+    return LatencyModel(empty - slope * NOMINAL.seconds(blueprint.cost(())), slope)
 
 
 def holds_when_measured(

@@ -13,7 +13,7 @@ from nas_a3c.evaluator.jobs import Recipe
 from nas_a3c.records import Metric
 from nas_a3c.settings import DEFAULT_SECONDS, Settings
 from nas_a3c.space.blueprint import BACKBONE_CUTS, Blueprint
-from nas_a3c.space.cost import Speed
+from nas_a3c.space.cost import Cost, Speed
 from nas_a3c.space.definition import SpaceDefinition
 
 SEARCH_SHARE = 0.22
@@ -24,7 +24,7 @@ FINAL_SHARE = 0.62
 YARDSTICK_TRAINERS = 1.7
 """Two cores that share one network do the work of this many."""
 YARDSTICK_IMAGES = 45_000
-YARDSTICK_SEEN = 450_000
+YARDSTICK_SEEN = 560_000
 """The images that the costliest network on offer gets to see in its final training."""
 
 MOST_FINAL_EPOCHS = 300
@@ -63,6 +63,10 @@ class Plan:
     """When time does not run out first."""
     short_final_steps: int
     """When --trials ended the search."""
+
+    def step_seconds(self, network: Cost) -> float:
+        """One step of the final recipe, on one trainer."""
+        return self.final_recipe.batch * self.speed.seconds(network)
 
 
 def choose_metric(settings: Settings, dataset: Dataset) -> Metric:
@@ -167,4 +171,4 @@ def _cacheable(settings: Settings, blueprint: Blueprint) -> int:
     """How many images' features fit into the cache, for a few layers at once."""
     start = BACKBONE_CUTS[:1] if settings.pretrained else ()
     float16_bytes = 2 * math.prod(blueprint.costs(start)[0].shape)
-    return max(500, settings.cache_size // (6 * float16_bytes))
+    return max(500, settings.cache_size // (5 * float16_bytes))

@@ -13,7 +13,8 @@ from nas_a3c.evaluator.jobs import Predicted, PredictTest
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.keras_file import save_keras
 from nas_a3c.records import CurvePoint, Evaluation, FinalModel, Mistake
-from nas_a3c.search.executors import Executor, TrainerFault
+from nas_a3c.search.executors import Executor
+from nas_a3c.search.executors.calls import run_with_retry
 from nas_a3c.search.limits import latency_ms
 from nas_a3c.space.blueprint import Blueprint
 from nas_a3c.space.layers import parse_architecture
@@ -46,11 +47,7 @@ def publish(
     folder: RunFolder,
 ) -> None:
     architecture = parse_architecture(evaluation.architecture)
-    job = PredictTest(blueprint, architecture, weights)
-    try:
-        predicted = executor.run(job)
-    except TrainerFault:
-        predicted = executor.run(job)
+    predicted = run_with_retry(executor, PredictTest(blueprint, architecture, weights))
     model = classifier(blueprint, architecture, weights)
     latency = latency_ms(model)
     with disk.writing(folder.model):

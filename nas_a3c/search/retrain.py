@@ -38,7 +38,7 @@ def retrain(
         weights = backbone_weights(blueprint, fetch_weights(settings.pretrained), architecture)
     setup = TrainerSetup(dataset.folder, settings.cache_size, settings.stall_timeout)
     plan, amount = state.settled_plan(), Amount(MOST_STEPS, seconds)
-    step_seconds = plan.final_recipe.batch * plan.speed.seconds(blueprint.cost(architecture))
+    step_seconds = plan.step_seconds(blueprint.cost(architecture))
     recipe = plan.final_recipe.lasting(seconds * YARDSTICK_TRAINERS / step_seconds)
     with closing(LocalExecutor(setup, place_here(1, settings.device))) as executor:
         device = executor.run(Calibrate(timed=False)).device

@@ -59,7 +59,7 @@ def start(
     if gpus and "cache_size" not in settings.model_fields_set:
         # A GPU gets through far more images for each score, and their features need room.
         room = devices.usable_memory() // (3 * (settings.workers or len(gpus)))
-        size = int(np.clip(room, settings.cache_size, 16 * settings.cache_size))
+        size = int(np.clip(room, settings.cache_size, 25 * settings.cache_size))
         settings = settings.model_copy(update={"cache_size": size})
     side = None
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import statistics
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,8 @@ from nas_a3c.search import warm_start
 from nas_a3c.search.children import Nursery
 from nas_a3c.search.description import card_of
 from nas_a3c.search.display import Display
-from nas_a3c.search.executors import Executor, TrainerFault, TrainerSetup
+from nas_a3c.search.executors import Executor, TrainerSetup
+from nas_a3c.search.executors.calls import all_at_once, run_with_retry
 from nas_a3c.search.executors.local import LocalExecutor
 from nas_a3c.search.limits import fit_latency, limits_of
 from nas_a3c.search.memo import Memo
@@ -42,7 +42,9 @@ def calibrate(session: Session, executor: Executor) -> Nursery:
     """Wait for the trainers and, the first time, turn their speed into the run's plan."""
     settings, dataset = session.settings, session.dataset
     timed = session.state.plan is None and settings.seconds is not None
-    found = _ask_every_trainer(executor, Calibrate(timed))
+    # All at once, because that is how they will work.
+    jobs = [Calibrate(timed)] * max(1, executor.capacity())
+    found = all_at_once(executor, partial(run_with_retry, executor), jobs)
     if settings.device == "gpu" and not all(each.gpu for each in found):
         raise InputError(devices.NO_GPU)
     session.store.update_device(", ".join(sorted({each.device for each in found})))
@@ -93,24 +95,6 @@ def backbone_weights(blueprint: Blueprint, file: Path, architecture: Architectur
     return pretrained_weights(blueprint, architecture[:1], file.read_bytes())
 
 
-def _ask_every_trainer(executor: Executor, job: Calibrate) -> list[Calibration]:
-    """All at once, because that is how they will work."""
-
-    def ask(_: int) -> Calibration:
-        try:
-            return executor.run(job)
-        except TrainerFault:
-            return executor.run(job)
-
-    count = max(1, executor.capacity())
-    with ThreadPoolExecutor(count) as threads:
-        try:
-            return list(threads.map(ask, range(count)))
-        except BaseException:
-            executor.close()
-            raise
-
-
 def _machine(found: list[Calibration], local: bool) -> Machine:
     gpu = any(each.gpu for each in found)
     speeds = [each.speed for each in found if each.speed]
@@ -119,6 +103,7 @@ def _machine(found: list[Calibration], local: bool) -> Machine:
     speed = Speed(
         statistics.median(each.seconds_per_flop for each in speeds),
         statistics.median(each.seconds_per_value for each in speeds),
+        winograd=not gpu,
     )
     # Each doubling of the cores behind one network gains as much as the yardstick's did.
     doublings = (len(found) - 1).bit_length() if local and not gpu else 0

@@ -4,6 +4,7 @@ Keras is imported only when a block is built, so that counting stays quick.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -21,6 +22,15 @@ class Block(Protocol):
 
     def build(self, x: Tensor) -> Tensor:
         """Apply Keras's own layers to `x`, so that the saved model loads with Keras alone."""
+
+
+def costs_in_turn(blocks: Iterable[Block], shape: Shape) -> list[Cost]:
+    """Each block's cost on the output of the one before it."""
+    costs = []
+    for block in blocks:
+        costs.append(block.cost(shape))
+        shape = costs[-1].shape
+    return costs
 
 
 def keras_layers() -> Any:

@@ -5,7 +5,7 @@ from functools import reduce
 
 from nas_a3c.records import Trial
 from nas_a3c.space.backbone import resnet18_convolutions, resnet18_cost
-from nas_a3c.space.blocks import Block
+from nas_a3c.space.blocks import Block, costs_in_turn
 from nas_a3c.space.cost import Cost, Shape
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.ends import Head, Scaling, Whitening
@@ -69,13 +69,12 @@ class Blueprint:
         if stages := backbone_stages(architecture):
             shape, params, flops = resnet18_cost(self.input_shape, stages)
             widths = [each.outputs for each in resnet18_convolutions(stages)]
-            costs = [Cost(shape, params, flops, channels=sum(widths), operations=3 * len(widths))]
+            start = Cost(shape, params, flops, channels=sum(widths), operations=3 * len(widths))
             architecture = architecture[1:]
         else:
-            costs = [self.stem.cost(self.input_shape)]
-        for block in (*map(self.definition.block, architecture), head):
-            costs.append(block.cost(costs[-1].shape))
-        return costs
+            start = self.stem.cost(self.input_shape)
+        blocks = (*map(self.definition.block, architecture), head)
+        return [start, *costs_in_turn(blocks, start.shape)]
 
     def cost(self, architecture: Architecture) -> Cost:
         return reduce(Cost.then, self.costs(architecture))

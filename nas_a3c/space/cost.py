@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 Shape = tuple[int, ...]
 
+LONGEST_TILE = 8
+
 
 class Unbuildable(Exception):  # noqa: N818
     """A block cannot follow this shape, so the space does not offer it there."""
@@ -25,6 +27,8 @@ class Cost:
     """Outputs of convolutions and dense layers. Each has its own scale in an int8 file."""
     operations: int = 1
     """Keras layers."""
+    spared: int = 0
+    """The FLOPs' worth of time that Winograd's convolutions save, where they are used."""
 
     def then(self, after: "Cost") -> "Cost":
         return Cost(
@@ -34,6 +38,7 @@ class Cost:
             self.traffic + after.traffic,
             self.channels + after.channels,
             self.operations + after.operations,
+            self.spared + after.spared,
         )
 
 
@@ -41,12 +46,15 @@ class Cost:
 class Speed:
     """How fast one trainer trains. The defaults are about those of one x86 core."""
 
-    seconds_per_flop: float = 5e-11
-    seconds_per_value: float = 1e-8
+    seconds_per_flop: float = 3e-11
+    seconds_per_value: float = 5e-9
+    winograd: bool = True
+    """Whether 3 x 3 convolutions use Winograd's method, as a trainer's do on a CPU."""
 
     def seconds(self, cost: Cost) -> float:
         """The time to train on one image."""
-        return cost.flops * self.seconds_per_flop + cost.traffic * self.seconds_per_value
+        flops = cost.flops - self.winograd * cost.spared
+        return flops * self.seconds_per_flop + cost.traffic * self.seconds_per_value
 
 
 def feature_map(shape: Shape) -> Shape:
@@ -60,7 +68,23 @@ def convolution(shape: Shape, width: int, kernel: int) -> Cost:
     weights = kernel * kernel * channels * width
     # The optimiser's share of a step, which for a wide layer on a small map rivals the layer's own.
     updating = weights * (width + 75) // 4800
-    return Cost((rows, columns, width), weights, 2 * rows * columns * weights, updating, width)
+    flops, spared = 2 * rows * columns * weights, spared_flops(shape, width) if kernel == 3 else 0
+    return Cost((rows, columns, width), weights, flops, updating, width, spared=spared)
+
+
+def tiling(side: int) -> tuple[int, int]:
+    """Into how many tiles Winograd's convolution cuts an axis, and their length."""
+    tiles = math.ceil(side / LONGEST_TILE)
+    return tiles, math.ceil(side / tiles)
+
+
+def spared_flops(shape: Shape, width: int) -> int:
+    """What a 3 x 3 convolution gains by Winograd's method. The factors are fitted to timings."""
+    rows, columns, channels = shape
+    points = math.prod(tiles * (size + 2) for tiles, size in map(tiling, (rows, columns)))
+    transforms = (70 + 2.5 * (rows + columns)) * (channels + width)
+    winograd = points * (2.6 * channels * width + transforms)
+    return max(0, round(18 * rows * columns * channels * width - winograd))
 
 
 def depthwise(shape: Shape, kernel: int) -> Cost:
