@@ -1,14 +1,17 @@
 """Do first scores rank networks as a training ten times as long does?
 
-    python benchmarks/ranking.py --dataset cifar10 --networks 24
+    python -m benchmarks.ranking --dataset cifar10 --networks 24
 
-Samples whole networks uniformly from the space of a 10-minute search, and scores each as a search
-does under every kind of inheritance. The long training starts from scratch, with all layers
-learning, and has ten times a score's steps. Nothing depends on the clock.
+Samples whole networks from the space of a 10-minute search on two cores, and scores each as that
+search does, under every kind of inheritance. The long training starts from scratch, with all layers
+learning, and has ten times a score's steps. Nothing depends on the clock, so a GPU can stand in.
+Run the command again to go on, and delete its results after a change to the evaluator.
 """
 
 import argparse
+import json
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -18,59 +21,70 @@ from time import monotonic
 import numpy as np
 from scipy.stats import kendalltau
 
+from benchmarks.sampling import SEED, sample
 from nas_a3c.evaluator.jobs import Amount, Train
 from nas_a3c.search import session, setup
 from nas_a3c.search.children import Children
 from nas_a3c.search.display import Display
+from nas_a3c.search.plan import Machine, make_plan
 from nas_a3c.settings import make_settings
-from nas_a3c.space.layers import architecture_of
-
-SEED = 0
+from nas_a3c.space.layers import Architecture, format_architecture
 
 
-def sample(space, count: int) -> list:
-    rng, networks = np.random.default_rng(SEED), {}
-    while len(networks) < count:
-        decisions = ()
-        for step in range(space.depth):
-            index = rng.choice(np.flatnonzero(space.allowed(decisions)))
-            decisions += (space.choices(step)[index],)
-        networks[architecture_of(decisions)] = None
-    return list(networks)
+class Table:
+    """Accuracies by column and network, saved as they come."""
+
+    def __init__(self, file: Path, networks: list[Architecture]) -> None:
+        self._file, self._networks = file, {format_architecture(n): n for n in networks}
+        self._columns = json.loads(file.read_text()) if file.exists() else {}
+        file.parent.mkdir(parents=True, exist_ok=True)
+
+    def column(self, title: str, measure: Callable, threads: ThreadPoolExecutor) -> np.ndarray:
+        known = self._columns.setdefault(title, {})
+        missing = {name: each for name, each in self._networks.items() if name not in known}
+        for name, value in zip(missing, threads.map(measure, missing.values()), strict=True):
+            known[name] = value
+            self._file.write_text(json.dumps(self._columns, indent=2))
+        return np.array([known[name] for name in self._networks])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dataset", default="cifar10")
     parser.add_argument("--networks", type=int, default=24)
-    parser.add_argument("--inherit", nargs="+", default=["frozen", "weights", "none"])
+    parser.add_argument("--inherit", nargs="+", default=["frozen", "none", "weights"])
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/ranking")
     arguments, display = parser.parse_args(), Display(quiet=True)
     with tempfile.TemporaryDirectory() as folder:
         values = {"dataset": arguments.dataset, "trials": 10**6, "out": Path(folder)}
+        on_two_cores = make_settings(values)
+        settings = make_settings(values | {"workers": arguments.workers})
         with (
-            session.start(make_settings(values), None, display, monotonic()) as run,
+            session.start(settings, None, display, monotonic()) as run,
             closing(setup.start_trainers(run, None, display)) as executor,
             ThreadPoolExecutor(executor.capacity()) as threads,
         ):
+            run.update(plan=make_plan(on_two_cores, run.dataset, run.state.definition, Machine()))
             nursery, memo = setup.calibrate(run, executor), setup.make_memo(run, executor)
             networks = sample(setup.make_space(run, nursery), arguments.networks)
+            table = Table(arguments.results / f"{Path(arguments.dataset).name}.json", networks)
             steps = 10 * nursery.plan.child_steps
-            recipe, amount = nursery.plan.child_recipe.lasting(steps), Amount(steps)
-            jobs = [Train(nursery.blueprint, each, recipe, amount, SEED) for each in networks]
-            long = np.array([result.accuracy for result in threads.map(executor.run, jobs)])
-            better = long >= np.median(long)
-            print(f"{len(long)} networks, {long.min():.1%} to {long.max():.1%} after {steps} steps")
+
+            def train_long(network: Architecture) -> float:
+                recipe = nursery.plan.child_recipe.lasting(steps)
+                job = Train(nursery.blueprint, network, recipe, Amount(steps), SEED)
+                return executor.run(job).accuracy
 
             for inherit in arguments.inherit:
-                settings = run.settings.model_copy(update={"inherit": inherit})
-                scorer = Children(
-                    replace(nursery, settings=settings), memo, run.clock, run.state.round
-                )
-                scores = np.array([score.value for score in threads.map(scorer.score, networks)])
+                own = replace(nursery, settings=settings.model_copy(update={"inherit": inherit}))
+                children = Children(own, memo, run.clock, run.state.round)
+                scores = table.column(inherit, lambda n, c=children: c.score(n).value, threads)
+                long = table.column("long", train_long, threads)
+                better = long >= np.median(long)
                 tau, top = (kendalltau(scores[part], long[part])[0] for part in (..., better))
-                print(
-                    f"{inherit}: Kendall's tau {tau:.2f}, in the better half {top:.2f}", flush=True
-                )
+                print(f"{inherit}: tau {tau:.2f}, in the better half {top:.2f}", flush=True)
+            print(f"{len(long)} networks, {long.min():.1%} to {long.max():.1%} after {steps} steps")
 
 
 if __name__ == "__main__":
