@@ -4,7 +4,7 @@
 
 Samples whole networks from the space of a 10-minute search on two cores, and scores each as that
 search does, under every kind of inheritance. The long training starts from scratch, with all layers
-learning, and has ten times a score's steps. Nothing depends on the clock, so a GPU can stand in.
+learning, and has ten times a default score's steps. Nothing depends on the clock, so a GPU can stand in.
 Run the command again to go on, and delete its results after a change to the evaluator.
 """
 
@@ -52,20 +52,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dataset", default="cifar10")
     parser.add_argument("--networks", type=int, default=24)
-    parser.add_argument("--inherit", nargs="+", default=["frozen", "none", "weights"])
+    parser.add_argument("--inherit", nargs="+", default=["none", "frozen", "weights"])
     parser.add_argument("--workers", type=int)
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/ranking")
     arguments, display = parser.parse_args(), Display(quiet=True)
     with tempfile.TemporaryDirectory() as folder:
         values = {"dataset": arguments.dataset, "trials": 10**6, "out": Path(folder)}
-        on_two_cores = make_settings(values)
         settings = make_settings(values | {"workers": arguments.workers})
         with (
             session.start(settings, None, display, monotonic()) as run,
             closing(setup.start_trainers(run, None, display)) as executor,
             ThreadPoolExecutor(executor.capacity()) as threads,
         ):
-            run.update(plan=make_plan(on_two_cores, run.dataset, run.state.definition, Machine()))
+
+            def on_two_cores(inherit: str | None) -> dict:
+                own = make_settings(values | {"inherit": inherit})
+                plan = make_plan(own, run.dataset, run.state.definition, Machine())
+                return {"settings": own, "plan": plan}
+
+            run.update(plan=on_two_cores(None)["plan"])
             nursery, memo = setup.calibrate(run, executor), setup.make_memo(run, executor)
             networks = sample(setup.make_space(run, nursery), arguments.networks)
             table = Table(arguments.results / f"{Path(arguments.dataset).name}.json", networks)
@@ -77,7 +82,7 @@ def main() -> None:
                 return executor.run(job).accuracy
 
             for inherit in arguments.inherit:
-                own = replace(nursery, settings=settings.model_copy(update={"inherit": inherit}))
+                own = replace(nursery, **on_two_cores(inherit))
                 children = Children(own, memo, run.clock, run.state.round)
                 scores = table.column(inherit, lambda n, c=children: c.score(n).value, threads)
                 long = table.column("long", train_long, threads)

@@ -87,7 +87,9 @@ class Settings(DataSettings, ControllerSettings):
     max_size: Bytes | None = _setting(None, "Limit on its int8 LiteRT file, such as 250KB.")
 
     inherit: Inherit = _setting(
-        "frozen", "A child's start: its parent's layers kept fixed, or trained on, or nothing."
+        "none",
+        "What a child keeps of its parent: its layers, fixed or trained on, or nothing. "
+        "With --pretrained it is frozen.",
     )
     child_epochs: float | None = _setting(None, "Fix each child's amount of training.", gt=0)
     final_epochs: float | None = _setting(None, "Fix the winner's amount of training.", gt=0)
@@ -112,6 +114,11 @@ class Settings(DataSettings, ControllerSettings):
     stall_timeout: Seconds = _setting(
         300.0, "How long a trainer may give no sign of life before it is replaced."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _freeze_a_backbone(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"inherit": "frozen"} | given if given.get("pretrained") else given
 
     @model_validator(mode="after")
     def _combine(self) -> Self:

@@ -43,3 +43,8 @@ def test_a_bad_setting_is_named(values, message):
 
 def test_every_setting_has_one_flag():
     assert sorted(sum(PANELS.values(), ())) == sorted(Settings.model_fields)
+
+
+def test_children_start_from_scratch_unless_there_is_a_backbone():
+    assert make_settings({}).inherit == "none"
+    assert make_settings({"pretrained": "resnet18"}).inherit == "frozen"

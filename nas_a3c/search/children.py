@@ -68,13 +68,13 @@ class Nursery:
     def expected_seconds(self, job: Train) -> float:
         plan, costs = self.plan, self.blueprint.costs(job.architecture)
         whole = plan.speed.seconds(reduce(Cost.then, costs))
-        learning = whole
+        learning, passes = whole, plan.child_validation
         if job.frozen:
             learning = sum(map(plan.speed.seconds, costs[-1 - self.has_parent(job.architecture) :]))
+            passes = (plan.child_images + passes) // 2  # the other half are cached
         training = plan.child_steps * plan.child_recipe.batch * learning
-        # A forward pass costs a third of a training step, and about half of them are cached.
-        forward = (plan.child_images + plan.child_validation) * whole / 6
-        return OVERHEAD_SECONDS + training + forward
+        # A forward pass costs a third of a training step.
+        return OVERHEAD_SECONDS + training + passes * whole / 3
 
 
 def trained_children(evaluations: list[Evaluation]) -> int:

@@ -47,17 +47,17 @@ class Finals:
         """The evaluation that the final training starts from. `reserve` seconds are left over."""
         capacity = self._memo.executor.capacity()
         field = self._finalists(min(max(FINALISTS, capacity), MOST_FINALISTS), acceptable)
-        rungs = math.ceil(math.log2(len(field)))
         left = self._left(reserve)
         total = left and left * PROMOTION_SHARE / (PROMOTION_SHARE + FINAL_SHARE)
+        while len(field) > 1 and not self._is_worth_racing(field, total):
+            field = _better_half(field)
+        rungs = _rungs(field)
         for rung in range(1, rungs + 1):
             self._memo.pin("finalists", [finalist.key for finalist in field])
-            waves = math.ceil(len(field) / max(1, capacity))
-            amount = Amount(math.ceil(self._steps / 10 * rung), total and total / rungs / waves)
-            if not self._is_worth_running(field, amount):
-                break
-            promoted = self._promote_all(field, rung, amount)
-            field = _ranked(promoted)[: math.ceil(len(field) / 2)] or field
+            promoted = self._promote_all(
+                field, rung, self._amount(field, rung, total and total / rungs)
+            )
+            field = _better_half(_ranked(promoted)) or field
         winner = self._incumbent_or(field[0], reserve)
         self._memo.pin("finalists", [winner.key])
         return winner
@@ -126,10 +126,22 @@ class Finals:
         admit(ranked, count, self._plan.depth)
         return list(field.values()) or [baseline]
 
-    def _is_worth_running(self, field: list[Evaluation], amount: Amount) -> bool:
-        slowest = max(self._step_seconds(parse_architecture(e.architecture)) for e in field)
-        in_time = (amount.seconds - OVERHEAD_SECONDS) / slowest if amount.seconds else math.inf
-        return min(amount.steps, in_time) >= FEWEST_PROMOTION_STEPS
+    def _amount(self, field: list[Evaluation], rung: int, seconds: float | None) -> Amount:
+        """Each finalist's part of a round that lasts `seconds`."""
+        waves = math.ceil(len(field) / max(1, self._memo.executor.capacity()))
+        return Amount(math.ceil(self._steps / 10 * rung), seconds and seconds / waves)
+
+    def _is_worth_racing(self, field: list[Evaluation], total: float | None) -> bool:
+        """A round that is shorter than a first score would tell nothing new."""
+        amount = self._amount(field, 1, total and total / _rungs(field))
+        needed = max(
+            max(
+                self._nursery.expected_seconds(self._nursery.job(network)),
+                OVERHEAD_SECONDS + FEWEST_PROMOTION_STEPS * self._step_seconds(network),
+            )
+            for network in (parse_architecture(finalist.architecture) for finalist in field)
+        )
+        return amount.steps >= FEWEST_PROMOTION_STEPS and (amount.seconds or math.inf) >= needed
 
     def _promote_all(self, field: list[Evaluation], rung: int, amount: Amount) -> list[Evaluation]:
         def promote(finalist: Evaluation) -> Evaluation:
@@ -200,6 +212,14 @@ class Finals:
     def _left(self, reserve: float) -> float | None:
         limit = self._round.seconds
         return None if limit is None else max(1e-3, limit - self._clock.spent - reserve)
+
+
+def _rungs(field: list[Evaluation]) -> int:
+    return math.ceil(math.log2(len(field)))
+
+
+def _better_half(field: list[Evaluation]) -> list[Evaluation]:
+    return field[: math.ceil(len(field) / 2)]
 
 
 def _ranked(evaluations: Iterable[Evaluation]) -> list[Evaluation]:

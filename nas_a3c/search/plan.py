@@ -16,8 +16,8 @@ from nas_a3c.space.blueprint import BACKBONE_CUTS, Blueprint
 from nas_a3c.space.cost import Cost, Speed
 from nas_a3c.space.definition import SpaceDefinition
 
-SEARCH_SHARE = 0.22
-PROMOTION_SHARE = 0.11
+SEARCH_SHARE = 0.26
+PROMOTION_SHARE = 0.07
 FINAL_SHARE = 0.62
 """Of the time. Starting up and finishing take the rest."""
 
@@ -115,18 +115,20 @@ def make_plan(
     child_recipe = _recipe(settings, dataset, max(32, batch // 2), balance, epochs=1)
     final_recipe = _recipe(settings, dataset, batch, balance, epochs=seen / images)
 
-    child_seconds = 3.5 * (seconds / DEFAULT_SECONDS) ** 0.7
-    child_seen = min(child_seconds * depth / allowance, MOST_CHILD_EPOCHS * images)
+    frozen = settings.inherit == "frozen"
+    # What the costliest network would take for these images. A frozen child trains one layer of it.
+    child_seconds = (3.5 * depth if frozen else 11.5) * (seconds / DEFAULT_SECONDS) ** 0.7
+    child_seen = min(child_seconds / allowance, MOST_CHILD_EPOCHS * images)
     child_seen = max(child_seen, FEWEST_CHILD_STEPS * child_recipe.batch)
-    child_images = min(images, max(round(child_seen / 1.5), 2_000), _cacheable(settings, blueprint))
-    if settings.pretrained:
-        # Passing the images through the backbone must leave time to search.
-        forward = machine.speed.seconds(blueprint.cost(BACKBONE_CUTS[-1:])) / 3
-        child_images = min(child_images, max(64, round(0.3 * SEARCH_SHARE * seconds / forward)))
+    child_images = images
+    if frozen:
+        cacheable = _cacheable(settings, blueprint, machine.speed, seconds)
+        child_images = min(images, max(round(child_seen / 1.5), 2_000), cacheable)
     if settings.child_epochs:
         child_seen, child_images = settings.child_epochs * images, images
 
     child_steps = math.ceil(child_seen / min(child_recipe.batch, child_images))
+    child_validation = child_images // 4 if frozen else round(child_seen / 3)
 
     def steps(epochs: float) -> int:
         return math.ceil((settings.final_epochs or epochs) * images / min(batch, images))
@@ -139,7 +141,7 @@ def make_plan(
         child_recipe=child_recipe.lasting(child_steps),
         child_steps=child_steps,
         child_images=child_images,
-        child_validation=min(len(dataset.validation), max(500, child_images // 4)),
+        child_validation=min(len(dataset.validation), max(500, child_validation)),
         final_recipe=final_recipe,
         final_seconds=final_seconds,
         final_steps=steps(MOST_FINAL_EPOCHS),
@@ -167,8 +169,13 @@ def _least_allowance(blueprint: Blueprint, speed: Speed) -> float:
     return speed.seconds_per_flop * 1_000 * math.prod(stem.shape)
 
 
-def _cacheable(settings: Settings, blueprint: Blueprint) -> int:
+def _cacheable(settings: Settings, blueprint: Blueprint, speed: Speed, seconds: float) -> int:
     """How many images' features fit into the cache, for a few layers at once."""
     start = BACKBONE_CUTS[:1] if settings.pretrained else ()
     float16_bytes = 2 * math.prod(blueprint.costs(start)[0].shape)
-    return max(500, settings.cache_size // (5 * float16_bytes))
+    fitting = max(500, settings.cache_size // (5 * float16_bytes))
+    if not settings.pretrained:
+        return fitting
+    # Passing the images through the backbone must leave time to search.
+    forward = speed.seconds(blueprint.cost(BACKBONE_CUTS[-1:])) / 3
+    return min(fitting, max(64, round(0.25 * SEARCH_SHARE * seconds / forward)))

@@ -74,7 +74,7 @@ class Simulated:
         executor, clock = Formula(), Clock(Progress(), time.monotonic())
         shelf = WeightShelf(folder / "weights", 10**6)
         memo = Memo(Store.open(path, write=True), shelf, executor, clock, "data")
-        nursery = Nursery(make_settings(settings), plan, BLUEPRINT)
+        nursery = Nursery(make_settings({"inherit": "frozen"} | settings), plan, BLUEPRINT)
         limits = replace(Round(None, None), **(limits or {}))
         children = Children(nursery, memo, clock, limits)
         return cls(executor, memo, children, Finals(nursery, children, memo, clock, limits), clock)

@@ -80,6 +80,14 @@ def test_with_no_time_left_the_best_child_is_the_answer(tmp_path):
     assert len(run.executor.jobs) == jobs
 
 
+@pytest.mark.parametrize(("seconds", "raced"), [(100, 4), (25, 2), (5, 0)])
+def test_fewer_finalists_race_when_each_would_get_less_than_a_first_score(tmp_path, seconds, raced):
+    # A first score is expected to take about a second, and the race gets a tenth of the time.
+    run = searched(tmp_path, {"seconds": seconds})
+    assert widths([choose(run)]) == [1024]
+    assert sum(e.rung == 1 for e in run.memo.store.evaluations("promotion")) == raced
+
+
 def test_a_later_round_trains_the_same_winner_further(tmp_path):
     run = searched(tmp_path)
     first = run.finals.train(choose(run), 0)
@@ -90,7 +98,7 @@ def test_a_later_round_trains_the_same_winner_further(tmp_path):
     ("before", "more", "after"),
     [
         (Round(600, None), (None, None), Round(600, None)),
-        (Round(600, None, search_until=150), (100, None), Round(700, None, search_until=172)),
+        (Round(600, None, search_until=150), (100, None), Round(700, None, search_until=176)),
         (Round(None, 10), (None, 5), Round(None, 15)),
         (Round(600, None, searching=False), (60, None), Round(660, None, number=2)),
         (Round(600, None, searching=False, finished=True), (None, 5), Round(None, 13, number=2)),

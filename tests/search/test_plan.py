@@ -29,8 +29,14 @@ def test_networks_and_scores_grow_with_the_budget(photos):
     long = plan(photos, Machine(fast, 1, gpu=True), time="2h", cache_size="16GB")
     flops = [p.allowance / p.speed.seconds_per_flop for p in (short, usual, long)]
     assert flops == sorted(flops)
-    assert short.child_images <= usual.child_images < long.child_images
+    assert short.child_steps < usual.child_steps < long.child_steps
     assert (usual.depth, usual.stride, long.depth, long.stride) == (5, 2, 8, 1)
+
+
+def test_only_frozen_children_are_held_to_the_images_that_can_be_cached(photos):
+    assert plan(photos).child_images == 45_000
+    # Five layers' worth of the stem's 16 x 16 x 24 values, at two bytes each.
+    assert plan(photos, inherit="frozen", cache_size=5 * 12_288 * 700).child_images == 700
 
 
 def test_fixed_epochs_are_the_same_training_on_any_machine(photos):
