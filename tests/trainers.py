@@ -52,6 +52,8 @@ class Puppet:
             os.kill(os.getpid(), signal.SIGTERM)
         if action == "raise":
             raise ValueError(argument)
+        if action == "variable":
+            return os.environ.get(argument)
         if action == "hang":
             time.sleep(600)
         if action == "work":

@@ -18,10 +18,15 @@ Device = Literal["auto", "cpu", "gpu"]
 TRAINER_BYTES = 2 * 2**30
 COORDINATOR_BYTES = 2**30
 MOST_CPU_TRAINERS = 16
+_GPU_FIX = 'in the nas-a3c folder run: pip install ".[gpu]"'
 NO_GPU = (
-    "--device gpu found no GPU that TensorFlow can use. Check that nvidia-smi lists one, and in "
-    'the nas-a3c folder run: pip install ".[gpu]"'
+    "--device gpu found no GPU that TensorFlow can use. "
+    f"Check that nvidia-smi lists one, and {_GPU_FIX}"
 )
+UNUSED_GPU = f"This machine has a GPU that TensorFlow cannot use. To train on it, {_GPU_FIX}"
+TRAINER_DEFAULTS = {"TF_ENABLE_ONEDNN_OPTS": "1"}
+"""Where TensorFlow leaves oneDNN off, it speeds up training but can be very slow on one image.
+So it is not for the coordinator, which measures latency as the model's users will find it."""
 _MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -46,8 +51,6 @@ class Placement:
             "NAS_A3C_BFLOAT16": "1" if self.gpu and self.gpu.bfloat16 else "0",
             "TF_FORCE_GPU_ALLOW_GROWTH": "true",
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-            # Off by default on AMD's and older Intel processors, though half as fast again there.
-            "TF_ENABLE_ONEDNN_OPTS": os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1"),
             "TF_NUM_INTRAOP_THREADS": str(self.threads),
             "TF_NUM_INTEROP_THREADS": str(min(2, self.threads)),
             "OMP_NUM_THREADS": str(self.threads),

@@ -12,6 +12,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from nas_a3c.errors import NasError
+from nas_a3c.evaluator import devices
 from nas_a3c.records import Episode
 from nas_a3c.search import setup, warm_start
 from nas_a3c.search.children import Children, Nursery
@@ -49,6 +50,9 @@ def conduct(
 
         nursery = setup.calibrate(session, executor)
         display.say(f"Training on {session.store.info.device}, {executor.capacity()} at a time.")
+        may_use_gpu = client is None and session.settings.device == "auto"
+        if may_use_gpu and session.store.info.device == "CPU" and devices.find_gpus():
+            display.say(devices.UNUSED_GPU)
         memo = setup.make_memo(session, executor)
         if session.state.round.searching:
             search(session, nursery, memo, display, on_episode)

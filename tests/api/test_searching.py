@@ -9,6 +9,7 @@ import safetensors.numpy
 from sklearn.datasets import load_digits
 
 import nas_a3c
+from nas_a3c.evaluator import devices
 from nas_a3c.evaluator.jobs import Train, Trained
 from nas_a3c.store import RunFolder
 from tests.evaluator.resnet_weights import random_tensors
@@ -41,6 +42,13 @@ def interrupt_job(monkeypatch, number, error=KeyboardInterrupt):
 
 def decisions(run):
     return query(run.folder, "SELECT episode, layer, reward FROM steps")
+
+
+@pytest.mark.parametrize(("device", "told"), [("auto", True), ("cpu", False)])
+def test_a_gpu_that_goes_unused_is_pointed_out(search, monkeypatch, capsys, device, told):
+    monkeypatch.setattr(devices, "find_gpus", lambda: (devices.Gpu("0", bfloat16=False),))
+    search(trials=1, device=device, quiet=False)
+    assert ('pip install ".[gpu]"' in capsys.readouterr().err) == told
 
 
 def test_test_labels_change_nothing_that_a_seeded_search_does(search, tmp_path):

@@ -38,3 +38,11 @@ def test_asking_for_a_missing_gpu_names_the_extra(monkeypatch):
     monkeypatch.setattr(devices, "find_gpus", tuple)
     with pytest.raises(InputError, match=r"\[gpu\]"):
         devices.place_here(None, "gpu")
+
+
+def test_the_coordinator_measures_latency_with_tensorflows_own_kernels(monkeypatch):
+    environment = {}
+    monkeypatch.setattr(devices.os, "environ", environment)
+    devices.confine_this_process()
+    assert environment["CUDA_VISIBLE_DEVICES"] == "-1"
+    assert "TF_ENABLE_ONEDNN_OPTS" not in environment

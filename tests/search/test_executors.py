@@ -61,6 +61,15 @@ def has_ended(pid):
         return True
 
 
+@pytest.mark.parametrize(("own", "found"), [(None, "1"), ("0", "0")])
+def test_trainers_use_onednn_unless_the_user_says_otherwise(setup, monkeypatch, own, found):
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS", raising=False)
+    if own:
+        monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", own)
+    with closing(LocalExecutor(setup, [Placement(threads=1)])) as executor:
+        assert executor.run(("variable", "TF_ENABLE_ONEDNN_OPTS")) == found
+
+
 def test_jobs_run_side_by_side_in_other_processes_with_the_data(executor, digits):
     answers = in_parallel(executor, ("work", 0.5), count=4)
     assert len({answer["pid"] for answer in answers} - {os.getpid()}) == 2

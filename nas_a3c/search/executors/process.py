@@ -15,7 +15,7 @@ import threading
 from collections import deque
 from typing import IO, Any
 
-from nas_a3c.evaluator.devices import Placement
+from nas_a3c.evaluator.devices import TRAINER_DEFAULTS, Placement
 from nas_a3c.evaluator.jobs import Job
 from nas_a3c.search.executors.base import JobError, TrainerFault, TrainerSetup
 from nas_a3c.search.scorer import SearchOver
@@ -38,7 +38,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=os.environ | placement.environment() | {"PYTHONPATH": path},
+            env=TRAINER_DEFAULTS | os.environ | placement.environment() | {"PYTHONPATH": path},
             # Ctrl-C is for the coordinator, which then ends its trainers.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
