@@ -4,7 +4,7 @@
 
 Samples whole networks from the space of a 10-minute search on two cores, and scores each as that
 search does, under every kind of inheritance. The long training starts from scratch, with all layers
-learning, and has ten times the steps of the longest kind of score. Nothing depends on the clock.
+learning, and has ten times the steps of a default score. Nothing depends on the clock.
 Run the command again to go on, and delete its results after a change to the evaluator.
 """
 
@@ -30,8 +30,6 @@ from nas_a3c.search.plan import Machine, make_plan
 from nas_a3c.settings import make_settings
 from nas_a3c.space.layers import Architecture, format_architecture
 
-KINDS = ["none", "frozen", "weights"]
-
 
 class Table:
     """Accuracies by column and network, saved as they come."""
@@ -54,7 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dataset", default="cifar10")
     parser.add_argument("--networks", type=int, default=24)
-    parser.add_argument("--inherit", nargs="+", default=KINDS)
+    parser.add_argument("--inherit", nargs="+", default=["none", "frozen", "weights"])
     parser.add_argument("--workers", type=int)
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/ranking")
     arguments, display = parser.parse_args(), Display(quiet=True)
@@ -76,7 +74,7 @@ def main() -> None:
             nursery, memo = setup.calibrate(run, executor), setup.make_memo(run, executor)
             networks = sample(setup.make_space(run, nursery), arguments.networks)
             table = Table(arguments.results / f"{Path(arguments.dataset).name}.json", networks)
-            steps = 10 * max(on_two_cores(kind)["plan"].child_steps for kind in KINDS)
+            steps = 10 * nursery.plan.child_steps
 
             def train_long(network: Architecture) -> float:
                 recipe = nursery.plan.child_recipe.lasting(steps)

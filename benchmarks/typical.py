@@ -41,7 +41,8 @@ def main() -> None:
     plan, blueprint = state.settled_plan(), state.blueprint(info)
     data = load_same_dataset(info, make_settings(info.settings), None, Display(quiet=True))
     allowance = Limit("the budget", plan.allowance, plan.speed.seconds)
-    sampled = sample(NetworkSpace(blueprint, plan.depth, allowance=allowance), arguments.networks)
+    space = NetworkSpace(blueprint, plan.depth, allowance=allowance, withheld=plan.withheld)
+    sampled = sample(space, arguments.networks)
 
     def test_accuracy(network: Architecture) -> float:
         seconds = arguments.share * plan.final_seconds

@@ -30,6 +30,7 @@ YARDSTICK_SEEN = 560_000
 MOST_FINAL_EPOCHS = 300
 MOST_CHILD_EPOCHS = 12
 FEWEST_CHILD_STEPS = 30
+OVERFITTING_EPOCHS = 30
 UNEVEN = 2.0
 """Classes are uneven if the largest has this many times the images of the smallest."""
 
@@ -63,6 +64,8 @@ class Plan:
     """When time does not run out first."""
     short_final_steps: int
     """When --trials ended the search."""
+    withheld: tuple[str, ...] = ()
+    """Kinds of layer that this search would only waste children on."""
 
     def step_seconds(self, network: Cost) -> float:
         """One step of the final recipe, on one trainer."""
@@ -146,6 +149,7 @@ def make_plan(
         final_seconds=final_seconds,
         final_steps=steps(MOST_FINAL_EPOCHS),
         short_final_steps=steps(3 if settings.pretrained else min(30, max(3, 20_000 / images))),
+        withheld=_withheld(definition, any(limits) or bool(settings.pretrained), seen / images),
     )
 
 
@@ -161,6 +165,17 @@ def _recipe(
         shift=round(min(dataset.input_shape[:2]) / 15) if shift else 0,
         balance=balance,
     )
+
+
+def _withheld(definition: SpaceDefinition, cramped: bool, epochs: float) -> tuple[str, ...]:
+    """`cramped` is whether a limit or a wide backbone may leave no room for full convolutions."""
+    kinds = {family.kind for family in definition.layer}
+    pointless = {
+        # It saves weights and FLOPs, but takes as long to train as a convolution that learns more.
+        "sep": "conv" in kinds and not cramped,
+        "dropout": epochs < OVERFITTING_EPOCHS,
+    }
+    return tuple(kind for kind, useless in pointless.items() if useless and definition.priors)
 
 
 def _least_allowance(blueprint: Blueprint, speed: Speed) -> float:

@@ -74,6 +74,7 @@ def make_space(session: Session, nursery: Nursery) -> NetworkSpace:
         limits_of(settings, card_of(session.dataset), session.state.latency),
         Limit("the budget", plan.allowance, plan.speed.seconds),
         pretrained=bool(settings.pretrained),
+        withheld=plan.withheld,
     )
 
 

@@ -1,6 +1,6 @@
 """The space of networks that a search explores: which layer may follow which, within limits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, reduce
@@ -35,15 +35,20 @@ class NetworkSpace:
         limits: Sequence[Limit] = (),
         allowance: Limit | None = None,
         pretrained: bool = False,
+        withheld: Collection[str] = (),
     ) -> None:
-        """`allowance` bounds what the layers add to the stem or backbone, to suit the budget."""
+        """`allowance` bounds what the layers add to the stem or backbone, to suit the budget.
+
+        Layers of a `withheld` kind are never offered.
+        """
         self.blueprint = blueprint
         self._depth = depth
         self._limits = limits
         self._allowances = [allowance] if allowance else []
         self._pretrained = pretrained
         self._layers = blueprint.definition.layers()
-        self._blocks = {layer: blueprint.definition.block(layer) for layer in self._layers[1:]}
+        offered = [layer for layer in self._layers[1:] if layer.kind not in withheld]
+        self._blocks = {layer: blueprint.definition.block(layer) for layer in offered}
         self._mask = lru_cache(maxsize=50_000)(self._compute_mask)
         self._offers = lru_cache(maxsize=1_000)(self._compute_offers)
         self._refuse_impossible_limits()
@@ -86,7 +91,13 @@ class NetworkSpace:
         left = share * np.array(rooms) + self._measures(bare) - self._measures(body)
         buildable, prices = self._offers(body.shape, self.blueprint.head(architecture))
         affordable = dict(compress(buildable.items(), (prices <= left).all(axis=1)))
-        return priors.suitable(affordable, before) if with_priors else list(affordable)
+        if not with_priors:
+            return list(affordable)
+        return [
+            layer
+            for layer in priors.suitable(affordable, before)
+            if not priors.is_redundant(layer, architecture, self._blocks, step + 1 == self._depth)
+        ]
 
     def _compute_offers(self, shape: Shape, head: Head) -> tuple[dict[Layer, Cost], np.ndarray]:
         """Layers that can follow this shape, and what each and its head add to each measure."""

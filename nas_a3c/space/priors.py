@@ -4,10 +4,10 @@ A search on a laptop affords a few dozen children, and should spend none on lear
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from nas_a3c.space.cost import Cost
-from nas_a3c.space.layers import Layer
+from nas_a3c.space.layers import Architecture, Layer
 
 SMALLEST_SIDE = 3
 MOST_WIDENING = 3
@@ -22,6 +22,17 @@ def suitable(affordable: Mapping[Layer, Cost], before: list[Cost]) -> list[Layer
     """The layers worth trying, given their costs and those of the stem and the layers so far."""
     fitting = [layer for layer, cost in affordable.items() if _fits(cost, before)]
     return _widest(fitting)
+
+
+def is_redundant(
+    layer: Layer, network: Architecture, on_offer: Collection[Layer], last: bool
+) -> bool:
+    """Pooling that the head would do anyway, or that the convolution before it can do faster."""
+    if layer.kind != "pool" or not network:
+        return False
+    options = dict(network[-1].options)
+    pooling = Layer.of(network[-1].kind, **options | {"pool": True})
+    return last or (options.get("pool") is False and pooling in on_offer)
 
 
 def _fits(cost: Cost, before: list[Cost]) -> bool:

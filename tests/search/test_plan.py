@@ -39,6 +39,14 @@ def test_only_frozen_children_are_held_to_the_images_that_can_be_cached(photos):
     assert plan(photos, inherit="frozen", cache_size=5 * 12_288 * 700).child_images == 700
 
 
+def test_layers_that_cannot_pay_are_withheld(photos, digits):
+    assert plan(photos).withheld == ("sep", "dropout")
+    assert plan(photos, max_params="50k").withheld == ("dropout",)
+    assert plan(digits).withheld == ("sep",)
+    without_priors = CONV.model_copy(update={"priors": False})
+    assert make_plan(make_settings({}), photos, without_priors, Machine()).withheld == ()
+
+
 def test_fixed_epochs_are_the_same_training_on_any_machine(photos):
     for machine in (Machine(), Machine(Speed(1e-12, 1e-10))):
         made = plan(photos, machine, child_epochs=2, final_epochs=8)

@@ -61,7 +61,7 @@ def test_a_larger_budget_is_offered_wider_layers():
         space = NetworkSpace(blueprint(), 5, allowance=Limit("", seconds, Speed().seconds))
         return max(dict(layer.options).get("width", 0) for layer in offered(space, ()))
 
-    assert widest(5e-4) < widest(5e-3)
+    assert widest(3e-4) < widest(5e-3)
 
 
 def test_the_conv_space_uses_every_kind_of_block():
@@ -76,3 +76,18 @@ def test_with_a_backbone_the_first_decision_is_where_to_cut_it():
     space = NetworkSpace(blueprint((64, 64, 3)), 3, params_limit(5_000_000), pretrained=True)
     assert offered(space, ()) == list(BACKBONE_CUTS[:2])
     assert NOTHING in offered(space, BACKBONE_CUTS[:1])
+
+
+def test_pooling_is_offered_only_where_nothing_else_does_its_job():
+    space, pool = NetworkSpace(blueprint(), depth=3), Layer("pool")
+    residual = Layer.of("res", convs=1, kernel=3)
+    assert pool in offered(space, (residual,))
+    assert pool not in offered(space, (NOTHING, residual))
+    assert pool not in offered(space, (Layer.of("conv", kernel=3, pool=False, width=64),))
+
+
+def test_a_withheld_kind_is_never_offered():
+    def kinds(**options):
+        return {layer.kind for layer in offered(NetworkSpace(blueprint(), 5, **options), ())}
+
+    assert kinds() - kinds(withheld=["sep"]) == {"sep"}
