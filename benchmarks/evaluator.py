@@ -1,8 +1,8 @@
 """How fast one trainer trains a network, and what it spends before the first step.
 
-    python benchmarks/evaluator.py --dataset cifar10 --device gpu --seconds 20
+    python benchmarks/evaluator.py --dataset cifar10 --device gpu --steps 2000
 
-Trains a narrow and a wide network of one design from scratch, each for the seconds given.
+Trains a narrow and a wide network of one design from scratch, each for the steps given.
 """
 
 import argparse
@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dataset", default="cifar10")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--steps", type=int, default=200)
     arguments = parser.parse_args()
     data = datasets.load(arguments.dataset, datasets.DataSettings(), default_side=lambda _: 48)
     setup = TrainerSetup(data.folder, cache_bytes=0, stall_seconds=300)
@@ -38,8 +38,8 @@ def main() -> None:
                 read_definition("conv"), data.input_shape, len(data.classes), stride
             )
             architecture = parse_architecture(DESIGN.format(*widths))
-            recipe = Recipe(512 if found.gpu else 128, 0.025, flip=data.mirror, shift=2)
-            amount = Amount(10**9, arguments.seconds)
+            recipe = Recipe(512 if found.gpu else 128, flip=data.mirror, shift=2)
+            amount = Amount(arguments.steps)
             result = executor.run(Train(blueprint, architecture, recipe, amount, seed=0))
             cost, timing = blueprint.cost(architecture), result.timing
             print(

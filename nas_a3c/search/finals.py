@@ -54,9 +54,8 @@ class Finals:
         rungs = _rungs(field)
         for rung in range(1, rungs + 1):
             self._memo.pin("finalists", [finalist.key for finalist in field])
-            promoted = self._promote_all(
-                field, rung, self._amount(field, rung, total and total / rungs)
-            )
+            amount = self._amount(field, rung, total and total / rungs)
+            promoted = self._promote_all(field, rung, amount)
             field = _better_half(_ranked(promoted)) or field
         winner = self._incumbent_or(field[0], reserve)
         self._memo.pin("finalists", [winner.key])
@@ -134,13 +133,10 @@ class Finals:
     def _is_worth_racing(self, field: list[Evaluation], total: float | None) -> bool:
         """A round that is shorter than a first score would tell nothing new."""
         amount = self._amount(field, 1, total and total / _rungs(field))
-        needed = max(
-            max(
-                self._nursery.expected_seconds(self._nursery.job(network)),
-                OVERHEAD_SECONDS + FEWEST_PROMOTION_STEPS * self._step_seconds(network),
-            )
-            for network in (parse_architecture(finalist.architecture) for finalist in field)
-        )
+        networks = [parse_architecture(finalist.architecture) for finalist in field]
+        scoring = max(self._nursery.expected_seconds(self._nursery.job(each)) for each in networks)
+        fewest_steps = FEWEST_PROMOTION_STEPS * max(map(self._step_seconds, networks))
+        needed = max(scoring, OVERHEAD_SECONDS + fewest_steps)
         return amount.steps >= FEWEST_PROMOTION_STEPS and (amount.seconds or math.inf) >= needed
 
     def _promote_all(self, field: list[Evaluation], rung: int, amount: Amount) -> list[Evaluation]:

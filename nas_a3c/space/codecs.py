@@ -92,4 +92,4 @@ def nearest(menu: Menu, distances: np.ndarray, allowed: np.ndarray) -> np.ndarra
     return np.where(allowed & (kinds == kind[:, None]), by_options, np.inf).argmin(axis=1)
 
 
-CODECS = {"discrete": DiscreteCodec, "continuous": ContinuousCodec}
+CODECS: dict[str, type[Codec]] = {"discrete": DiscreteCodec, "continuous": ContinuousCodec}
