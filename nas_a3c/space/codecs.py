@@ -1,6 +1,7 @@
 """The two action kinds: how a policy sees the layers so far, and how its action becomes one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 from gymnasium import spaces
@@ -92,4 +93,7 @@ def nearest(menu: Menu, distances: np.ndarray, allowed: np.ndarray) -> np.ndarra
     return np.where(allowed & (kinds == kind[:, None]), by_options, np.inf).argmin(axis=1)
 
 
-CODECS: dict[str, type[Codec]] = {"discrete": DiscreteCodec, "continuous": ContinuousCodec}
+CODECS: dict[str, Callable[[Catalogue], Codec]] = {
+    "discrete": DiscreteCodec,
+    "continuous": ContinuousCodec,
+}
