@@ -26,6 +26,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--trials", str(trials), "--workers", "1", "--max-params", "100k"]
         options += ["--child-epochs", "0.1", "--final-epochs", "1", "--cache-size", "20MB"]
+        options += ["--inherit", "frozen"]
         command = [sys.executable, "-m", "nas_a3c", "search", "--out", folder, *options]
         search = psutil.Popen(command, stdout=subprocess.DEVNULL)
         while search.poll() is None:
