@@ -30,6 +30,8 @@ YARDSTICK_SEEN = 560_000
 MOST_FINAL_EPOCHS = 300
 MOST_CHILD_EPOCHS = 12
 FEWEST_CHILD_STEPS = 30
+SHIFTING_EPOCHS = 10
+"""Shifts slow learning down, and pay only when images come round this many times."""
 OVERFITTING_EPOCHS = 30
 UNEVEN = 2.0
 """Classes are uneven if the largest has this many times the images of the smallest."""
@@ -120,7 +122,7 @@ def make_plan(
 
     frozen = settings.inherit == "frozen"
     # What the costliest network would take for these images. A frozen child trains one layer of it.
-    child_seconds = (3.5 * depth if frozen else 11.5) * (seconds / DEFAULT_SECONDS) ** 0.7
+    child_seconds = (3.5 * depth if frozen else 9.5) * (seconds / DEFAULT_SECONDS) ** 0.7
     child_seen = min(child_seconds / allowance, MOST_CHILD_EPOCHS * images)
     child_seen = max(child_seen, FEWEST_CHILD_STEPS * child_recipe.batch)
     child_images = images
@@ -157,8 +159,7 @@ def _recipe(
     settings: Settings, dataset: Dataset, batch: int, balance: bool, epochs: float
 ) -> Recipe:
     auto = settings.augment == "auto"
-    # Shifts slow learning down, and pay only when images come round many times.
-    shift = settings.augment in ("shift", "both") or (auto and epochs >= 6)
+    shift = settings.augment in ("shift", "both") or (auto and epochs >= SHIFTING_EPOCHS)
     return Recipe(
         batch=batch,
         flip=settings.augment in ("flip", "both") or (auto and dataset.mirror),
