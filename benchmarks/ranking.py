@@ -72,7 +72,8 @@ def main() -> None:
 
             run.update(plan=on_two_cores(None)["plan"])
             nursery, memo = setup.calibrate(run, executor), setup.make_memo(run, executor)
-            networks = sample(setup.make_space(run, nursery), arguments.networks)
+            space = setup.make_space(nursery, run.dataset, latency=None)
+            networks = sample(space, arguments.networks)
             table = Table(arguments.results / f"{Path(arguments.dataset).name}.json", networks)
             steps = 10 * nursery.plan.child_steps
 

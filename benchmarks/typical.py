@@ -17,14 +17,15 @@ from benchmarks.sampling import SEED, sample
 from nas_a3c.evaluator import metrics
 from nas_a3c.evaluator.devices import place_here
 from nas_a3c.evaluator.jobs import Amount, PredictTest, Train
+from nas_a3c.search.children import Nursery
 from nas_a3c.search.data import load_same_dataset
 from nas_a3c.search.display import Display
 from nas_a3c.search.executors import TrainerSetup
 from nas_a3c.search.executors.local import LocalExecutor
+from nas_a3c.search.setup import make_space
 from nas_a3c.search.state import RunState
 from nas_a3c.settings import make_settings
 from nas_a3c.space.layers import Architecture, format_architecture, parse_architecture
-from nas_a3c.space.networks import Limit, NetworkSpace
 from nas_a3c.store import RunFolder, Store
 
 
@@ -39,15 +40,17 @@ def main() -> None:
         info, winner = store.info, store.lookup(store.final_model().evaluation).architecture
     state = RunState.from_json(info.plan)
     plan, blueprint = state.settled_plan(), state.blueprint(info)
-    data = load_same_dataset(info, make_settings(info.settings), None, Display(quiet=True))
-    allowance = Limit("the budget", plan.allowance, plan.speed.seconds)
-    space = NetworkSpace(blueprint, plan.depth, allowance=allowance, withheld=plan.withheld)
+    settings = make_settings(info.settings)
+    if settings.pretrained:
+        parser.error("this trains from scratch, so it needs a run without --pretrained")
+    data = load_same_dataset(info, settings, None, Display(quiet=True))
+    space = make_space(Nursery(settings, plan, blueprint), data, state.latency)
     sampled = sample(space, arguments.networks)
 
     def test_accuracy(network: Architecture) -> float:
         seconds = arguments.share * plan.final_seconds
         steps = round(seconds / plan.step_seconds(blueprint.cost(network)))
-        job = Train(blueprint, network, plan.final_recipe.lasting(steps), Amount(steps), SEED)
+        job = Train(blueprint, network, plan.final_recipe, Amount(steps), SEED)
         predicted = executor.run(PredictTest(blueprint, network, executor.run(job).weights))
         accuracy = metrics.accuracy(data.test.labels, predicted.classes)
         print(f"{accuracy:.2%} after {steps} steps: {format_architecture(network)}", flush=True)

@@ -109,7 +109,7 @@ class Settings(DataSettings, ControllerSettings):
     cache_size: Bytes = _setting(
         600_000_000,
         "Cap on the weights kept on disk, and on each trainer's cached features; "
-        "with GPUs the default is up to 25 times as much.",
+        "with GPUs and frozen children the default is up to 25 times as much.",
     )
     stall_timeout: Seconds = _setting(
         300.0, "How long a trainer may give no sign of life before it is replaced."

@@ -61,6 +61,9 @@ class Puppet:
             while time.monotonic() < end:
                 self._tick()
                 time.sleep(0.02)
+        while action == "await" and not argument.exists():
+            self._tick()
+            time.sleep(0.02)
         print("noise on standard output")
         return {
             "pid": os.getpid(),

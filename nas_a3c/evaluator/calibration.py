@@ -8,7 +8,8 @@ import numpy as np
 
 from nas_a3c.evaluator import backend
 from nas_a3c.evaluator.jobs import Calibration
-from nas_a3c.evaluator.learner import Learner, ops
+from nas_a3c.evaluator.learner import Learner
+from nas_a3c.frameworks import keras
 from nas_a3c.space.blocks import Block, Conv, Pool, Separable, costs_in_turn
 from nas_a3c.space.blueprint import Section
 from nas_a3c.space.cost import Cost, Shape, Speed
@@ -32,7 +33,7 @@ def _speed(gpu: bool) -> Speed:
     light: list[Block] = [Separable(48 * scale), Pool(), Separable(96 * scale)]
     first, first_seconds = _time(heavy, (8, 8, 64 * scale), batch)
     second, second_seconds = _time(light, (12, 12, 24 * scale), batch)
-    work = [(cost.flops - (0 if gpu else cost.spared), cost.traffic) for cost in (first, second)]
+    work = [cost.work(winograd=not gpu) for cost in (first, second)]
     per_flop, per_value = np.linalg.solve(work, [first_seconds, second_seconds])
     ratio = float(np.clip(per_value / per_flop if per_flop > 0 else np.inf, *FLOPS_PER_VALUE))
     per_flop = first_seconds / float(np.dot(work[0], (1, ratio)))
@@ -45,7 +46,8 @@ def _time(blocks: list[Block], shape: Shape, batch: int) -> tuple[Cost, float]:
     sections = tuple(Section(f"layer{n}", block, repr(block)) for n, block in enumerate(blocks))
     learner = Learner(sections, shape, seed=0)
     state = learner.start(learner.fresh)
-    inputs = ops.convert_to_tensor(np.random.default_rng(0).random((batch, *shape), np.float32))
+    noise = np.random.default_rng(0).random((batch, *shape), np.float32)
+    inputs = keras.ops.convert_to_tensor(noise)
     targets = np.eye(CLASSES, dtype=np.float32)[np.arange(batch) % CLASSES]
     seconds = []
     for _ in range(STEPS):

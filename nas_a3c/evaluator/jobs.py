@@ -27,7 +27,8 @@ class Recipe:
     rate: float | None = None
     """The peak learning rate of convolutions: how far, in radians, a filter turns in a step.
 
-    None until the length of the training is known.
+    None suits it to the job's steps. A training that the clock ends, or that comes in parts, needs
+    `lasting`.
     """
     flip: bool = False
     shift: int = 0

@@ -118,7 +118,9 @@ def make_plan(
     batch = 32 if settings.pretrained else batch if images >= 10_000 else 64
     balance = choose_metric(settings, dataset) == "balanced_accuracy"
     child_recipe = _recipe(settings, dataset, max(32, batch // 2), balance, epochs=1)
-    final_recipe = _recipe(settings, dataset, batch, balance, epochs=seen / images)
+    short_epochs = 3 if settings.pretrained else min(30, max(3, 20_000 / images))
+    final_epochs = settings.final_epochs or (seen / images if settings.seconds else short_epochs)
+    final_recipe = _recipe(settings, dataset, batch, balance, final_epochs)
 
     frozen = settings.inherit == "frozen"
     # What the costliest network would take for these images. A frozen child trains one layer of it.
@@ -150,7 +152,7 @@ def make_plan(
         final_recipe=final_recipe,
         final_seconds=final_seconds,
         final_steps=steps(MOST_FINAL_EPOCHS),
-        short_final_steps=steps(3 if settings.pretrained else min(30, max(3, 20_000 / images))),
+        short_final_steps=steps(short_epochs),
         withheld=_withheld(definition, any(limits) or bool(settings.pretrained), seen / images),
     )
 

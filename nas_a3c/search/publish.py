@@ -73,7 +73,7 @@ def publish(
 def _curve(last: Evaluation, store: Store) -> tuple[CurvePoint, ...]:
     points: list[CurvePoint] = []
     step: Evaluation | None = last
-    # A first score's loss is on a few unaugmented images, and would not fit the curve.
+    # A first score has a recipe of its own, so its loss would not fit the curve.
     while step and (step is last or step.purpose != "score"):
         points.append(CurvePoint(step.images_seen, step.train_loss or 0, step.val_accuracy or 0))
         step = store.lookup(step.inherits) if step.inherits else None

@@ -63,7 +63,7 @@ def search(
     session: Session, nursery: Nursery, memo: Memo, display: Display, on_episode: OnEpisode
 ) -> None:
     store, clock, executor = session.store, session.clock, memo.executor
-    space = setup.make_space(session, nursery)
+    space = setup.make_space(nursery, session.dataset, session.state.latency)
     strategy = _strategy(session, nursery, space, memo, display)
     if (limit := session.state.round.seconds) and session.state.round.search_until is None:
         share = SEARCH_SHARE / (SEARCH_SHARE + PROMOTION_SHARE + FINAL_SHARE)

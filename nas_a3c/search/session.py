@@ -56,7 +56,7 @@ def start(
     definition = read_definition(settings.space)
     preflight.check_options(settings)
     gpus = devices.find_gpus() if settings.device != "cpu" and not settings.scheduler else ()
-    if gpus and "cache_size" not in settings.model_fields_set:
+    if gpus and settings.inherit == "frozen" and "cache_size" not in settings.model_fields_set:
         # A GPU gets through far more images for each score, and their features need room.
         room = devices.usable_memory() // (3 * (settings.workers or len(gpus)))
         size = int(np.clip(room, settings.cache_size, 25 * settings.cache_size))

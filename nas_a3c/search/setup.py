@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nas_a3c.datasets import Dataset
 from nas_a3c.errors import InputError
 from nas_a3c.evaluator import devices
 from nas_a3c.evaluator.jobs import Calibrate, Calibration
@@ -21,6 +22,7 @@ from nas_a3c.search.limits import fit_latency, limits_of
 from nas_a3c.search.memo import Memo
 from nas_a3c.search.plan import YARDSTICK_TRAINERS, Machine, make_plan
 from nas_a3c.search.session import Session
+from nas_a3c.search.state import LatencyModel
 from nas_a3c.space.blueprint import Blueprint
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.layers import Architecture
@@ -66,12 +68,12 @@ def calibrate(session: Session, executor: Executor) -> Nursery:
     return Nursery(settings, plan, blueprint, backbone or None)
 
 
-def make_space(session: Session, nursery: Nursery) -> NetworkSpace:
-    plan, settings = nursery.plan, session.settings
+def make_space(nursery: Nursery, dataset: Dataset, latency: LatencyModel | None) -> NetworkSpace:
+    plan, settings = nursery.plan, nursery.settings
     return NetworkSpace(
         nursery.blueprint,
         plan.depth,
-        limits_of(settings, card_of(session.dataset), session.state.latency),
+        limits_of(settings, card_of(dataset), latency),
         Limit("the budget", plan.allowance, plan.speed.seconds),
         pretrained=bool(settings.pretrained),
         withheld=plan.withheld,

@@ -41,6 +41,10 @@ class Cost:
             self.spared + after.spared,
         )
 
+    def work(self, winograd: bool) -> tuple[int, int]:
+        """The FLOPs and the traffic that take a trainer's time."""
+        return self.flops - winograd * self.spared, self.traffic
+
 
 @dataclass(frozen=True)
 class Speed:
@@ -53,8 +57,8 @@ class Speed:
 
     def seconds(self, cost: Cost) -> float:
         """The time to train on one image."""
-        flops = cost.flops - self.winograd * cost.spared
-        return flops * self.seconds_per_flop + cost.traffic * self.seconds_per_value
+        flops, traffic = cost.work(self.winograd)
+        return flops * self.seconds_per_flop + traffic * self.seconds_per_value
 
 
 def feature_map(shape: Shape) -> Shape:

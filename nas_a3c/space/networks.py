@@ -93,11 +93,8 @@ class NetworkSpace:
         affordable = dict(compress(buildable.items(), (prices <= left).all(axis=1)))
         if not with_priors:
             return list(affordable)
-        return [
-            layer
-            for layer in priors.suitable(affordable, before)
-            if not priors.is_redundant(layer, architecture, self._blocks, step + 1 == self._depth)
-        ]
+        last = step + 1 == self._depth
+        return priors.suitable(affordable, architecture, before, self._blocks, last)
 
     def _compute_offers(self, shape: Shape, head: Head) -> tuple[dict[Layer, Cost], np.ndarray]:
         """Layers that can follow this shape, and what each and its head add to each measure."""

@@ -18,13 +18,19 @@ LARGE_SIDE = 7
 """A map with longer sides is too costly, and sees too little, to stay on for long."""
 
 
-def suitable(affordable: Mapping[Layer, Cost], before: list[Cost]) -> list[Layer]:
-    """The layers worth trying, given their costs and those of the stem and the layers so far."""
+def suitable(
+    affordable: Mapping[Layer, Cost],
+    network: Architecture,
+    before: list[Cost],
+    on_offer: Collection[Layer],
+    last: bool,
+) -> list[Layer]:
+    """The layers worth trying next. `before` holds the costs of the stem and of the network."""
     fitting = [layer for layer, cost in affordable.items() if _fits(cost, before)]
-    return _widest(fitting)
+    return [each for each in _widest(fitting) if not _is_redundant(each, network, on_offer, last)]
 
 
-def is_redundant(
+def _is_redundant(
     layer: Layer, network: Architecture, on_offer: Collection[Layer], last: bool
 ) -> bool:
     """Pooling that the head would do anyway, or that the convolution before it can do faster."""

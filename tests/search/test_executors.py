@@ -123,15 +123,18 @@ def test_each_dask_worker_has_its_own_copy_of_the_data_until_the_end(setup, clus
     wait_for(lambda: not any(folder.exists() for folder in folders), 60)
 
 
-def test_a_worker_may_join_and_die(setup, cluster):
+def test_a_worker_may_join_and_die(setup, cluster, tmp_path):
     with closing(on_cluster(setup, cluster)) as executor, ThreadPoolExecutor(3) as threads:
         newcomer = cluster.add_worker()
         wait_for(lambda: executor.capacity() == 3)
         in_parallel(executor, ("work", 0.5), count=3)
         (trainer,) = psutil.Process(newcomer.pid).children()
-        jobs = [threads.submit(executor.run, ("work", 2)) for _ in range(3)]
-        wait_for(lambda: sum(map(len, cluster.client.processing().values())) == 3)
-        newcomer.kill()
+        jobs = [threads.submit(executor.run, ("await", tmp_path / "go")) for _ in range(3)]
+        try:
+            wait_for(lambda: sum(map(len, cluster.client.processing().values())) == 3)
+            newcomer.kill()
+        finally:
+            (tmp_path / "go").touch()
         (fault,) = filter(None, (job.exception() for job in jobs))
         assert isinstance(fault, TrainerFault)
         wait_for(lambda: executor.capacity() == 2 and has_ended(trainer.pid), 60)

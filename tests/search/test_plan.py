@@ -61,6 +61,21 @@ def test_digits_are_not_mirrored_and_augmentation_can_be_turned_off(digits, phot
     assert (off.flip, off.shift) == (False, 0)
 
 
+@pytest.mark.parametrize(
+    ("settings", "shift"),
+    [
+        ({"time": "10m"}, 2),
+        ({"time": "5m"}, 0),
+        ({"time": "5m", "augment": "shift"}, 2),
+        ({"time": "10m", "final_epochs": 4}, 0),
+        ({"trials": 5}, 0),
+        ({"trials": 5, "final_epochs": 20}, 2),
+    ],
+)
+def test_images_are_shifted_only_in_a_long_training(photos, settings, shift):
+    assert plan(photos, **settings).final_recipe.shift == shift
+
+
 def test_uneven_classes_are_balanced_unless_the_user_says_otherwise(digits):
     uneven = replace(digits, train=Split(digits.train.images, np.array([0] * 90 + [1] * 10), []))
     assert choose_metric(make_settings({}), digits) == "accuracy"
