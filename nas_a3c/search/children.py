@@ -27,6 +27,8 @@ from nas_a3c.space.layers import EMPTY, Architecture
 BEST_PINNED = 8
 OVERHEAD_SECONDS = 1.0
 """Building and tracing a child."""
+OVERTIME = 0.4
+"""The share of the time after the search that its first episodes may take to get to full depth."""
 
 
 class _Stuck(Exception):  # noqa: N818
@@ -203,6 +205,10 @@ class Children:
         if self._limits.search_until is None or self._started == 0:
             return job
         left = self._limits.search_until - self._clock.spent
+        # Where children are slow to build, as on a GPU, the winner would otherwise be a stump.
+        first_episodes = self._nursery.plan.depth * self._memo.executor.capacity()
+        if self._limits.seconds and self._started < first_episodes:
+            left += OVERTIME * (self._limits.seconds - self._limits.search_until)
         expected = self._nursery.expected_seconds(job)
         if expected > left:
             raise SearchOver

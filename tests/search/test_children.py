@@ -11,7 +11,7 @@ from nas_a3c.search.executors import JobError, TrainerFault
 from nas_a3c.search.scorer import Score, SearchOver
 from nas_a3c.space.layers import parse_architecture as layers
 from tests.running import wait_for
-from tests.search.simulated import PLAN, Simulated
+from tests.search.simulated import BLUEPRINT, PLAN, Simulated
 
 WIDE = layers("dense(width=512)")
 NARROW = layers("dense(width=64)")
@@ -101,6 +101,24 @@ def test_a_child_that_cannot_finish_is_not_started(tmp_path):
     with pytest.raises(SearchOver):
         run.children.score(WIDE)
     assert WIDE not in [job.architecture for job in run.executor.jobs]
+
+
+def test_the_first_episodes_may_run_late_and_no_others(tmp_path):
+    run = Simulated.at(tmp_path, {"search_until": 1e-9, "seconds": 1000}, inherit="none")
+    networks = [layers(f"dense(width={width})") for width in (64, 512)]
+    networks = [one * depth for one in networks for depth in range(1, PLAN.depth + 1)]
+    assert all(run.children.score(network).value for network in networks)
+    with pytest.raises(SearchOver):
+        run.children.score(USELESS)
+
+
+def test_running_late_leaves_most_of_the_time_for_the_winner(tmp_path):
+    steps = round(500 / PLAN.step_seconds(BLUEPRINT.cost(WIDE)))
+    limits, plan = {"search_until": 1e-9, "seconds": 1000}, replace(PLAN, child_steps=steps)
+    run = Simulated.at(tmp_path, limits, plan, inherit="none")
+    run.children.score(NARROW)
+    with pytest.raises(SearchOver):
+        run.children.score(WIDE)
 
 
 def test_a_child_cut_short_is_not_memoised(tmp_path):
