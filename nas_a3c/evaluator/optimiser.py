@@ -4,6 +4,8 @@ Keras's optimisers take four times as long to trace as the network itself, and a
 only seconds.
 """
 
+import numpy as np
+
 from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.frameworks import keras
 
@@ -62,9 +64,21 @@ def _lengths(columns: Tensor) -> Tensor:
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
+    """Three Newton-Schulz steps, each of which multiplies by a polynomial in the Gram matrix.
+
+    That matrix is much the smaller, so the steps are taken on it and applied as one product.
+    """
     a, b, c = NEWTON_SCHULZ
+    identity = np.eye(matrix.shape[1], dtype=np.float32)
+
+    def polynomial(gram: Tensor) -> Tensor:
+        return a * identity + b * gram + c * (gram @ gram)
+
     x = matrix / ops.sqrt(ops.sum(matrix * matrix) + 1e-24)
-    for _ in range(3):
-        gram = ops.transpose(x) @ x
-        x = a * x + x @ (b * gram + c * (gram @ gram))
-    return x
+    gram = ops.transpose(x) @ x
+    product = factor = polynomial(gram)
+    for _ in range(2):
+        gram = factor @ gram @ factor
+        factor = polynomial(gram)
+        product = product @ factor
+    return x @ product
