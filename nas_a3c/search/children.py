@@ -27,8 +27,14 @@ from nas_a3c.space.layers import EMPTY, Architecture
 BEST_PINNED = 8
 OVERHEAD_SECONDS = 1.0
 """Building and tracing a child."""
-OVERTIME = 0.4
-"""The share of the time after the search that its first episodes may take to get to full depth."""
+ENOUGH_CHILDREN = 24
+OVERTIME = 0.1
+"""The share of the time after the search that it may take, until it has had enough children."""
+FIRST_OVERTIME = 0.45
+"""The same, until its first episodes can have reached full depth.
+
+Where children are slow to build, as on a GPU, the winner would otherwise be a stump.
+"""
 
 
 class _Stuck(Exception):  # noqa: N818
@@ -100,8 +106,8 @@ class Children:
     def progress(self) -> float:
         progress, limits = self._clock.read(), self._limits
         shares = [self._started / limits.trials if limits.trials else 0.0]
-        if limits.search_until:
-            left = max(0.0, limits.search_until - progress.seconds)
+        if deadline := self._deadline():
+            left = max(0.0, deadline - progress.seconds)
             shares.append(progress.search_seconds / max(progress.search_seconds + left, 1e-9))
         return min(1.0, max(shares))
 
@@ -202,17 +208,24 @@ class Children:
         """Refuse a job that cannot finish. A run's first child is let in whatever the time."""
         if self.out_of_trials:
             raise SearchOver
-        if self._limits.search_until is None or self._started == 0:
+        if (deadline := self._deadline()) is None or self._started == 0:
             return job
-        left = self._limits.search_until - self._clock.spent
-        # Where children are slow to build, as on a GPU, the winner would otherwise be a stump.
-        first_episodes = self._nursery.plan.depth * self._memo.executor.capacity()
-        if self._limits.seconds and self._started < first_episodes:
-            left += OVERTIME * (self._limits.seconds - self._limits.search_until)
+        left = deadline - self._clock.spent
         expected = self._nursery.expected_seconds(job)
         if expected > left:
             raise SearchOver
         return replace(job, cutoff=left + expected / 2)
+
+    def _deadline(self) -> float | None:
+        """When the search ends by the run's clock, which is later while it has had few children."""
+        until, limit = self._limits.search_until, self._limits.seconds
+        if until is None or limit is None:
+            return until
+        if self._started < self._nursery.plan.depth * self._memo.executor.capacity():
+            return until + FIRST_OVERTIME * (limit - until)
+        if self._started < ENOUGH_CHILDREN:
+            return until + OVERTIME * (limit - until)
+        return until
 
     def _take_trial(self) -> None:
         with self._lock:

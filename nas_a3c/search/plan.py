@@ -16,15 +16,15 @@ from nas_a3c.space.blueprint import BACKBONE_CUTS, Blueprint
 from nas_a3c.space.cost import Cost, Speed
 from nas_a3c.space.definition import SpaceDefinition
 
-SEARCH_SHARE = 0.26
+SEARCH_SHARE = 0.18
 PROMOTION_SHARE = 0.07
-FINAL_SHARE = 0.62
+FINAL_SHARE = 0.70
 """Of the time. Starting up and finishing take the rest."""
 
 YARDSTICK_TRAINERS = 1.7
 """Two cores that share one network do the work of this many."""
 YARDSTICK_IMAGES = 45_000
-YARDSTICK_SEEN = 560_000
+YARDSTICK_SEEN = 630_000
 """The images that the costliest network on offer gets to see in its final training."""
 
 MOST_FINAL_EPOCHS = 300
@@ -153,7 +153,7 @@ def make_plan(
         final_seconds=final_seconds,
         final_steps=steps(MOST_FINAL_EPOCHS),
         short_final_steps=steps(short_epochs),
-        withheld=_withheld(definition, any(limits) or bool(settings.pretrained), seen / images),
+        withheld=_withheld(definition, any(limits) or bool(settings.pretrained), final_epochs),
     )
 
 
@@ -196,4 +196,4 @@ def _cacheable(settings: Settings, blueprint: Blueprint, speed: Speed, seconds: 
         return fitting
     # Passing the images through the backbone must leave time to search.
     forward = speed.seconds(blueprint.cost(BACKBONE_CUTS[-1:])) / 3
-    return min(fitting, max(64, round(0.25 * SEARCH_SHARE * seconds / forward)))
+    return min(fitting, max(64, round(0.35 * SEARCH_SHARE * seconds / forward)))

@@ -2,16 +2,19 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
 from nas_a3c import NasError
 from nas_a3c.evaluator.jobs import Trained
+from nas_a3c.search.children import ENOUGH_CHILDREN
 from nas_a3c.search.executors import JobError, TrainerFault
 from nas_a3c.search.scorer import Score, SearchOver
+from nas_a3c.space.cost import Speed
 from nas_a3c.space.layers import parse_architecture as layers
 from tests.running import wait_for
-from tests.search.simulated import BLUEPRINT, PLAN, Simulated
+from tests.search.simulated import PLAN, Simulated
 
 WIDE = layers("dense(width=512)")
 NARROW = layers("dense(width=64)")
@@ -103,22 +106,24 @@ def test_a_child_that_cannot_finish_is_not_started(tmp_path):
     assert WIDE not in [job.architecture for job in run.executor.jobs]
 
 
-def test_the_first_episodes_may_run_late_and_no_others(tmp_path):
-    run = Simulated.at(tmp_path, {"search_until": 1e-9, "seconds": 1000}, inherit="none")
-    networks = [layers(f"dense(width={width})") for width in (64, 512)]
-    networks = [one * depth for one in networks for depth in range(1, PLAN.depth + 1)]
-    assert all(run.children.score(network).value for network in networks)
-    with pytest.raises(SearchOver):
-        run.children.score(USELESS)
+@pytest.mark.parametrize(
+    ("child_seconds", "admitted"), [(50, ENOUGH_CHILDREN), (300, 2 * PLAN.depth), (500, 1)]
+)
+def test_the_fewer_its_children_the_later_a_search_may_run(tmp_path, child_seconds, admitted):
+    plan = replace(PLAN, speed=Speed(0, 0))
+    run = Simulated.at(tmp_path, {"search_until": 1e-9, "seconds": 1000}, plan, inherit="none")
+    with mock.patch("nas_a3c.search.children.OVERHEAD_SECONDS", child_seconds):
+        for width in range(1, admitted + 1):
+            assert run.children.score(layers(f"dense(width={width})")).value
+        with pytest.raises(SearchOver):
+            run.children.score(WIDE)
 
 
-def test_running_late_leaves_most_of_the_time_for_the_winner(tmp_path):
-    steps = round(500 / PLAN.step_seconds(BLUEPRINT.cost(WIDE)))
-    limits, plan = {"search_until": 1e-9, "seconds": 1000}, replace(PLAN, child_steps=steps)
-    run = Simulated.at(tmp_path, limits, plan, inherit="none")
+def test_a_search_that_runs_late_has_not_used_up_its_budget(tmp_path):
+    run = Simulated.at(tmp_path, {"search_until": 1e-9, "seconds": 10**6})
+    run.clock.enter("search")
     run.children.score(NARROW)
-    with pytest.raises(SearchOver):
-        run.children.score(WIDE)
+    assert 0 < run.children.progress() < 0.5
 
 
 def test_a_child_cut_short_is_not_memoised(tmp_path):

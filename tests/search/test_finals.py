@@ -98,7 +98,7 @@ def test_a_later_round_trains_the_same_winner_further(tmp_path):
     ("before", "more", "after"),
     [
         (Round(600, None), (None, None), Round(600, None)),
-        (Round(600, None, search_until=150), (100, None), Round(700, None, search_until=176)),
+        (Round(600, None, search_until=150), (100, None), Round(700, None, search_until=168)),
         (Round(None, 10), (None, 5), Round(None, 15)),
         (Round(600, None, searching=False), (60, None), Round(660, None, number=2)),
         (Round(600, None, searching=False, finished=True), (None, 5), Round(None, 13, number=2)),

@@ -43,6 +43,8 @@ def test_layers_that_cannot_pay_are_withheld(photos, digits):
     assert plan(photos).withheld == ("sep", "dropout")
     assert plan(photos, max_params="50k").withheld == ("dropout",)
     assert plan(digits).withheld == ("sep",)
+    assert plan(photos, final_epochs=100).withheld == ("sep",)
+    assert plan(digits, final_epochs=5).withheld == ("sep", "dropout")
     without_priors = CONV.model_copy(update={"priors": False})
     assert make_plan(make_settings({}), photos, without_priors, Machine()).withheld == ()
 
@@ -65,8 +67,8 @@ def test_digits_are_not_mirrored_and_augmentation_can_be_turned_off(digits, phot
     ("settings", "shift"),
     [
         ({"time": "10m"}, 2),
-        ({"time": "5m"}, 0),
-        ({"time": "5m", "augment": "shift"}, 2),
+        ({"time": "3m"}, 0),
+        ({"time": "3m", "augment": "shift"}, 2),
         ({"time": "10m", "final_epochs": 4}, 0),
         ({"trials": 5}, 0),
         ({"trials": 5, "final_epochs": 20}, 2),
