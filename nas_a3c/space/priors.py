@@ -33,12 +33,14 @@ def suitable(
 def _is_redundant(
     layer: Layer, network: Architecture, on_offer: Collection[Layer], last: bool
 ) -> bool:
-    """Pooling that the head would do anyway, or that the convolution before it can do faster."""
+    """Pooling that the head would do anyway, or that the convolution before it can do faster.
+
+    Pooling twice in a row skips a resolution. That learns quickly, and then levels off early.
+    """
     if layer.kind != "pool" or not network:
         return False
-    options = dict(network[-1].options)
-    pooling = Layer.of(network[-1].kind, **options | {"pool": True})
-    return last or (options.get("pool") is False and pooling in on_offer)
+    pooling = Layer.of(network[-1].kind, **dict(network[-1].options) | {"pool": True})
+    return last or pooling in on_offer
 
 
 def _fits(cost: Cost, before: list[Cost]) -> bool:

@@ -84,7 +84,8 @@ def test_pooling_is_offered_only_where_nothing_else_does_its_job():
     residual = Layer.of("res", convs=1, kernel=3)
     assert pool in offered(space, (residual,))
     assert pool not in offered(space, (NOTHING, residual))
-    assert pool not in offered(space, (Layer.of("conv", kernel=3, pool=False, width=64),))
+    for pools in (False, True):
+        assert pool not in offered(space, (Layer.of("conv", kernel=3, pool=pools, width=64),))
 
 
 def test_a_withheld_kind_is_never_offered():
