@@ -1,7 +1,8 @@
 """After the search: successive halving among the finalists, and the winner's long training.
 
-Finalists get equal time, not equal steps. The final training is bounded by time too, so a network
-has to make up for being slow.
+Finalists get equal steps, not equal time. This early, more steps are worth several times what they
+are at the end of the final training, so a race by the clock goes to small networks that then level
+off. The allowance already keeps out those that are too slow.
 """
 
 import math
@@ -127,17 +128,19 @@ class Finals:
 
     def _amount(self, field: list[Evaluation], rung: int, seconds: float | None) -> Amount:
         """Each finalist's part of a round that lasts `seconds`."""
-        waves = math.ceil(len(field) / max(1, self._memo.executor.capacity()))
-        return Amount(math.ceil(self._steps / 10 * rung), seconds and seconds / waves)
+        steps = math.ceil(self._steps / 10 * rung)
+        if seconds is None:
+            return Amount(steps)
+        seconds /= math.ceil(len(field) / max(1, self._memo.executor.capacity()))
+        slowest = max(self._step_seconds(parse_architecture(each.architecture)) for each in field)
+        return Amount(max(1, min(steps, int((seconds - OVERHEAD_SECONDS) / slowest))), seconds)
 
     def _is_worth_racing(self, field: list[Evaluation], total: float | None) -> bool:
         """A round that is shorter than a first score would tell nothing new."""
         amount = self._amount(field, 1, total and total / _rungs(field))
         networks = [parse_architecture(finalist.architecture) for finalist in field]
         scoring = max(self._nursery.expected_seconds(self._nursery.job(each)) for each in networks)
-        fewest_steps = FEWEST_PROMOTION_STEPS * max(map(self._step_seconds, networks))
-        needed = max(scoring, OVERHEAD_SECONDS + fewest_steps)
-        return amount.steps >= FEWEST_PROMOTION_STEPS and (amount.seconds or math.inf) >= needed
+        return amount.steps >= FEWEST_PROMOTION_STEPS and (amount.seconds or math.inf) >= scoring
 
     def _promote_all(self, field: list[Evaluation], rung: int, amount: Amount) -> list[Evaluation]:
         def promote(finalist: Evaluation) -> Evaluation:

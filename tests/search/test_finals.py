@@ -1,17 +1,20 @@
+from dataclasses import replace
+
 import pytest
 
 from nas_a3c import InputError
 from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.records import Episode, Step
 from nas_a3c.search.state import Round
+from nas_a3c.space.cost import Speed
 from nas_a3c.space.layers import parse_architecture as layers
-from tests.search.simulated import Simulated
+from tests.search.simulated import BLUEPRINT, PLAN, Simulated
 
 WIDTHS = (64, 128, 256, 512, 1024)
 
 
-def searched(folder, limits=None):
-    run = Simulated.at(folder, limits)
+def searched(folder, limits=None, plan=PLAN):
+    run = Simulated.at(folder, limits, plan)
     for width in WIDTHS:
         run.children.score(layers(f"dense(width={width})"))
     return run
@@ -34,6 +37,16 @@ def test_the_better_half_trains_on_from_its_own_weights(tmp_path):
     assert widths([winner]) == [1024]
     assert winner.images_seen == 10 + 10 + 120 + 240
     assert run.finals.train(winner, 0).images_seen == winner.images_seen + 1200
+
+
+def test_finalists_get_the_steps_that_the_slowest_has_time_for(tmp_path):
+    plan = replace(PLAN, speed=Speed(1e-8, 0), final_steps=10**6)
+    run = searched(tmp_path, {"seconds": 10_000}, plan)
+    choose(run)
+    amounts = [job.amount for job in run.executor.jobs if job.amount.seconds][:4]
+    slowest = plan.step_seconds(BLUEPRINT.cost(layers("dense(width=1024)")))
+    assert len(set(amounts)) == 1
+    assert amounts[0].steps * slowest == pytest.approx(amounts[0].seconds, rel=0.01)
 
 
 def test_a_greedy_episodes_network_is_a_finalist_with_all_layers_trainable(tmp_path):
