@@ -36,9 +36,6 @@ class FakeSpace:
     def allowed(self, decisions: Decisions) -> np.ndarray:
         return ~self._pools | (decisions.count(POOL) < 3)
 
-    def traits(self, architecture):
-        return ()
-
 
 class LayerTask:
     """A network is worth the sum of its layers, and a layer's worth depends on the one before.

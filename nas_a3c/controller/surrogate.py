@@ -6,21 +6,19 @@ import numpy as np
 from scipy.stats import rankdata
 
 from nas_a3c.controller.gaussian_process import Posterior, fit_kernel
-from nas_a3c.space.catalogue import ABSENT, Catalogue, Key, Menu
+from nas_a3c.space.catalogue import Catalogue, Key, Menu
 
 Predictor = Callable[[Sequence[Key]], tuple[np.ndarray, np.ndarray]]
 
 PLACE_RELEVANCE = 0.4
 TOTAL_RELEVANCE = 0.1
 """Before any data: how much it matters where a layer is, and how much of it there is in all."""
-TRAIT_RELEVANCE = 0.05
 
 
 class Embedding:
-    """Architectures as points: each step's layer, the sums over like steps, and the space's traits.
+    """Architectures as points: each step's layer, and the sum over steps with the same choices.
 
-    The sums let what is learned of a layer in one place carry over to the others. The traits carry
-    it over to architectures that have no layer in common.
+    The sums let what is learned of a layer in one place carry over to the others.
     """
 
     def __init__(self, catalogue: Catalogue) -> None:
@@ -30,17 +28,13 @@ class Embedding:
         totals = [steps for steps in alike if len(steps) > 1]
         self._summed = [[step] for step in range(catalogue.depth)] + totals
         widths = [self._codes[steps[0]].shape[1] for steps in self._summed]
-        self._traits = catalogue.traits
-        traits = len(self._traits((ABSENT,) * catalogue.depth))
-        self.groups = np.repeat(np.arange(len(widths) + traits), widths + [1] * traits)
+        self.groups = np.repeat(np.arange(len(widths)), widths)
         relevance = [PLACE_RELEVANCE] * catalogue.depth + [TOTAL_RELEVANCE] * len(totals)
-        per_step = np.array(relevance) / catalogue.depth
-        self.prior_relevance = np.r_[per_step, [TRAIT_RELEVANCE] * traits]
+        self.prior_relevance = np.array(relevance) / catalogue.depth
 
     def __call__(self, keys: Sequence[Key]) -> np.ndarray:
         layers = [code[column] for code, column in zip(self._codes, np.array(keys).T, strict=True)]
-        sums = [sum(layers[step] for step in steps) for steps in self._summed]
-        return np.hstack([*sums, np.array([self._traits(key) for key in keys])])
+        return np.hstack([sum(layers[step] for step in steps) for steps in self._summed])
 
 
 def _coordinates(menu: Menu) -> np.ndarray:

@@ -81,15 +81,10 @@ class Catalogue:
         self.menus = [menus[offer] for offer in offers]
         self.fingerprint = hashlib.sha256(repr(offers).encode()).hexdigest()
         self._allowed = lru_cache(maxsize=20_000)(lambda path: space.allowed(self.decisions(path)))
-        self.traits = lru_cache(maxsize=20_000)(lambda key: space.traits(self.architecture(key)))
         self._can_skip = any(menu.nothing is not None for menu in self.menus)
 
     def decisions(self, path: Sequence[int]) -> Decisions:
         return tuple(menu.choices[index] for menu, index in zip(self.menus, path, strict=False))
-
-    def architecture(self, key: Key) -> Architecture:
-        steps = zip(self.menus, key, strict=True)
-        return tuple(menu.choices[index] for menu, index in steps if index != ABSENT)
 
     def allowed(self, path: Path, depth_limit: int | None = None) -> np.ndarray:
         """Which choices may follow. Past `depth_limit` steps only `NOTHING` may, if it can."""

@@ -25,9 +25,6 @@ class GridSpace:
     def allowed(self, decisions: Decisions) -> np.ndarray:
         return np.ones(len(self._steps[len(decisions)]), dtype=bool)
 
-    def traits(self, architecture: Architecture) -> tuple[float, ...]:
-        return ()
-
     def values(self, step: int) -> list[Value]:
         return list(self._steps[step])
 

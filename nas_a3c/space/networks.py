@@ -1,6 +1,5 @@
 """The space of networks that a search explores: which layer may follow which, within limits."""
 
-import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -63,10 +62,6 @@ class NetworkSpace:
 
     def allowed(self, decisions: Decisions) -> np.ndarray:
         return self._mask(architecture_of(decisions), len(decisions))
-
-    def traits(self, architecture: Architecture) -> tuple[float, ...]:
-        """Its weights, in doublings. They say much about a first score, whatever the layers."""
-        return (math.log2(self.blueprint.cost(architecture).params),)
 
     def admits(self, architecture: Architecture) -> bool:
         """Whether the network is short enough, of layers on offer, and within the user's limits."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nas_a3c.space.layers import Architecture, Decisions, Layer
+from nas_a3c.space.layers import Decisions, Layer
 
 
 class Space(Protocol):
@@ -20,6 +20,3 @@ class Space(Protocol):
 
     def allowed(self, decisions: Decisions) -> np.ndarray:
         """Which of `choices(len(decisions))` may come next: a read-only mask, never all false."""
-
-    def traits(self, architecture: Architecture) -> tuple[float, ...]:
-        """What is known of a whole architecture that bears on its score. Always as many numbers."""

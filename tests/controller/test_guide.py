@@ -58,18 +58,6 @@ def test_the_order_of_ordered_choices_is_used_however_they_are_listed():
     assert guide.forecast().model.expected_score((9,)) < 24
 
 
-def test_a_trait_carries_what_was_learned_over_to_untried_choices():
-    class Named(GridSpace):
-        def traits(self, architecture):
-            return (sum(len(dict(layer.options)["value"]) for layer in architecture),)
-
-    ledger = Ledger(Catalogue(Named([["x" * length for length in range(1, 11)]])))
-    for index in (0, 2, 4, 5, 7, 9):
-        ledger.record((index,), index)
-    model = guides.Guide(ledger).forecast().model
-    assert [model.expected_score((n,)) for n in (1, 3, 6, 8)] == pytest.approx([1, 3, 6, 8], abs=1)
-
-
 def test_failures_rank_last_and_do_not_spoil_predictions():
     guide, _ = guide_knowing({0: FAILED, 4: float("nan"), 20: 0.5, 30: 0.6, 39: 0.7})
     low, high = guide.forecast().promise([(2,), (35,)])

@@ -3,7 +3,6 @@ import pytest
 
 from nas_a3c import InputError
 from nas_a3c.space.blueprint import BACKBONE_CUTS, Blueprint
-from nas_a3c.space.catalogue import Catalogue
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.layers import NOTHING, Layer, architecture_of
@@ -93,10 +92,3 @@ def test_a_withheld_kind_is_never_offered():
         return {layer.kind for layer in offered(NetworkSpace(blueprint(), 5, **options), ())}
 
     assert kinds() - kinds(withheld=["sep"]) == {"sep"}
-
-
-def test_a_networks_trait_is_its_weights_in_doublings():
-    catalogue = Catalogue(NetworkSpace(blueprint(shape=(8, 8, 1), space="dense"), 3))
-    key = catalogue.key_of((Layer.of("dense", width=64),))
-    layer, head = 64 * 64 + 3 * 64, 64 * 10 + 10
-    assert 2 ** np.array(catalogue.traits(key)) == pytest.approx([layer + head])
