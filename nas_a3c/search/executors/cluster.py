@@ -124,6 +124,7 @@ class DaskExecutor:
                     return task.result(timeout=POLL_SECONDS)
             task.cancel()
         except (TrainerFault, JobError):
+            self._check()  # Closing takes the trainers away, which is no fault of a job's.
             raise
         except Exception as error:  # Dask has many ways to say that a worker is gone
             log.debug("Dask worker %s: %r", worker, error)
