@@ -91,6 +91,7 @@ class Editing(Search):
             for name, design in designs.items()
             if (network := sized(task, design, self._child_constraints))
         ]
+        fitting = [each for each in fitting if each[0].design.layers] or fitting
         self._journal.update(default=self._journal.state.default or fitting[0][0].name)
         count = 1 if self._session.settings.strategy == "none" else self._journal.round.trials
 

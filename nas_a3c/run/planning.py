@@ -43,6 +43,8 @@ MOST_FINAL_EPOCHS = 300
 MOST_CHILD_EPOCHS = 12
 FEWEST_CHILD_STEPS = 30
 OVERFITTING_EPOCHS = 30
+DETAIL_KEEPS = 0.8
+"""The share of its weights that a network must keep within the limits, at twice the resolution."""
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,16 @@ def make_plan(
     )
     if settings.episode == "grow":
         return plan
-    cap = _child_cap(plan, task, seconds, images)
-    if held := _held_by(limits, task, settings.is_tight, plan, images):
-        cap = max(cap, plan.speed.seconds(held.cost))
-    cap = plan.speed.seconds(own.cost) if own else cap
+    if settings.is_tight:
+        plan = replace(plan, fine=_has_room_for_detail(plan, task, limits, images))
+    default, *_ = openings(task.inputs.grid, plan.fine, settings.is_tight).values()
+    if own:
+        cap = plan.speed.seconds(own.cost)
+    else:
+        cap = _child_cap(plan, task, default, seconds, images)
+        if held := _held_by(limits, plan, task, default, images):
+            # Smaller children would favour designs that fill a limit cheaply.
+            cap = max(cap, plan.speed.seconds(held.cost))
     return _for_editing(plan, cap, seconds, images, settings.child_epochs)
 
 
@@ -199,28 +207,32 @@ def _seen(final_seconds: float, images: int, speed: Speed) -> float:
 
 
 def _held_by(
-    limits: Sequence[Constraint], task: Task, tight: bool, plan: Plan, images: int
+    limits: Sequence[Constraint], plan: Plan, task: Task, design: Design, images: int
 ) -> Network | None:
-    """The default design, if the limits and not the time decide its final size.
-
-    Children then have that size. Smaller ones would favour designs that fill a limit cheaply.
-    """
-    default, *_ = openings(task.inputs.grid, plan.fine, tight).values()
-    network = sized(task, default, limits) if limits else None
+    """The design at its final size, if the limits and not the time decide that."""
+    network = sized(task, design, limits) if limits else None
     is_held = network and plan.speed.seconds(network.cost) <= final_cap(plan, images)
     return network if is_held else None
+
+
+def _has_room_for_detail(plan: Plan, task: Task, limits: Sequence[Constraint], images: int) -> bool:
+    """Time that cannot go into weights goes into resolution, unless that starves the layers."""
+    defaults = (
+        next(iter(openings(task.inputs.grid, fine, True).values())) for fine in (False, True)
+    )
+    usual, detailed = (_held_by(limits, plan, task, each, images) for each in defaults)
+    return bool(usual and detailed and detailed.cost.params >= DETAIL_KEEPS * usual.cost.params)
 
 
 def _child_seconds(seconds: float) -> float:
     return CHILD_SECONDS * (seconds / DEFAULT_SECONDS) ** 0.7
 
 
-def _child_cap(plan: Plan, task: Task, seconds: float, images: int) -> float:
+def _child_cap(plan: Plan, task: Task, default: Design, seconds: float, images: int) -> float:
     """Children are smaller than the final network, so that a few seconds take them far enough."""
     if plan.keeps_size:  # The winner's compiled step then serves its final training too.
         return final_cap(plan, images)
     seen = CHILD_SEEN * _effort(plan.final_seconds, plan.speed) ** 0.45
-    default, *_ = openings(task.inputs.grid, plan.fine).values()
     least = plan.speed.seconds(task.network(scaled(shaped(task, default), NARROWEST_CHILD)).cost)
     return max(least, min(_child_seconds(seconds) / seen, final_cap(plan, images)))
 

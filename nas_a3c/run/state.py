@@ -48,7 +48,7 @@ class Plan:
     patience: int = 0
     """When editing: how many children in a row may bring nothing, if nothing ever has."""
     fine: bool = False
-    """Whether there is time for twice the usual resolution."""
+    """Whether there is time, and room within the limits, for twice the usual resolution."""
     gpus: int = 0
 
     @property

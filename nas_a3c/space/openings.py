@@ -18,12 +18,14 @@ STEM_STEPS = 96
 """The stem's stride leaves a picture or a sequence no larger than about this."""
 STEM_WIDTH = 64
 MOST_PLANES = 8
+DETAILED = "picture in detail"
 
 
 def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, Design]:
     """By name, with the default first. `fine` halves the stride, for a large budget.
 
     `tight` is for a limit on the file or on RAM, where weights and large maps are what run out.
+    Only one design then has room for the finer stem, and `fine` makes that one the default.
     """
     kind = "channels" if 1 < grid[2] <= MOST_PLANES else "picture"
     if grid[1] == 1:
@@ -31,12 +33,14 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
     text = resources.files("nas_a3c.space").joinpath("openings.toml").read_text("utf-8")
     designs = {}
     for each in tomllib.loads(text)["opening"]:
-        if kind in each["suits"]:
+        name = each["name"]
+        if kind in each["suits"] and (tight or name != DETAILED):
             parts = each | each.get("tight", {}) if tight else each
             layers, head = parse_architecture(parts["layers"]), parse_layer(parts["head"])
             design = Design(Layer("picture"), Layer("scale"), layers, head, UNCHANGED)
-            designs[each["name"]] = viewed(design, parse_layer(each["view"]), grid, fine)
-    return designs
+            is_fine = name == DETAILED if tight else fine
+            designs[name] = viewed(design, parse_layer(each["view"]), grid, is_fine)
+    return {DETAILED: designs[DETAILED]} | designs if fine and DETAILED in designs else designs
 
 
 def viewed(design: Design, view: Layer, grid: Shape, fine: bool = False) -> Design:
@@ -50,5 +54,5 @@ def viewed(design: Design, view: Layer, grid: Shape, fine: bool = False) -> Desi
         side = math.sqrt(grid[0] * grid[1])
         stride = 1 if min(grid[:2]) < 16 else max(2, math.ceil(side / STEM_SIDE))
         stem = Layer.of("whiten", stride=min(stride, *grid[:2]))
-    stride = max(1, int(stem["stride"]) // (1 + fine))
+    stride = math.ceil(int(stem["stride"]) / (1 + fine))
     return replace(design, view=view, stem=stem.but(stride=stride))

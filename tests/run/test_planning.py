@@ -115,3 +115,11 @@ def test_children_have_the_final_size_where_a_limit_decides_it(photos):
     )
     assert free.child_cap == loose.child_cap < held.child_cap < final_cap(held, 45_000)
     assert held.child_steps < free.child_steps
+
+
+@pytest.mark.parametrize(
+    ("time", "max_ram", "fine"),
+    [("30m", "64KB", True), ("1m", "64KB", False), ("30m", "32KB", False)],
+)
+def test_a_small_model_sees_more_detail_if_time_and_ram_allow(photos, time, max_ram, fine):
+    assert plan(photos, time=time, episode="edit", max_ram=max_ram, max_size="96KB").fine is fine

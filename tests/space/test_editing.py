@@ -34,7 +34,7 @@ def offered(space, step, before=()):
 @pytest.mark.parametrize("tight", [False, True])
 @pytest.mark.parametrize("grid", GRIDS)
 def test_every_opening_and_edit_suits_the_input_and_keeps_within_the_cost(grid, tight):
-    for name in openings(grid):
+    for name in openings(grid, tight=tight):
         space = EditingSpace(start(grid, name, tight=tight), [CAP])
         edits = [edit for step in range(space.depth) for edit in offered(space, step)[1:]]
         networks = [space.network((edit,)) for edit in edits]
@@ -48,7 +48,7 @@ def test_every_opening_and_edit_suits_the_input_and_keeps_within_the_cost(grid, 
 def test_long_lines_of_incumbents_can_still_be_edited(grid):
     rng, limit = np.random.default_rng(0), Constraint("--max-ram", 60_000, lambda n: n.ram_bytes)
     edits = [edit for part in EDITS for edit in part]
-    for name in openings(grid):
+    for name in openings(grid, tight=True):
         network = start(grid, name, tight=True)
         for place in rng.integers(len(edits), size=60):
             space = EditingSpace(network, [CAP, limit])
@@ -60,6 +60,15 @@ def test_the_openings_of_a_picture_cost_about_the_same():
     costs = [CAP.measure(start((32, 32, 3), name)) for name in openings((32, 32, 3))]
     assert len(costs) == 5
     assert min(costs) > 0.75 * CAP.maximum
+
+
+@pytest.mark.parametrize(
+    ("fine", "tight", "strides"),
+    [(False, False, [3, 3]), (True, False, [2, 2]), (False, True, [3, 2]), (True, True, [2, 3])],
+)
+def test_under_a_tight_limit_both_resolutions_race(fine, tight, strides):
+    designs = openings((64, 64, 3), fine, tight).values()
+    assert [each.stem["stride"] for each in designs if each.view.kind == "picture"][:2] == strides
 
 
 def test_a_sequence_gets_one_dimensional_layers():
