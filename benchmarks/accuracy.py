@@ -24,7 +24,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.suite import CONTENDERS
+from benchmarks.suite import CONTENDERS, score_of
 from nas_a3c import datasets
 from nas_a3c.evaluator.devices import usable_cores
 from nas_a3c.units import parse_seconds
@@ -68,9 +68,7 @@ def run_own(arguments: argparse.Namespace, name: str, seed: int, folder: Path) -
             "SELECT sum(training_seconds) / (SELECT trainer_seconds FROM progress) "
             "FROM evaluations WHERE purpose IN ('score', 'control')"
         ).fetchone()
-    small = result["best"].get("int8")  # Under a limit on the file or RAM, that is what counts.
-    accuracy = small["test_score"] if small else result["best"]["test_accuracy"]
-    return result | {"test_accuracy": accuracy, "training_share": share}
+    return result | {"test_accuracy": score_of(result), "training_share": share}
 
 
 def run_peer(arguments: argparse.Namespace, name: str, seed: int, folder: Path) -> dict:

@@ -79,7 +79,8 @@ def main() -> None:
     model = make_pipeline(StandardScaler(), regression)
     model.fit(np.concatenate(known), np.concatenate([data.train.labels, data.validation.labels]))
     score = getattr(metrics, metric)(data.test.labels, model.predict(test))
-    print(json.dumps({"metric": metric, "side": round(side), "best": {f"test_{metric}": score}}))
+    result = {"metric": metric, "side": round(side), "images": {"test": len(test)}}
+    print(json.dumps(result | {"best": {f"test_{metric}": score}}))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ Any other option, written as in `--max-ram=16KB`, goes to every search.
 
 import argparse
 import json
+import math
 import os
 import platform
 import queue
@@ -72,33 +73,52 @@ class Run:
         result = {"refused": done.stderr.decode()} if done.returncode else json.loads(done.stdout)
         self.file.write_text(json.dumps(result | {"wall_seconds": time.monotonic() - started}))
 
-    def accuracy(self) -> float | None:
-        """By the run's own metric, and as int8 under limits. None if refused."""
-        result = json.loads(self.file.read_text())
-        if "refused" in result:
-            return None
-        small = result["best"].get("int8")
-        return small["test_score"] if small else result["best"][f"test_{result['metric']}"]
+    def result(self) -> dict:
+        return json.loads(self.file.read_text())
+
+
+def score_of(result: dict) -> float:
+    """On the test split, by the run's own metric. Under limits it is the int8 file's."""
+    small = result["best"].get("int8")
+    return small["test_score"] if small else result["best"][f"test_{result['metric']}"]
+
+
+@dataclass(frozen=True)
+class Error:
+    """A contender's on one task, as a mean over the seeds."""
+
+    rate: float
+    images: int
+
+    def excess(self, other: "Error") -> float:
+        """In standard errors of the test sample. Seeds share it, so they do not narrow that."""
+        variance = sum(each.rate * (1 - each.rate) / each.images for each in (self, other))
+        return (self.rate - other.rate) / math.sqrt(variance)
 
 
 def report(runs: list[Run], tasks: list[str], contenders: list[str]) -> None:
-    errors: dict[str, dict[str, float]] = {name: {} for name in contenders}
+    errors: dict[str, dict[str, Error]] = {name: {} for name in contenders}
     print("| Task |", " | ".join(contenders), "|\n|" + " --- |" * (1 + len(contenders)))
     for task in tasks:
-        cells = []
+        cells, stem = [], Path(task).stem
         for name in contenders:
-            found = [run.accuracy() for run in runs if (run.task, run.contender) == (task, name)]
-            if None not in found:
-                errors[name][task] = 1 - fmean(found)
-            cells.append("refused" if None in found else ", ".join(f"{a:.1%}" for a in found))
-        print(f"| {Path(task).stem} |", " | ".join(cells), "|")
-    for ours, theirs in combinations(contenders, 2):
-        shared = errors[ours].keys() & errors[theirs].keys()
-        if shared:
-            ratio = geometric_mean(errors[ours][task] / errors[theirs][task] for task in shared)
-            print(f"Error of {ours} over {theirs}, on {len(shared)} tasks: {ratio:.3f}")
-    longest = max(json.loads(run.file.read_text())["wall_seconds"] for run in runs)
-    print(f"The longest run took {longest:.0f} s.")
+            results = [run.result() for run in runs if (run.task, run.contender) == (task, name)]
+            if any("refused" in each for each in results):
+                cells.append("refused")
+                continue
+            scores = list(map(score_of, results))
+            errors[name][stem] = Error(1 - fmean(scores), results[0]["images"]["test"])
+            cells.append(", ".join(f"{each:.1%}" for each in scores))
+        print(f"| {stem} |", " | ".join(cells), "|")
+    for (name, ours), (rival, theirs) in combinations(errors.items(), 2):
+        if shared := ours.keys() & theirs.keys():
+            ratio = geometric_mean(ours[task].rate / theirs[task].rate for task in shared)
+            excess, worst = max((ours[task].excess(theirs[task]), task) for task in shared)
+            print(
+                f"Error of {name} over {rival}, on {len(shared)} tasks: {ratio:.3f}. "
+                f"At worst, on {worst}: {excess:+.1f} standard errors."
+            )
+    print(f"The longest run took {max(run.result()['wall_seconds'] for run in runs):.0f} s.")
 
 
 def main() -> None:
