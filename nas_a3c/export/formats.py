@@ -93,8 +93,12 @@ def _onnx(job: Job, path: Path) -> Classifier:
 
 def _litert(job: Job, path: Path) -> Classifier:
     from nas_a3c.export.litert import write_litert
+    from nas_a3c.export.peaks import write_truest
 
-    write_litert(job.model, job.card, path, job.calibration, job.integer_io)
+    if job.calibration is None or job.card.inputs.is_picture:
+        write_litert(job.model, job.card, path, job.calibration, job.integer_io)
+    else:
+        write_truest(job.model, job.card, path, job.calibration, job.integer_io)
     return runtimes.load_litert(path)
 
 

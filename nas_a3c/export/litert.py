@@ -28,25 +28,31 @@ def write_litert(
     path: Path,
     calibration: np.ndarray | None = None,
     integer_io: bool = False,
+    trim: float = 0.0,
 ) -> None:
     """With calibration inputs, all weights and arithmetic are int8.
 
     With `integer_io` so are the input and the output, of one input at a time, and the card says
-    how to scale it.
+    how to scale it. The ranges leave out the share `trim` at each end of each channel's values.
     """
     if calibration is None:
         content = _convert(model, card)
     else:
-        content, card = _quantised(model, card, np.array(calibration, np.float32), integer_io)
+        values = np.array(calibration, np.float32)
+        content, card = _quantised(model, card, values, integer_io, trim)
     path.write_bytes(_with_short_names(content))
     append_card(card, path)
 
 
 def _quantised(
-    model: keras.Model, card: ModelCard, calibration: np.ndarray, integer_io: bool
+    model: keras.Model, card: ModelCard, calibration: np.ndarray, integer_io: bool, trim: float
 ) -> tuple[bytes, ModelCard]:
     inputs, factor, offset = card.inputs, np.ones(1), np.zeros(1)
     unscaled = not inputs.is_picture and needs_own_scales(inputs.to_grid(calibration))
+    if trim:
+        grids = inputs.to_grid(calibration)
+        lows, highs = np.quantile(grids, [trim, 1 - trim], axis=(0, 1, 2))
+        calibration = inputs.from_grid(np.clip(grids, lows, highs))
     if inputs.is_picture:
         calibration.flat[:2] = 0, 255  # so that a pixel's int8 value is just 128 less
     elif unscaled and not integer_io:
@@ -91,7 +97,7 @@ def _convert(
 def int8_file(
     model: keras.Model, card: ModelCard, calibration: np.ndarray, integer_io: bool
 ) -> bytes:
-    """What exporting with `--quantize int8` gives."""
+    """An int8 file, to measure the size and the arena of."""
     with tempfile.TemporaryDirectory() as folder, quiet():
         path = Path(folder, "model.tflite")
         write_litert(model, card, path, calibration, integer_io)

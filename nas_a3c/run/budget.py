@@ -39,8 +39,8 @@ RESTART_SECONDS = 15.0
 """Swapping the trainers for one with all the cores."""
 CLOSING_SECONDS = 9.0
 """Saving the model, writing the report and leaving."""
-CONVERTING_SECONDS = 3.0
-"""Making an int8 file, and measuring its arena."""
+CONVERTING_SECONDS = 4.0
+"""Making an int8 file, twice for a signal, and measuring its arena."""
 
 FEWEST_HEAT_STEPS = 25
 """Fewer would disturb a finalist more than they would tell about it."""

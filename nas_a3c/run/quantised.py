@@ -61,7 +61,7 @@ def measure(
         if probabilities is None:
             probabilities = runtimes.classify(run, dataset.inputs.from_grid(split.images))
         counts = image_weights(split.labels, session.store.info.metric == "balanced_accuracy")
-        return float(counts @ (card.decide(probabilities) == split.labels))
+        return float(np.average(card.decide(probabilities) == split.labels, weights=counts))
 
     for name, found in (("max_size", len(content)), ("max_ram", arena.bytes)):
         if found > (getattr(settings, name) or found):
