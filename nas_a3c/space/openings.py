@@ -18,7 +18,6 @@ STEM_STEPS = 96
 """The stem's stride leaves a picture or a sequence no larger than about this."""
 STEM_WIDTH = 64
 MOST_PLANES = 8
-DETAILED = "picture in detail"
 
 
 def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, Design]:
@@ -31,16 +30,19 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
     if grid[1] == 1:
         kind = "sequence"
     text = resources.files("nas_a3c.space").joinpath("openings.toml").read_text("utf-8")
+    entries = [each for each in tomllib.loads(text)["opening"] if kind in each["suits"]]
+    if fine:
+        entries.sort(key=lambda each: not each.get("detailed"))
     designs = {}
-    for each in tomllib.loads(text)["opening"]:
-        name = each["name"]
-        if kind in each["suits"] and (tight or name != DETAILED):
+    for each in entries:
+        is_detailed = each.get("detailed", False)
+        if tight or not is_detailed:
             parts = each | each.get("tight", {}) if tight else each
             layers, head = parse_architecture(parts["layers"]), parse_layer(parts["head"])
             design = Design(Layer("picture"), Layer("scale"), layers, head, UNCHANGED)
-            is_fine = name == DETAILED if tight else fine
-            designs[name] = viewed(design, parse_layer(each["view"]), grid, is_fine)
-    return {DETAILED: designs[DETAILED]} | designs if fine and DETAILED in designs else designs
+            is_fine = is_detailed if tight else fine
+            designs[each["name"]] = viewed(design, parse_layer(each["view"]), grid, is_fine)
+    return designs
 
 
 def viewed(design: Design, view: Layer, grid: Shape, fine: bool = False) -> Design:
