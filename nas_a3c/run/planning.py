@@ -154,12 +154,12 @@ def make_plan(
     )
     if settings.episode == "grow":
         return plan
-    if settings.is_tight:
-        plan = replace(plan, fine=_has_room_for_detail(plan, task, limits, images))
-    default, *_ = openings(task.inputs.grid, plan.fine, settings.is_tight).values()
     if own:
         cap = plan.speed.seconds(own.cost)
     else:
+        if settings.is_tight:
+            plan = replace(plan, fine=_has_room_for_detail(plan, task, limits, images))
+        default, *_ = openings(task.inputs.grid, plan.fine, settings.is_tight).values()
         cap = _child_cap(plan, task, default, seconds, images)
         if held := _held_by(limits, plan, task, default, images):
             # Smaller children would favour designs that fill a limit cheaply.
