@@ -60,6 +60,7 @@ def watch(command: list, checkout: Path = HERE.parent) -> dict:
 def run_own(arguments: argparse.Namespace, name: str, seed: int, folder: Path) -> dict:
     shutil.rmtree(folder, ignore_errors=True)
     options = ["--dataset", arguments.dataset, "--time", arguments.time, "--seed", seed]
+    options += ["--metric", "accuracy"]  # As the peers are scored, however uneven the classes.
     options += [*OWN[name], *arguments.options.split(), "--out", folder, "--json"]
     checkout = arguments.earlier if name == "earlier" else HERE.parent
     result = watch([sys.executable, "-P", "-m", "nas_a3c", "search", *options], checkout.resolve())
