@@ -21,6 +21,7 @@ import nas_a3c
 from nas_a3c.cli.show import show
 from nas_a3c.export.card import read_card
 from nas_a3c.export.predict import predict
+from tests.fixtures.signals import signals
 from tests.fixtures.stand_in import write_resnet18
 from tests.running import first_scores, query
 
@@ -181,6 +182,17 @@ def test_an_old_model_file_predicts(name, exports, old_run, tmp_path, digits):
     tested = accuracy(predict_files(exports / name, digits.test, tmp_path), digits.test)
     slack = 0.02 if name.startswith("int8") else ONE_IMAGE
     assert tested == pytest.approx(best["test_accuracy"], abs=slack)
+
+
+@pytest.mark.parametrize("name", ["model.keras", "model.onnx", "int8.tflite"])
+def test_an_old_model_of_signals_predicts_with_its_scaling_and_threshold(name, tmp_path):
+    model, (values, labels) = unpack("exports-card-2", tmp_path) / name, signals()
+    np.save(tmp_path / "signals.npy", values)
+    card, labelled = read_card(model), predict(model, [tmp_path / "signals.npy"]).labelled
+    assert (card.input_shape, card.positive) == ((40, 2), "1")
+    said = [each.label == "1" for each in labelled]
+    assert said == [each.probabilities["1"] >= card.threshold for each in labelled]
+    assert np.mean(said == labels) > 0.9
 
 
 def test_old_code_and_an_old_saved_model_hold_the_same_model(exports, digits):

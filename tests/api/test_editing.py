@@ -13,19 +13,11 @@ from nas_a3c.export.predict import predict
 from nas_a3c.report.page import write_report
 from nas_a3c.report.summary import summarise
 from nas_a3c.space.design import Design
+from tests.fixtures.signals import signals
 from tests.running import first_scores, query
 from tests.trainers import InProcess
 
 SMALL = {"child_epochs": 0.2, "final_epochs": 0.2, "max_params": "3k", "quiet": True}
-
-
-def signals(count=500):
-    """Two sensors on unlike scales. The class is whether the second one rises or falls."""
-    rng = np.random.default_rng(0)
-    labels = np.arange(count) % 2
-    values = rng.normal(size=(count, 40, 2))
-    values[..., 1] += np.outer(2 * labels - 1, np.linspace(-3, 3, 40))
-    return (values * [1000, 0.01] + [-5e4, 3]).astype(np.float32), labels
 
 
 @pytest.fixture
@@ -168,6 +160,13 @@ def test_a_limit_is_judged_by_the_openings_and_not_by_a_stem_that_they_do_not_us
     data = np.random.default_rng(0).normal(size=(60, 200, 64)), np.arange(60) % 2
     run = nas_a3c.search(data, trials=1, augment="none", out=tmp_path / "run", **SMALL)
     assert run.best_model().count_params() <= 3_000
+
+
+def test_an_opening_that_a_limit_leaves_without_layers_is_not_the_default(judged, tmp_path):
+    judged(lambda design: 0.5)
+    options = SMALL | {"max_params": "400", "strategy": "none", "augment": "none"}
+    run = nas_a3c.search(trials=1, out=tmp_path / "run", **options)
+    assert min(run.trials, key=lambda row: row.trial).change == "opening: sequence of rows"
 
 
 @pytest.mark.parametrize("shape", [(1,), (1, 1, 3), (1, 30, 1)])
