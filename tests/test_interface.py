@@ -1,4 +1,4 @@
-"""What release 0.1.0 offered is still there. Later releases may add to these lists, never take."""
+"""What any release offered is still there. Later ones may add to these lists, never take."""
 
 import dataclasses
 import inspect
@@ -30,7 +30,8 @@ OPTIONS = {
         --actor-learning-rate --critic-learning-rate --anneal-to --entropy-bonus
         --max-gradient-norm --epsilon --final-epsilon --start-depth --failure-penalty
         --greedy-every --agents --max-staleness --ga3c-trainers --ga3c-min-batch --ga3c-queue
-        --rehearsals --rehearsal-batch --rehearsal-learning-rate --rehearsal-entropy-bonus""",
+        --rehearsals --rehearsal-batch --rehearsal-learning-rate --rehearsal-entropy-bonus
+        --encoding --episode --label-pattern --max-ram --min-recall --positive""",
     "resume": """
         --time --trials --dataset --data-dir --workers --scheduler --device --cache-size
         --stall-timeout""",
@@ -40,6 +41,7 @@ OPTIONS = {
     "predict": "--explain --card",
     "train": "--trial --dataset --time --out --max-ram --positive --min-recall",
     "evaluate": "--dataset --card --label-pattern --label-column",
+    "inspect": "--encoding --label-pattern --label-column --file-column --group --image-size",
     "replay": "--strategy --trials --seeds --seed --actions --policy --update",
 }
 SWITCHES = {
@@ -48,6 +50,9 @@ SWITCHES = {
     "resume": "--json",
     "show": "--json --csv",
     "predict": "--json",
+    "train": "--json",
+    "evaluate": "--json",
+    "inspect": "--json --list",
     "replay": "--guide --no-guide --json",
 }
 ARGUMENTS = {
@@ -73,9 +78,11 @@ SETTINGS_FILE = """
     final_epsilon = 0.01; start_depth = 1; failure_penalty = 0.05; greedy_every = 10
     freeze_controller = false; agents = 3; max_staleness = 16; ga3c_trainers = 1
     ga3c_min_batch = 16; ga3c_queue = 8; rehearsals = 4; rehearsal_batch = 64
-    rehearsal_learning_rate = 0.015; rehearsal_entropy_bonus = 0.3; max-depth = 3"""
+    rehearsal_learning_rate = 0.015; rehearsal_entropy_bonus = 0.3; max-depth = 3
+    encoding = "cp1252"; max_ram = "64KB"; label_pattern = '(.*)_'"""
 CHOICES = {
-    "strategy": "actor-critic random evolution tpe",
+    "strategy": "actor-critic random evolution tpe none",
+    "episode": "edit grow",
     "actions": "discrete continuous",
     "policy": "mlp lstm hierarchical",
     "update": "a3c a2c ga3c",
@@ -133,12 +140,15 @@ CARD = "version classes input_shape resize architecture"
 SIGNATURES = {
     "nas_a3c:search": "dataset * config quiet **",
     "nas_a3c:resume": "folder * time trials quiet **",
+    "nas_a3c:train": "design dataset * trial quiet **",
+    "nas_a3c:evaluate": "model dataset * card **",
     "nas_a3c:load_run": "folder",
     "nas_a3c:Run": "folder",
     "nas_a3c:Run.summary": "self",
     "nas_a3c:Run.best_model": "self",
     "nas_a3c:Run.report": "self output",
-    "nas_a3c:Run.export": "self output * trial train quantize dataset quiet",
+    "nas_a3c:Run.export": "self output * trial train quantize io dataset quiet",
+    "nas_a3c:Run.predict": "self inputs",
     "nas_a3c.space:Block.cost": "self shape",
     "nas_a3c.space:Block.build": "self x",
     "nas_a3c.space:Cost": "shape params flops traffic channels operations spared",
@@ -279,6 +289,7 @@ def test_the_columns_of_views(real_search, view):
 
 def test_public_names(run):
     assert missing("InputError NasError Run load_run resume search", nas_a3c.__all__) == []
+    assert missing("evaluate train", nas_a3c.__all__) == []
     assert issubclass(nas_a3c.InputError, nas_a3c.NasError)
     assert issubclass(pkgutil.resolve_name("nas_a3c.space:Unbuildable"), Exception)
     assert isinstance(run.folder, Path)
