@@ -22,7 +22,6 @@ def load_dataset(
     arrays: Arrays | None,
     side: Callable[[int], int],
     display: Display,
-    version: int = datasets.VERSION,
     limit: float | None = None,
 ) -> Dataset:
     """`limit` is the run's time, which decoding counts against."""
@@ -47,7 +46,6 @@ def load_dataset(
             settings,
             default_side=side,
             progress=progress,
-            version=version,
             seconds=DECODING_SHARE * limit if limit else None,
             warn=warn,
         )
@@ -61,7 +59,7 @@ def load_same_dataset(
 ) -> Dataset:
     state = RunState.from_json(info.plan)
     side = state.image_side or max(info.input_shape)
-    dataset = load_dataset(settings, arrays, lambda _: side, display, state.data_version)
+    dataset = load_dataset(settings, arrays, lambda _: side, display)
     if (dataset.fingerprint, dataset.test_fingerprint) == (info.fingerprint, info.test_fingerprint):
         return dataset
     counts = count_images(dataset)

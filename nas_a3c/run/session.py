@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.datasets import VERSION, Dataset
+from nas_a3c.datasets import Dataset
 from nas_a3c.errors import InputError
 from nas_a3c.evaluator import devices
 from nas_a3c.executors.local import gpu_works
@@ -118,7 +118,7 @@ def start(
         settings, pretrained = settings.model_copy(update={"pretrained": None}), {}
     limits = Round(settings.seconds, settings.trials)
     state = RunState(definition, dataset.inputs, len(dataset.classes), side, limits, digest)
-    state = replace(state, data_version=VERSION, growing=settings.episode == "grow")
+    state = replace(state, growing=settings.episode == "grow")
     if given:
         network = preflight.check_given(settings, state, dataset, given.design, pretrained)
         state = replace(state, given=str(network.design))

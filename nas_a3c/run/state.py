@@ -126,8 +126,6 @@ class RunState:
     plan: Plan | None = None
     """None until the trainers have been timed."""
     latency: LatencyModel | None = None
-    data_version: int = 1
-    """How the data was split and scaled, which a resume must repeat."""
     growing: bool = True
     incumbent: str | None = None
     """When editing: the key of the best design's first score."""
