@@ -1,11 +1,12 @@
-"""How well a classifier did, from its confusions: each figure with its interval and baseline."""
+"""How well a classifier did, from its answers: each figure with its interval and baseline."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 from typing import Any
+
+import numpy as np
 
 Interval = tuple[float, float]
 """At 95%."""
@@ -16,7 +17,7 @@ UNEVEN = 2.0
 _Z = NormalDist().inv_cdf(0.975)
 
 
-def wilson_interval(share: float, count: int) -> Interval:
+def wilson_interval(share: float, count: float) -> Interval:
     """The score interval (Wilson, 1927), which stays honest near 100% and on few inputs."""
     weight = _Z**2 / count
     centre = (share + weight / 2) / (1 + weight)
@@ -24,10 +25,36 @@ def wilson_interval(share: float, count: int) -> Interval:
     return max(0.0, centre - half), min(1.0, centre + half)
 
 
+def design_effect(deviations: np.ndarray, groups: np.ndarray) -> float:
+    """How many of these inputs are worth one independent input, for a mean with such deviations.
+
+    It is the variance that resampling whole groups gives, over that of resampling inputs, and more
+    where few groups leave that in doubt (Korn and Graubard, 1998). At worst a group is one input.
+    """
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if (count := len(sizes)) == len(groups):
+        return 1.0
+    worst, alone = float(sizes @ sizes / len(groups)), float(deviations @ deviations)
+    if count == 1 or not alone:
+        return worst
+    from scipy.special import stdtrit
+
+    together = np.square(np.bincount(members, deviations)).sum() * count / (count - 1)
+    doubt = (stdtrit(len(groups) / worst, 0.975) / _Z) ** 2
+    return float(np.clip(doubt * together / alone, 1, worst))
+
+
 @dataclass(frozen=True)
 class Share:
     hits: int
     count: int
+    effect: float = 1.0
+    """The `design_effect` of the inputs' groups."""
+
+    @classmethod
+    def of(cls, hits: np.ndarray, groups: np.ndarray) -> "Share":
+        deviations = hits - hits.sum() / max(1, len(hits))
+        return cls(int(hits.sum()), len(hits), design_effect(deviations, groups))
 
     @property
     def value(self) -> float:
@@ -36,7 +63,7 @@ class Share:
 
     @property
     def interval(self) -> Interval | None:
-        return wilson_interval(self.value, self.count) if self.count else None
+        return wilson_interval(self.value, self.count / self.effect) if self.count else None
 
 
 @dataclass(frozen=True)
@@ -58,25 +85,37 @@ class Figure:
 @dataclass(frozen=True)
 class Scores:
     classes: tuple[ClassScore, ...]
+    right: Share
+    balanced_effect: float
+    """The `design_effect` on the mean recall."""
+
+    @classmethod
+    def of_answers(
+        cls, labels: np.ndarray, answers: np.ndarray, groups: np.ndarray, names: Sequence[str]
+    ) -> "Scores":
+        """Each input's true and predicted class, and its group. There must be some."""
+        hits = labels == answers
+
+        def among(chosen: np.ndarray) -> Share:
+            return Share.of(hits[chosen], groups[chosen])
+
+        classes = tuple(
+            ClassScore(name, among(labels == n), among(answers == n))
+            for n, name in enumerate(names)
+        )
+        recalls = np.array([each.recall.value for each in classes])
+        deviations = (hits - recalls[labels]) / np.bincount(labels)[labels]
+        return cls(classes, Share.of(hits, groups), design_effect(deviations, groups))
 
     @classmethod
     def of(cls, confusion: Mapping[tuple[int, int], int], names: Sequence[str]) -> "Scores":
-        """`confusion` counts inputs by true and predicted class. It must count some."""
-        true, called = Counter[int](), Counter[int]()
-        for (label, predicted), count in confusion.items():
-            true[label] += count
-            called[predicted] += count
-        hits = [confusion.get((n, n), 0) for n in range(len(names))]
-        return cls(
-            tuple(
-                ClassScore(name, Share(hits[n], true[n]), Share(hits[n], called[n]))
-                for n, name in enumerate(names)
-            )
-        )
+        """Of independent inputs, counted by true and predicted class."""
+        labels, answers = np.repeat(list(confusion), list(confusion.values()), axis=0).T
+        return cls.of_answers(labels, answers, np.arange(len(labels)), names)
 
     @property
     def count(self) -> int:
-        return sum(each.count for each in self._recalls)
+        return self.right.count
 
     @property
     def commonest(self) -> ClassScore:
@@ -90,14 +129,14 @@ class Scores:
 
     @property
     def accuracy(self) -> Figure:
-        value = sum(each.hits for each in self._recalls) / self.count
-        baseline = self.commonest.recall.count / self.count
-        return Figure("accuracy", value, wilson_interval(value, self.count), baseline)
+        value, baseline = self.right.value, self.commonest.recall.count / self.count
+        interval = wilson_interval(value, self.count / self.right.effect)
+        return Figure("accuracy", value, interval, baseline)
 
     @property
     def balanced(self) -> Figure:
         """The mean recall. Its interval combines those of the classes (Zou and Donner, 2008)."""
-        recalls = self._recalls
+        recalls = [Share(each.hits, each.count, self.balanced_effect) for each in self._recalls]
         value = fmean(each.value for each in recalls)
         gaps = [[end - each.value for end in each.interval or ()] for each in recalls]
         below, above = (math.hypot(*side) / len(recalls) for side in zip(*gaps, strict=True))

@@ -36,3 +36,22 @@ def test_a_model_below_the_commonest_class_is_called_that_and_leads_with_balance
     assert wording.baseline(scores, False).endswith(
         "94.7% accuracy. The model's accuracy is no better."
     )
+
+
+def test_intervals_hold_the_truth_though_groups_are_few_and_unlike():
+    rng, groups, held = np.random.default_rng(0), np.arange(450) % 15, []
+    for _ in range(200):
+        right = rng.random(450) < rng.beta(3.2, 0.8, 15)[groups]
+        labels = groups % 3
+        scores = Scores.of_answers(labels, np.where(right, labels, 3), groups, "abcd")
+        held.append([e.interval[0] <= 0.8 <= e.interval[1] for e in scores.figures(balanced=True)])
+    assert np.all(np.mean(held, axis=0) >= 0.92)
+
+
+def test_groups_that_are_right_throughout_count_as_one_input_each():
+    labels = np.arange(200) % 2
+    grouped, few = (
+        Scores.of_answers(labels[:count], labels[:count], np.arange(count) % 10, "ab")
+        for count in (200, 10)
+    )
+    assert grouped.accuracy.interval == pytest.approx(few.accuracy.interval)
