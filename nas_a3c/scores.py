@@ -25,23 +25,29 @@ def wilson_interval(share: float, count: float) -> Interval:
     return max(0.0, centre - half), min(1.0, centre + half)
 
 
-def design_effect(deviations: np.ndarray, groups: np.ndarray) -> float:
-    """How many of these inputs are worth one independent input, for a mean with such deviations.
+def design_effect(hits: np.ndarray, groups: np.ndarray, strata: np.ndarray | None = None) -> float:
+    """How many inputs are worth one independent input, for their mean or their strata's.
 
-    It is the variance that resampling whole groups gives, over that of resampling inputs, and more
-    where few groups leave that in doubt (Korn and Graubard, 1998). At worst a group is one input.
+    It is the variance that leaving out each group gives, over that of leaving out each input, and
+    more where few groups leave that in doubt (Korn and Graubard, 1998). At worst, a whole group is
+    worth one input.
     """
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    if (count := len(sizes)) == len(groups):
+    if len(sizes) == len(groups):
         return 1.0
-    worst, alone = float(sizes @ sizes / len(groups)), float(deviations @ deviations)
-    if count == 1 or not alone:
-        return worst
     from scipy.special import stdtrit
 
-    together = np.square(np.bincount(members, deviations)).sum() * count / (count - 1)
+    strata = np.zeros(len(hits), int) if strata is None else strata
+    _, cells, shared = np.unique(
+        strata * len(sizes) + members, return_inverse=True, return_counts=True
+    )
+    counts, worst = np.bincount(strata)[strata], float(sizes @ sizes / len(groups))
+    deviations, others = hits - np.bincount(strata, hits)[strata] / counts, counts - shared[cells]
+    if not (deviations.any() and others.all()):
+        return worst  # Nothing shows how far groups differ.
+    together = np.square(np.bincount(members, deviations / others)).sum()
     doubt = (stdtrit(len(groups) / worst, 0.975) / _Z) ** 2
-    return float(np.clip(doubt * together / alone, 1, worst))
+    return float(np.clip(doubt * together / np.square(deviations / counts).sum(), 1, worst))
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,7 @@ class Share:
 
     @classmethod
     def of(cls, hits: np.ndarray, groups: np.ndarray) -> "Share":
-        deviations = hits - hits.sum() / max(1, len(hits))
-        return cls(int(hits.sum()), len(hits), design_effect(deviations, groups))
+        return cls(int(hits.sum()), len(hits), design_effect(hits, groups))
 
     @property
     def value(self) -> float:
@@ -103,9 +108,7 @@ class Scores:
             ClassScore(name, among(labels == n), among(answers == n))
             for n, name in enumerate(names)
         )
-        recalls = np.array([each.recall.value for each in classes])
-        deviations = (hits - recalls[labels]) / np.bincount(labels)[labels]
-        return cls(classes, Share.of(hits, groups), design_effect(deviations, groups))
+        return cls(classes, Share.of(hits, groups), design_effect(hits, groups, labels))
 
     @classmethod
     def of(cls, confusion: Mapping[tuple[int, int], int], names: Sequence[str]) -> "Scores":
