@@ -8,15 +8,5 @@ from nas_a3c.datasets.dataset import Dataset, Skipped, Split
 from nas_a3c.datasets.loading import listing_of, load
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.datasets.summary import describe
-from nas_a3c.datasets.versions import VERSION
 
-__all__ = [
-    "VERSION",
-    "DataSettings",
-    "Dataset",
-    "Skipped",
-    "Split",
-    "describe",
-    "listing_of",
-    "load",
-]
+__all__ = ["DataSettings", "Dataset", "Skipped", "Split", "describe", "listing_of", "load"]

@@ -22,7 +22,7 @@ class Part:
     title: str = "images"
 
 
-def read_pair(images: Any, labels: Any, legacy: bool) -> Listing:
+def read_pair(images: Any, labels: Any) -> Listing:
     """The Python API's `(images, labels)`."""
     try:
         part = Part(InMemory(np.asarray(images)), np.asarray(labels))
@@ -31,10 +31,10 @@ def read_pair(images: Any, labels: Any, legacy: bool) -> Listing:
             "The images, or the labels, differ in shape. "
             "Resize the images to one size, or save them as files and pass the folder."
         ) from error
-    return list_parts("arrays", {TRAIN: part}, legacy)
+    return list_parts("arrays", {TRAIN: part})
 
 
-def list_parts(name: str, parts: Mapping[int, Part], legacy: bool) -> Listing:
+def list_parts(name: str, parts: Mapping[int, Part]) -> Listing:
     """Check the arrays of each split, and list them one after another, training first."""
     labels: list[str] = []
     for part in parts.values():
@@ -54,20 +54,16 @@ def list_parts(name: str, parts: Mapping[int, Part], legacy: bool) -> Listing:
     indices = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
     splits = np.repeat(np.array(list(parts), np.int8), lengths)
     classes, numbers = encode_labels(labels)
-    pixels, warnings = _pixels(stacks, legacy)
+    pixels, warnings = _pixels(stacks)
     return Listing(name, pixels, _Numbers(indices), classes, numbers, splits, warnings=warnings)
 
 
-def _pixels(stacks: Mapping[str, Stack], legacy: bool) -> tuple[Pixels, tuple[str, ...]]:
+def _pixels(stacks: Mapping[str, Stack]) -> tuple[Pixels, tuple[str, ...]]:
     """The training split decides whether they are pictures or values."""
     samples = {title: survey(stack, title) for title, stack in stacks.items()}
     training, sample = next(zip(stacks.values(), samples.values(), strict=True))
-    if (
-        pictures.has_picture_shape(training.shape)
-        if legacy
-        else pictures.are_pictures(training, sample)
-    ):
-        found = pictures.as_pictures(stacks, samples, legacy)
+    if pictures.are_pictures(training, sample):
+        found = pictures.as_pictures(stacks, samples)
         return found, found.warnings
     return values.as_values(stacks), ()
 

@@ -55,16 +55,14 @@ class _Decoded:
         return self.scratch.read(image_bytes)
 
 
-def build(
-    folder: Path, listing: Listing, size: Size, seed: int, progress: Progress, *, legacy: bool
-) -> None:
+def build(folder: Path, listing: Listing, size: Size, seed: int, progress: Progress) -> None:
     _require_room(folder, listing, size)
     pixel_range = listing.pixels.pixel_range(np.flatnonzero(listing.splits == TRAIN))
     with tempfile.TemporaryFile(dir=folder) as scratch:
         decoded = _decode(listing, size, pixel_range, scratch, progress)
         checks.require_classes(listing, decoded.splits)
         units = splits.join(decoded.identities, listing.groups)
-        assigned = _assign(listing, decoded, units, seed, legacy)
+        assigned = _assign(listing, decoded, units, seed)
         checks.require_scorable(listing, assigned)
 
         # A class whose every image was unreadable is dropped.
@@ -121,10 +119,8 @@ def _dtype(listing: Listing) -> np.dtype:
     return np.dtype(np.float32 if listing.pixels.values else np.uint8)
 
 
-def _assign(
-    listing: Listing, decoded: _Decoded, units: np.ndarray, seed: int, legacy: bool
-) -> np.ndarray:
-    if legacy:
+def _assign(listing: Listing, decoded: _Decoded, units: np.ndarray, seed: int) -> np.ndarray:
+    if listing.is_built_in:
         return shuffled.complete(decoded.splits, listing.labels, units, seed)
     keys = splits.group_or(decoded.origins, listing.groups)
     return splits.complete(decoded.splits, listing.labels, units, keys, seed)

@@ -45,7 +45,7 @@ class Digits:
 
         digits = load_digits()
         part = Part(InMemory(digits.images / 16), digits.target)
-        return replace(list_parts("digits", {TRAIN: part}, legacy=True), mirror=False)
+        return replace(list_parts("digits", {TRAIN: part}), mirror=False, is_built_in=True)
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,10 @@ class OnDisk:
             TRAIN: Part(InMemory(train[0]), train[1]),
             TEST: Part(InMemory(test[0]), test[1], "test images"),
         }
-        listing = list_parts(self.name, parts, legacy=True)
-        return replace(listing, classes=published.classes, mirror=published.mirror)
+        listing = list_parts(self.name, parts)
+        return replace(
+            listing, classes=published.classes, mirror=published.mirror, is_built_in=True
+        )
 
 
 def find(name: str, data_dir: Path | None, progress: Progress) -> BuiltIn:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from nas_a3c.datasets import deep_files
 from nas_a3c.datasets.formats import advice_on
@@ -84,8 +84,6 @@ class Photo:
 
     tree: Tree
     name: str
-    legacy: bool = False
-    """Decode as version 1 did, faults included, for the runs that it began."""
 
     def size(self) -> tuple[int, int]:
         """The upright height and width."""
@@ -116,8 +114,6 @@ class Photo:
             image.draft(None, (2 * max(size),) * 2)
             with _LIMIT.holding(image.width * image.height):
                 flat = deep_files.flattened(image, pixel_range, self._opened)
-                if self.legacy:
-                    ImageOps.exif_transpose(image)  # Its refusal of odd EXIF data skipped the file.
                 turn = _TO_UPRIGHT.get(_orientation(image))
                 return fit(flat if turn is None else flat.transpose(turn), size)
 
@@ -127,8 +123,7 @@ class Photo:
             if not file.read(1):
                 raise UnreadableImage(self.tree.path / self.name, "empty file")
             # Given a path, Pillow maps an uncompressed TIFF, and scrambles one that lies sideways.
-            source = self.tree.path / self.name if self.legacy else file
-            with Image.open(source, formats=_FORMATS) as image:
+            with Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
                 yield image

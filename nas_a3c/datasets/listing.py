@@ -80,6 +80,8 @@ class Listing:
     warnings: tuple[str, ...] = ()
     mirror: bool | None = None
     """None if the source does not say."""
+    is_built_in: bool = False
+    """A benchmark that never grows, and whose splits must stay as they are."""
 
     def stamp(self) -> str:
         """A value that changes when anything that the listing stands for does."""

@@ -16,12 +16,11 @@ from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
 from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
 from nas_a3c.datasets.settings import MAX_SIDE, MIN_SIDE, DataSettings, parse_size
-from nas_a3c.datasets.versions import LEGACY, VERSION
 from nas_a3c.errors import InputError
 
 Source = str | os.PathLike[str] | tuple[Any, Any]
 
-CACHE_FORMAT = 3
+CACHE_FORMAT = 4
 """Raise this whenever the same source and settings would give other files."""
 
 _SAMPLE_SECONDS = 1.0
@@ -34,7 +33,6 @@ def load(
     *,
     default_side: Callable[[int], int],
     progress: Progress | None = None,
-    version: int = VERSION,
     seconds: float | None = None,
     warn: Callable[[float], None] | None = None,
 ) -> Dataset:
@@ -42,11 +40,8 @@ def load(
 
     `default_side(number_of_images)` is the side of the square whose area the budget can bear.
     `progress(done, total)` counts the bytes of any download, then the images decoded.
-    `version` is the `VERSION` that a resumed run began with.
     `warn(expected_seconds)` is called once, and early, if decoding will take more than `seconds`.
     """
-    if not LEGACY <= version <= VERSION:
-        raise InputError("This run's data was read by a newer nas-a3c. Upgrade nas-a3c to go on.")
     progress = progress or (lambda done, total: None)
     decoding = progress if seconds is None or warn is None else _Forecast(progress, seconds, warn)
     asked = parse_size(settings.image_size) if settings.image_size else None
@@ -54,15 +49,14 @@ def load(
         if isinstance(source, str) and (name := _builtin_name(source)):
             return _load_builtin(name, asked, settings, progress, decoding)
 
-        legacy = version == LEGACY
-        listing = _find(source, settings, legacy)
+        listing = _find(source, settings)
         checks.require_few_skipped(listing.skipped, len(listing.labels) + len(listing.skipped))
         checks.require_classes(listing, listing.splits)
         size = _size(listing, asked, default_side)
         seed = settings.split_seed
         return cache.fetch(
-            _key(listing.stamp(), size, seed, version),
-            lambda folder: build(folder, listing, size, seed, decoding, legacy=legacy),
+            _key(listing.stamp(), size, seed),
+            lambda folder: build(folder, listing, size, seed, decoding),
         )
     except MemoryError as error:
         raise InputError(
@@ -74,7 +68,7 @@ def listing_of(source: Source, settings: DataSettings, classes: Sequence[str]) -
     """Neither decoded nor split. A lone folder is a class if it is named for one of `classes`."""
     if isinstance(source, str) and (name := _builtin_name(source)):
         return builtin.find(name, settings.data_dir, lambda done, total: None).read()
-    return _find(source, settings, legacy=False, classes=classes)
+    return _find(source, settings, classes=classes)
 
 
 class _Forecast:
@@ -119,9 +113,9 @@ def _load_builtin(
     def fill(folder: Path) -> None:
         listing = found.read()
         size = asked or _typical_size(listing)
-        build(folder, listing, size, settings.split_seed, decoding, legacy=True)
+        build(folder, listing, size, settings.split_seed, decoding)
 
-    dataset = cache.fetch(_key(found.stamp(), asked, settings.split_seed, LEGACY), fill)
+    dataset = cache.fetch(_key(found.stamp(), asked, settings.split_seed), fill)
     return replace(dataset, download_seconds=found.download_seconds)
 
 
@@ -134,21 +128,19 @@ def _builtin_name(source: str) -> str | None:
     return names[loose] if loose in names and not Path(source).exists() else None
 
 
-def _find(
-    source: Source, settings: DataSettings, legacy: bool, classes: Sequence[str] = ()
-) -> Listing:
+def _find(source: Source, settings: DataSettings, classes: Sequence[str] = ()) -> Listing:
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a very long name)
             raise InputError(
                 f"'{path}' is not a file, a folder or a built-in set ({', '.join(builtin.NAMES)})."
             )
-        return finding.find(path, settings, legacy, classes)
+        return finding.find(path, settings, classes)
     if not isinstance(source, tuple | list) or len(source) != 2:
         raise InputError("The data set must be a name, a path or a pair (images, labels).")
     if settings.group is not None:
         raise InputError("To group arrays, save them and an array of groups in an .npz file.")
-    return arrays.read_pair(source[0], source[1], legacy)
+    return arrays.read_pair(source[0], source[1])
 
 
 def _size(listing: Listing, asked: Size | None, default_side: Callable[[int], int]) -> Size:
@@ -166,6 +158,6 @@ def _typical_size(listing: Listing) -> Size:
     return listing.pixels.typical_size(np.flatnonzero(listing.splits != TEST))
 
 
-def _key(stamp: str, size: Size | None, seed: int, version: int) -> str:
-    facts = (CACHE_FORMAT, stamp, size, seed, version)
+def _key(stamp: str, size: Size | None, seed: int) -> str:
+    facts = (CACHE_FORMAT, stamp, size, seed)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]

@@ -28,7 +28,6 @@ Fact = TypeVar("Fact")
 class FilePixels:
     tree: Tree
     names: Sequence[str]
-    legacy: bool
     channels: None = None
     values: None = None
 
@@ -45,7 +44,7 @@ class FilePixels:
         return round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
 
     def pixel_range(self, among: np.ndarray) -> Range | None:
-        samples = [] if self.legacy else self._survey(among, _deep_sample)
+        samples = self._survey(among, _deep_sample)
         # Floats and integers have no scale in common.
         if len({sample.dtype.kind == "f" for sample in samples}) != 1:
             return None
@@ -67,7 +66,7 @@ class FilePixels:
             pool.shutdown(cancel_futures=True)  # Ctrl-C need not wait for the rest of a block.
 
     def _photo(self, name: str) -> Photo:
-        return Photo(self.tree, name, self.legacy)
+        return Photo(self.tree, name)
 
     def _survey(self, among: np.ndarray, ask: Callable[[Photo], Fact | None]) -> list[Fact]:
         facts = []

@@ -12,7 +12,6 @@ from nas_a3c.datasets.images import MAX_PIXELS, fit, to_grey
 from nas_a3c.datasets.listing import Block, Size, block_length, hash_each
 from nas_a3c.datasets.settings import MIN_SIDE
 from nas_a3c.datasets.stacks import Stack, chunks_of
-from nas_a3c.errors import InputError
 from nas_a3c.inputs import Range
 
 _NEARLY_ALL = 0.9
@@ -79,13 +78,9 @@ def are_pictures(stack: Stack, sample: np.ndarray) -> bool:
     return opaque > 0 and clear + opaque >= _NEARLY_ALL * total
 
 
-def as_pictures(
-    stacks: Mapping[str, Stack], samples: Mapping[str, np.ndarray], legacy: bool
-) -> ArrayPixels:
+def as_pictures(stacks: Mapping[str, Stack], samples: Mapping[str, np.ndarray]) -> ArrayPixels:
     """Both are by title, the training split's first."""
     training = next(iter(samples.values()))
-    if legacy:
-        return ArrayPixels(tuple(stacks.values()), _ranges_by_type(list(samples.values())))
     has_alpha = _channels_last_shape(next(iter(stacks.values())).shape)[2] in (2, 4)
     learned = (has_alpha and usual_range_of(training)) or depth.measured_range(training)
     ranges = tuple(
@@ -127,14 +122,3 @@ def _channels_last_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def _type_of(sample: np.ndarray) -> str:
     return "bytes" if sample.dtype == np.uint8 else sample.dtype.kind.replace("u", "i")
-
-
-def _ranges_by_type(samples: list[np.ndarray]) -> tuple[Range, ...]:
-    """Version 1's rule: splits of one type share the usual range that holds them all."""
-    ranges = []
-    for sample in samples:
-        alike = np.concatenate([other for other in samples if other.dtype == sample.dtype])
-        if not (usual := usual_range_of(alike)):
-            raise InputError("These are not the pictures that the run began with.")
-        ranges.append(usual)
-    return tuple(ranges)

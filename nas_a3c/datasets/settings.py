@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -18,6 +19,9 @@ class DataSettings(BaseModel):
     )
     split_seed: int = Field(
         default=0, ge=0, description="Seed of the train, validation and test split."
+    )
+    kind: Literal["auto", "picture", "signal"] = Field(
+        default="auto", description="What arrays are, where the default reading is wrong."
     )
     image_size: str | None = Field(
         default=None,
@@ -45,6 +49,7 @@ class DataSettings(BaseModel):
         description="A table's encoding, such as cp1251, "
         "if it is not UTF-8, UTF-16 or Windows-1252.",
     )
+    force: bool = Field(default=False, description="Go ahead with inputs on another scale.")
 
     @field_validator("image_size", "group", "file_column", "label_column", mode="before")
     @classmethod

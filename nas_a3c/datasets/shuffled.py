@@ -1,6 +1,6 @@
 """Splits cut by a seeded, stratified shuffle: exact in size, but cut anew if an image is added.
 
-They serve the built-in sets, which never grow, and runs of version 1. Nothing here may change.
+They serve the built-in sets, which never grow. Nothing here may change.
 """
 
 import numpy as np

@@ -6,9 +6,9 @@ from PIL import Image
 from nas_a3c import datasets
 
 
-def load(source, side=64, version=datasets.VERSION, **options):
+def load(source, side=64, **options):
     settings = datasets.DataSettings(**options)
-    return datasets.load(source, settings, default_side=lambda count: side, version=version)
+    return datasets.load(source, settings, default_side=lambda count: side)
 
 
 def noise(*shape, seed=0):

@@ -196,3 +196,7 @@ def test_a_failed_download_leaves_no_file(server, monkeypatch, fault, cause):
     with pytest.raises(InputError, match=cause):
         load("mnist")
     assert not list(cache.cache_folder().rglob("*.npz"))
+
+
+def test_the_digits_keep_the_split_that_stored_runs_were_made_with():
+    assert load("digits").fingerprint == "d1d1fccbbea3b2c524da4b0c3f73c302"

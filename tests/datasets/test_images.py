@@ -63,8 +63,6 @@ def test_odd_exif_data_costs_neither_the_photo_nor_its_orientation(tmp_path):
     stored = Image.fromarray(np.rot90(QUARTERS))
     pixels = reread(stored, tmp_path / "a.png", (32, 48, 3), exif=exif)
     np.testing.assert_array_equal(pixels, QUARTERS)
-    with pytest.raises(UnreadableImage):
-        Photo(DiskTree(tmp_path), "a.png", legacy=True).pixels((32, 48), None)
 
 
 def test_a_photo_that_does_not_fit_in_memory_stops_the_loading_with_its_name(tmp_path, monkeypatch):

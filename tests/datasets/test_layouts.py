@@ -38,7 +38,7 @@ def lay_out(root, *patterns, **tables):
 
 
 def found(root, **options):
-    return find(root, DataSettings(**options), legacy=False)
+    return find(root, DataSettings(**options))
 
 
 def case(*patterns, sizes=None, cause=None, tables=(), **options):

@@ -186,4 +186,4 @@ def test_what_a_csv_writer_wrote_is_read_back(scratch, labels, delimiter, encodi
 def test_any_bytes_are_read_or_refused_but_never_crash(scratch, pieces):
     scratch.write_bytes(b"".join(pieces))
     with contextlib.suppress(InputError):
-        find(scratch, DataSettings(), legacy=False)
+        find(scratch, DataSettings())

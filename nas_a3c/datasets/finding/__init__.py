@@ -30,8 +30,8 @@ RECOGNISERS: tuple[Recogniser, ...] = (
 """The more a convention has been told, by options or by tables, the earlier it comes."""
 
 
-def find(path: Path, settings: DataSettings, legacy: bool, classes: Sequence[str] = ()) -> Listing:
-    options = Options.of(settings, legacy, classes)
+def find(path: Path, settings: DataSettings, classes: Sequence[str] = ()) -> Listing:
+    options = Options.of(settings, classes)
     beside = DiskTree(path.parent)
     try:
         if path.is_dir():
@@ -85,8 +85,7 @@ def _wrapped_folder(tree: Tree) -> str | None:
 
 
 def _checked(reading: Reading, options: Options) -> Reading:
-    if not options.legacy:  # A resumed run compares fingerprints, which is the stricter check.
-        reading = auditing.check(refining.refine(reading), options)
+    reading = auditing.check(refining.refine(reading), options)
     return refining.group(refining.set_aside_unlabelled(reading), options)
 
 
@@ -95,7 +94,7 @@ def _listing(reading: Reading, title: str, options: Options) -> Listing:
     groups = [entry.group for entry in reading.entries]
     return Listing(
         title,
-        FilePixels(reading.tree, names, options.legacy),
+        FilePixels(reading.tree, names),
         names,
         *encode_labels([entry.label for entry in reading.entries]),
         np.array([entry.split for entry in reading.entries], np.int8),

@@ -45,13 +45,13 @@ def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] |
     group = _titled(sheet, options.group)
     labels = _chosen_labels(sheet, options.label_column, required=not_labels is None)
     others = [column for column in _used(sheet) if column not in (file, *(labels or ()))]
-    split = _split_column(sheet, others, values, options.legacy)
+    split = _split_column(sheet, others, values)
     others = [column for column in others if column not in (group, split)]
-    if split is None and not options.legacy:
+    if split is None:
         _require_no_numbered_splits(sheet, others, values)
     if labels is None:
         free = [column for column in others if sheet.title(column) not in (not_labels or ())]
-        labels = _label_columns(sheet, free, values, options.legacy)
+        labels = _label_columns(sheet, free, values)
     if not labels and not_labels is None:
         raise InputError(f"{sheet.path} has no column of labels. Add one beside the file names.")
     splits = {} if split is None else vocabulary.mentioned_splits(values[split])
@@ -110,13 +110,11 @@ def _is_derived(sheet: Sheet, column: int, cells: list[str]) -> bool:
     return vocabulary.is_derived(sheet.title(column)) or all(map(vocabulary.is_derived, cells))
 
 
-def _label_columns(
-    sheet: Sheet, free: list[int], values: dict[int, set[str]], legacy: bool
-) -> tuple[int, ...]:
+def _label_columns(sheet: Sheet, free: list[int], values: dict[int, set[str]]) -> tuple[int, ...]:
     # With no title, the row numbers that pandas writes are not a candidate.
     free = [column for column in free if sheet.title(column)] or free
     titles = {plain(sheet.title(column)) for column in free}
-    usual = LABEL_TITLES - {"y"} if "x" in titles and not legacy else LABEL_TITLES
+    usual = LABEL_TITLES - {"y"} if "x" in titles else LABEL_TITLES
     flags = [c for c in free if sheet.title(c) and set(map(number, values[c])) <= {0, 1}]
     rivals = [c for c in free if c not in flags and 1 < len(values[c]) <= _FEW_VALUES]
     if len(flags) > 1 and not rivals and not titles & usual:
@@ -124,17 +122,15 @@ def _label_columns(
     return (_settle(sheet, free, usual, "labels", "--label-column"),) if free else ()
 
 
-def _split_column(
-    sheet: Sheet, columns: list[int], values: dict[int, set[str]], legacy: bool
-) -> int | None:
+def _split_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]]) -> int | None:
     """One with a usual title and some splits' names, or with nothing but such names."""
     for column in columns:
         title, cells = plain(sheet.title(column)), values[column]
-        named = vocabulary.named_splits(cells, legacy)
+        named = vocabulary.named_splits(cells)
         if title in _SPLIT_TITLES and named:
             return column
         only_splits = len(named) == len(cells) and len(set(named.values())) > 1
-        if only_splits and title not in LABEL_TITLES and len(columns) > 1 and not legacy:
+        if only_splits and title not in LABEL_TITLES and len(columns) > 1:
             return column
     return None
 

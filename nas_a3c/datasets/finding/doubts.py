@@ -24,7 +24,7 @@ def _nested_data(reading: Reading, options: Options) -> str | None:
     inside = _folders_inside(reading)
     for label, paths in inside.items():
         tops = by_top_folder(f"{path}/" for path in paths)
-        splits = vocabulary.named_splits(tops, legacy=False)
+        splits = vocabulary.named_splits(tops)
         in_splits = [by_top_folder(tops[top]).keys() - {""} for top in splits]
         repeats_classes = (
             len({f for p in paths for f in p.split("/")} & inside.keys() - {label}) > 1
@@ -177,7 +177,7 @@ def shared_folders(reading: Reading) -> list[str]:
     inside = [{path.split("/")[0] for path in own} for own in _folders_inside(reading).values()]
     if len(inside) < 2 or len(inside[0]) < 2 or any(tops != inside[0] for tops in inside):
         return []
-    return [] if vocabulary.named_splits(inside[0], legacy=False) else sorted(inside[0])
+    return [] if vocabulary.named_splits(inside[0]) else sorted(inside[0])
 
 
 def _folders_inside(reading: Reading) -> dict[str, set[str]]:

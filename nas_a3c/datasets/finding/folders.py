@@ -16,7 +16,7 @@ def class_folders(tree: Tree, options: Options) -> Reading | None:
     images = images_in(tree)
     tops = by_top_folder(images).keys() - {""}
     is_lone = len(tops) < 2 and tops.isdisjoint(options.classes)
-    if is_lone or _are_splits(tops, options):
+    if is_lone or _are_splits(tops):
         return None
     entries = list(_labelled("", images, TRAIN))
     return Reading(tree, "folders", entries).noting("Labels: the folders' names")
@@ -26,7 +26,7 @@ def split_folders(tree: Tree, options: Options) -> Reading | None:
     """train/ and test/, each with class folders, with a table, or without labels."""
     tops = by_top_folder(images_in(tree))
     tops.pop("", None)
-    splits = vocabulary.named_splits(tops, options.legacy)
+    splits = vocabulary.named_splits(tops)
     classes: set[str] = set()
     entries: dict[str, list[Entry]] = {}
     found: dict[str, int] = {}
@@ -34,7 +34,7 @@ def split_folders(tree: Tree, options: Options) -> Reading | None:
         folder, inside = _unwrapped(f"{top}/", tops[top], classes)
         entries[top] = list(_labelled(folder, inside, splits[top]))
         has_classes = _are_classes({entry.label for entry in entries[top]}, classes)
-        table = None if options.legacy else tables.table_of(tree, top, folder, splits[top], options)
+        table = tables.table_of(tree, top, folder, splits[top], options)
         if table and (not has_classes or options.names_a_column):
             found[table], entries[top] = splits[top], []
         elif not has_classes:
@@ -43,9 +43,7 @@ def split_folders(tree: Tree, options: Options) -> Reading | None:
             classes |= {entry.label for entry in entries[top]}
 
     # Beside bus/ and car/, train/ may well be a class.
-    if not (
-        TRAIN in found.values() or len(classes) > 1 or (classes and _are_splits(tops, options))
-    ):
+    if not (TRAIN in found.values() or len(classes) > 1 or (classes and _are_splits(tops))):
         return None
     reading = tables.read_tables(tree, found, options) if found else Reading(tree, "folders", [])
     from_folders = [entry for top in tops for entry in entries.get(top, ())]
@@ -62,12 +60,12 @@ def _labelled(folder: str, names: list[str], split: int) -> Iterator[Entry]:
             yield Entry(folder + name, sys.intern(name.partition("/")[0]), split)
 
 
-def _are_splits(tops: Collection[str], options: Options) -> bool:
+def _are_splits(tops: Collection[str]) -> bool:
     """Whether the names alone rule out that these folders are classes."""
-    splits = vocabulary.named_splits(tops, options.legacy)
+    splits = vocabulary.named_splits(tops)
     is_plain = all(top.lower() in vocabulary.PLAIN_SPLITS for top in splits)
     is_evident = TRAIN in splits.values() and (len(splits) > 1 or not is_plain)
-    return len(splits) == len(tops) or (is_evident and not options.legacy)
+    return len(splits) == len(tops) or is_evident
 
 
 def _unwrapped(folder: str, names: list[str], classes: set[str]) -> tuple[str, list[str]]:

@@ -42,17 +42,17 @@ def array_files(tree: Tree, deep: bool = False) -> list[str]:
     """Those that make up one data set: a single .npz, one for each split, or .npy files."""
     found = [n for n in tree.names if has_suffix(n, ARRAY_SUFFIXES) and (deep or "/" not in n)]
     packed = [stem(name) for name in found if has_suffix(name, (".npz",))]
-    is_one_set = len(packed) < 2 or len(vocabulary.named_splits(packed, False)) == len(packed)
+    is_one_set = len(packed) < 2 or len(vocabulary.named_splits(packed)) == len(packed)
     return found if is_one_set or deep else []
 
 
 def holds_inputs(name: str) -> bool:
-    return _parse(name, legacy=False)[0] in _INPUTS
+    return _parse(name)[0] in _INPUTS
 
 
 def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) -> Listing:
     place = tree.path / files[0] if len(files) == 1 else tree.path
-    arrays = _arrays(tree, files, options.legacy)
+    arrays = _arrays(tree, files)
     parts, groups, used, notes = {}, [], [], []
     for split, name in enumerate(SPLITS):
         own = [array for array in arrays if array.split == split]
@@ -73,7 +73,7 @@ def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) 
         if options.group is not None:
             used.append(_group_array(own, options.group, parts[split], str(place)))
             groups.append(used[-1].open().whole().ravel())
-    listing = list_parts(title, parts, options.legacy)
+    listing = list_parts(title, parts)
     if unused := [array.title for array in arrays if not any(array is each for each in used)]:
         warning = f"Ignored arrays that are no pair of inputs and labels: {some(unused, 8)}."
         listing = replace(listing, warnings=(warning, *listing.warnings))
@@ -85,23 +85,22 @@ def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) 
     )
 
 
-def _arrays(tree: Tree, files: Sequence[str], legacy: bool) -> list[_Array]:
+def _arrays(tree: Tree, files: Sequence[str]) -> list[_Array]:
     found = []
     for file in files:
         several = len(files) > 1 and has_suffix(file, (".npz",))
         for name, place in arrays_in(tree, file).items():
-            kind, word = _parse(name, legacy)
+            kind, word = _parse(name)
             title = f"{name} of {file}" if several else name
             found.append((title, kind, word or (stem(file) if several else ""), place))
     splits = vocabulary.mentioned_splits(word for _, _, word, _ in found)
     return [_Array(title, kind, splits.get(word, TRAIN), *at) for title, kind, word, at in found]
 
 
-def _parse(name: str, legacy: bool) -> tuple[str, str]:
+def _parse(name: str) -> tuple[str, str]:
     """The kind and the split's word in x_train, trainX or train_set_x."""
     text = vocabulary.plain(name)
-    known = vocabulary.PLAIN_SPLITS if legacy else vocabulary.SPLIT_WORDS
-    for word in sorted(known, key=len, reverse=True):
+    for word in sorted(vocabulary.SPLIT_WORDS, key=len, reverse=True):
         for spelled in (f"{word}set", word):
             if text != spelled and text.startswith(spelled):
                 return text.removeprefix(spelled), word

@@ -12,15 +12,13 @@ from nas_a3c.datasets.trees import Tree
 
 
 class Options(DataSettings):
-    legacy: bool = False
-    """Know only the conventions that version 1 knew."""
     classes: tuple[str, ...] = ()
     """Those of the model that the data is read for, if there is one."""
 
     @classmethod
-    def of(cls, settings: DataSettings, legacy: bool, classes: Iterable[str] = ()) -> "Options":
+    def of(cls, settings: DataSettings, classes: Iterable[str] = ()) -> "Options":
         given = {name: getattr(settings, name) for name in DataSettings.model_fields}
-        return cls(**given, legacy=legacy, classes=tuple(classes))
+        return cls(**given, classes=tuple(classes))
 
     @property
     def names_a_column(self) -> bool:

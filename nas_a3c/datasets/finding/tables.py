@@ -19,8 +19,8 @@ from nas_a3c.errors import InputError
 
 def table_for_each_split(tree: Tree, options: Options) -> Reading | None:
     """train.csv and test.csv."""
-    found = tables_in(tree, options)
-    splits = vocabulary.named_splits(map(stem, found), options.legacy)
+    found = tables_in(tree)
+    splits = vocabulary.named_splits(map(stem, found))
     named = {table: splits[stem(table)] for table in found if stem(table) in splits}
     training = [table for table, split in named.items() if split == TRAIN]
     if not _naming_images(tree, training, options):
@@ -44,7 +44,7 @@ def table_before_folders(tree: Tree, options: Options) -> Reading | None:
         return None
     tops = by_top_folder(images_in(tree)).keys() - {""}
     hold_no_classes = all(map(vocabulary.is_portion, tops)) or "images" in map(str.lower, tops)
-    if options.names_a_column or (hold_no_classes and not options.legacy):
+    if options.names_a_column or hold_no_classes:
         return read_tables(tree, {found[0]: TRAIN}, options)
     return None
 
@@ -62,9 +62,7 @@ def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) ->
         for name in tree.names
         if has_suffix(name, TEXT_SUFFIXES) and posixpath.dirname(name) in places
     ]
-    beside = [
-        name for name in tables_in(tree, options) if vocabulary.split_word(stem(name)) == split
-    ]
+    beside = [name for name in tables_in(tree) if vocabulary.split_word(stem(name)) == split]
     # A text file for each image holds its caption or its boxes.
     described = set(map(stem, images_in(tree))) if inside else set()
     candidates = [name for name in inside if stem(name) not in described] + beside
@@ -72,10 +70,10 @@ def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) ->
     return found[0] if len(found) == 1 else None
 
 
-def tables_in(tree: Tree, options: Options) -> list[str]:
+def tables_in(tree: Tree) -> list[str]:
     """Those at the top, or else those in a folder of their own, such as annotations/."""
     tables = [name for name in tree.names if has_suffix(name, TABLE_SUFFIXES)]
-    if (at_top := [name for name in tables if "/" not in name]) or options.legacy:
+    if at_top := [name for name in tables if "/" not in name]:
         return at_top
     with_images = by_top_folder(images_in(tree)).keys() - {""}
     lists = [name for name in tree.names if has_suffix(name, (".txt",))]
@@ -147,7 +145,7 @@ def _has_labels(tree: Tree, table: str, options: Options) -> bool:
 
 def _label_tables(tree: Tree, options: Options) -> list[str]:
     """Without a competition's sample of answers, or mere lists of what class folders hold."""
-    found = [name for name in tables_in(tree, options) if "submission" not in name.lower()]
+    found = [name for name in tables_in(tree) if "submission" not in name.lower()]
     if any(
         "/" in name or not has_suffix(name, TABLE_SUFFIXES) for name in found
     ) and _has_class_folders(tree):

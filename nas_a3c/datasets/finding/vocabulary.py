@@ -11,7 +11,6 @@ PLAIN_SPLITS = {
     **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
-"""All that version 1 knew."""
 _EVALUATION = ("eval", "evaluation")
 SPLIT_WORDS = {
     **PLAIN_SPLITS,
@@ -55,7 +54,7 @@ def mentioned_splits(names: Iterable[str]) -> dict[str, int]:
     return found
 
 
-def named_splits(names: Iterable[str], legacy: bool) -> dict[str, int]:
+def named_splits(names: Iterable[str]) -> dict[str, int]:
     """Which of some folders or tables that lie side by side are splits.
 
     Further words must be filler, as in training_set, or common to the splits, as in seg_train and
@@ -63,8 +62,6 @@ def named_splits(names: Iterable[str], legacy: bool) -> dict[str, int]:
     """
     names = list(names)
     exact = {name: PLAIN_SPLITS[name.lower()] for name in names if name.lower() in PLAIN_SPLITS}
-    if legacy:
-        return exact
     found = mentioned_splits(names)
     topics = {_topic(name) for name, split in found.items() if split == TRAIN}
     held_out = {_topic(name) for name, split in found.items() if split != TRAIN}
