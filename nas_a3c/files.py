@@ -2,25 +2,40 @@
 
 import io
 import os
+import re
+import shutil
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 PARTIAL_PREFIX = ".partial-"
+_PARTIAL = re.compile(re.escape(PARTIAL_PREFIX) + r"(?:(\d{1,9})-)?[0-9a-f]{8}(\.\w+)?")
+
+
+def partial_beside(target: Path) -> Path:
+    """A new name, which tells its process. It keeps the suffix, as Keras picks a format by it."""
+    return target.with_name(f"{PARTIAL_PREFIX}{os.getpid()}-{uuid.uuid4().hex[:8]}{target.suffix}")
+
+
+def clear_partials(folder: Path) -> None:
+    """Remove what killed processes left half written, and nothing that a live one is writing."""
+    for path in folder.glob(f"{PARTIAL_PREFIX}*"):
+        found = _PARTIAL.fullmatch(path.name)
+        if found and not (found[1] and psutil.pid_exists(int(found[1]))):
+            with suppress(OSError):  # It may be another user's.
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield a path to write to. It replaces `target` only if the block succeeds.
-
-    The path keeps the target's suffix, because Keras picks a format by it.
-    """
-    partial = target.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}{target.suffix}")
+    """Yield a path to write to. It replaces `target` only if the block succeeds."""
+    partial = partial_beside(target)
     try:
         yield partial
         with partial.open("rb+") as written:

@@ -12,18 +12,16 @@ layers = keras.layers
 
 MOST_WASTE = 4
 """How many times coarser than its own a channel's steps may be, under one scale for all."""
+ORDINARY = 1e-3, 1e5
+"""Extents of values. The converter widens a range under 1e-6, be it the input's or its factor's."""
 
 
-def needs_own_scales(values: np.ndarray) -> bool:
-    """Whether one int8 scale, which must include 0, would ruin a channel of these grids."""
+def needs_standardising(values: np.ndarray) -> bool:
+    """Whether these grids are extreme, or one int8 scale, which must include 0, ruins a channel."""
     spans = np.ptp(values, axis=(0, 1, 2))
     whole = max(0, values.max()) - min(0, values.min())
-    return bool(whole > MOST_WASTE * spans[spans > 0].min(initial=np.inf))
-
-
-def scaling_of(model: keras.Model) -> Any:
-    """The layer that brings the user's values to about -1 to 1."""
-    return next((each for each in model.layers if isinstance(each, layers.Rescaling)), None)
+    is_ordinary = ORDINARY[0] < whole < ORDINARY[1]
+    return not is_ordinary or bool(whole > MOST_WASTE * spans[spans > 0].min(initial=np.inf))
 
 
 def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
@@ -31,7 +29,7 @@ def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
 
     Pooling moves behind its batch norm, which the converter can then fold into the convolution.
     """
-    scaling = scaling_of(model)
+    scaling = next((each for each in model.layers if isinstance(each, layers.Rescaling)), None)
     reader = None if unscaled else _reader_behind(scaling, model.layers)
     skipped = [scaling] if unscaled or reader else []
     pools = {relu: pool for pool, _, relu in _late_norms(model.layers)}

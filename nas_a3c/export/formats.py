@@ -1,10 +1,9 @@
 """Choosing a format from a name, and writing a model so that only a checked file appears."""
 
 import importlib.util
-import os
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,9 +14,9 @@ from nas_a3c.errors import InputError, NasError, missing_extra
 from nas_a3c.export import micro, runtimes
 from nas_a3c.export.card import ModelCard, read_card
 from nas_a3c.export.header import content_of, header
+from nas_a3c.export.place import aside, check_place
 from nas_a3c.export.runtimes import Classifier, classify, keras_classifier
 from nas_a3c.export.timing import keras_latency_ms, latency_ms
-from nas_a3c.files import PARTIAL_PREFIX, atomic
 from nas_a3c.quiet import quiet
 
 if TYPE_CHECKING:
@@ -29,7 +28,8 @@ TOLERANCE = 1e-3
 MOST_CONVERTED = 1_500_000
 """Weights. A larger model is slow to convert just to time it, and Keras's overhead matters less."""
 
-_SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
+MOST_LOST = 0.1
+"""Of accuracy, plain or balanced. An export that loses more is broken, and not just rounded."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,9 @@ def _onnx(job: Job, path: Path) -> Classifier:
 
 
 def _litert(job: Job, path: Path) -> Classifier:
-    from nas_a3c.export.litert import write_litert
-    from nas_a3c.export.peaks import write_truest
+    from nas_a3c.export.litert import write_truest
 
-    if job.calibration is None or job.card.inputs.is_picture:
-        write_litert(job.model, job.card, path, job.calibration, job.integer_io)
-    else:
-        write_truest(job.model, job.card, path, job.calibration, job.integer_io)
+    write_truest(job.model, job.card, path, job.calibration, job.integer_io)
     return runtimes.load_litert(path)
 
 
@@ -126,7 +122,9 @@ FORMATS = {
 }
 
 
-def check_output(output: Path, quantize: str | None, io: str | None = None) -> None:
+def check_output(
+    output: Path, quantize: str | None, io: str | None = None, force: bool = False
+) -> None:
     """Refuse at once whatever can be refused without loading a model."""
     if output.suffix not in FORMATS:
         raise InputError(
@@ -147,7 +145,7 @@ def check_output(output: Path, quantize: str | None, io: str | None = None) -> N
     if not all(map(importlib.util.find_spec, chosen.modules)):
         raise missing_extra(f"Exporting to {chosen.name}", chosen.extra)
     try:
-        _check_place(output)
+        check_place(output, force)
     except OSError as error:
         raise InputError(f"{output} cannot be written: {error.strerror}.") from error
 
@@ -163,18 +161,26 @@ def export_model(
     quantize: str | None = None,
     io: str | None = None,
     arena_estimate: int = 0,
+    earlier: tuple[float, float] = (0, 0),
+    force: bool = False,
 ) -> Exported:
-    """Write the model in the format that `output` names. If a check fails, nothing changes."""
-    check_output(output, quantize, io)
+    """Write the model in the format that `output` names. If a check fails, nothing changes.
+
+    `earlier` is the plain and the balanced accuracy of a trial that the model was trained on from.
+    """
+    check_output(output, quantize, io, force)
     chosen = FORMATS[output.suffix]
     if output.suffix == ".h":
         quantize = io = "int8"
     job = Job(model, card, calibration if quantize else None, integer_io=io == "int8")
     try:
-        with quiet(), _aside(output) as partial:
+        with quiet(), aside(output) as partial:
             expected = classify(keras_classifier(model), images)
             actual = classify(run := chosen.write(job, partial), images)
             difference = _compare(actual, expected, quantized=bool(quantize))
+            right, keras_right = (card.decide(each) == labels for each in (actual, expected))
+            if not force:
+                _require_accuracy(right, keras_right, labels, earlier)
             notes = [f"One input takes {latency_ms(run, card.input_shape):.3g} ms here."]
             if job.integer_io:
                 notes += _for_microcontrollers(partial, output, arena_estimate)
@@ -190,8 +196,8 @@ def export_model(
         path=output,
         bytes=sum(file.stat().st_size for file in files if file.is_file()),
         difference=difference,
-        accuracy=float(np.mean(card.decide(actual) == labels)),
-        keras_accuracy=float(np.mean(card.decide(expected) == labels)),
+        accuracy=float(right.mean()),
+        keras_accuracy=float(keras_right.mean()),
         images=len(images),
         format=chosen.name,
         quantize=quantize,
@@ -206,10 +212,9 @@ def _for_microcontrollers(partial: Path, output: Path, estimate: int) -> list[st
         ", ".join(f"{value:.7g}" for value in each)
         for each in (card.input_scale, card.input_zero_point)
     )
-    whose = "Each channel has its own, so go by the card. " * (len(card.input_scale) > 1)
     notes = [
         "The input is int8: round(value / scale + zero point). "
-        f"{whose}Scale {scale}; zero point {zero_point}."
+        f"Scale {scale}; zero point {zero_point}. Go by these, and not by the input tensor's."
     ]
     try:
         operators, arena = micro.operators(content), micro.arena(content, estimate)
@@ -246,46 +251,19 @@ def _compare(actual: np.ndarray, expected: np.ndarray, quantized: bool) -> float
     return difference
 
 
-def _check_place(output: Path) -> None:
-    if not output.parent.is_dir():
-        raise InputError(f"The folder {output.parent} does not exist. Create it first.")
-    if not os.access(output.parent, os.W_OK):
-        raise InputError(f"The folder {output.parent} is read-only. Choose another.")
-    if output.suffix:
-        if output.is_dir():
-            raise InputError(f"{output} is a folder. Choose another name for the file.")
-    elif output.resolve() == Path.cwd():
-        raise InputError("A SavedModel cannot replace the current folder. Name a new one.")
-    elif output.exists() and not _is_replaceable(output):
-        raise InputError(
-            f"{output} exists and holds something other than a SavedModel. Name a new folder, "
-            "or a file that ends with .keras, .onnx, .tflite or .py."
-        )
-
-
-def _is_replaceable(folder: Path) -> bool:
-    if not folder.is_dir():
-        return False
-    entries = {entry.name for entry in folder.iterdir()}
-    return not entries or ("saved_model.pb" in entries and entries <= _SAVED_MODEL_ENTRIES)
-
-
-@contextmanager
-def _aside(output: Path) -> Iterator[Path]:
-    """Yield a path to write to. It replaces `output` only if the block succeeds."""
-    if output.suffix:
-        with atomic(output) as partial:
-            yield partial
-        return
-    output = output.resolve()
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=output.parent) as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
-        yield new
-        # No system renames one full folder over another in a single step.
-        try:
-            if output.exists():
-                output.rename(old)
-            new.rename(output)
-        finally:
-            if old.exists() and not output.exists():
-                old.rename(output)
+def _require_accuracy(
+    right: np.ndarray, keras_right: np.ndarray, labels: np.ndarray, earlier: tuple[float, float]
+) -> None:
+    """Balanced too, as a file that never answers a rare class loses little plain accuracy."""
+    _, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    kinds = {"accuracy": np.ones(len(labels)), "balanced accuracy": 1 / counts[members]}
+    for (name, weights), before in zip(kinds.items(), earlier, strict=True):
+        weights /= weights.sum()
+        score, source = weights @ right, max(weights @ keras_right, before)
+        # The weights' norm is twice the most that the score's standard error can be.
+        if source - score > max(MOST_LOST, np.linalg.norm(weights)):
+            whose = "the trial before --train" if source == before else "the Keras model"
+            raise InputError(
+                f"Nothing was written: on {len(labels):,} validation inputs the export's {name} is "
+                f"{score:.1%}, and that of {whose} {source:.1%}. Add --force to write it anyway."
+            )

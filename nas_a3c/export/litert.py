@@ -3,23 +3,51 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from nas_a3c.errors import InputError
 from nas_a3c.export.card import ModelCard, append_card
-from nas_a3c.export.folding import for_integers, needs_own_scales
-from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME
+from nas_a3c.export.folding import for_integers, needs_standardising
+from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME, classify, keras_classifier, load_litert
 from nas_a3c.frameworks import keras
 from nas_a3c.quiet import quiet
 
 with quiet():  # TensorFlow may be new to this process, and announces itself.
     import tensorflow as tf
+    from tensorflow.lite.python import schema_py_generated as schema
     from tensorflow.lite.tools import flatbuffer_utils
 
     from nas_a3c.export.saved_model import write_saved_model
+
+PEAKS = 0.01
+"""The share of a channel's values, at each end, that a signal's ranges may leave out."""
+
+
+def write_truest(
+    model: keras.Model,
+    card: ModelCard,
+    path: Path,
+    calibration: np.ndarray | None,
+    integer_io: bool,
+) -> None:
+    """A signal's rare peaks can make every int8 step coarse, or be just what tells its class.
+
+    So calibrate with them and without, and keep the file that is truer to the model.
+    """
+    if calibration is None or card.inputs.is_picture:
+        write_litert(model, card, path, calibration, integer_io)
+        return
+    expected, files = classify(keras_classifier(model), calibration), {}
+    classes = expected.argmax(axis=1)
+    for trim in (0, PEAKS):
+        write_litert(model, card, path, calibration, integer_io, trim)
+        drifts = np.abs(classify(load_litert(path), calibration) - expected).sum(axis=1)
+        # In the class where probabilities move most, so that a rare one counts.
+        files[path.read_bytes()] = max(drifts[classes == n].mean() for n in np.unique(classes))
+    path.write_bytes(min(files, key=files.__getitem__))
 
 
 def write_litert(
@@ -36,42 +64,63 @@ def write_litert(
     how to scale it. The ranges leave out the share `trim` at each end of each channel's values.
     """
     if calibration is None:
-        content = _convert(model, card)
+        converted = _convert(model, card)
     else:
         values = np.array(calibration, np.float32)
-        content, card = _quantised(model, card, values, integer_io, trim)
-    path.write_bytes(_with_short_names(content))
+        converted, card = _quantised(model, card, values, integer_io, trim)
+    _shorten_names(converted.subgraphs[0])
+    path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(converted))
     append_card(card, path)
 
 
 def _quantised(
     model: keras.Model, card: ModelCard, calibration: np.ndarray, integer_io: bool, trim: float
-) -> tuple[bytes, ModelCard]:
+) -> tuple[schema.ModelT, ModelCard]:
     inputs, factor, offset = card.inputs, np.ones(1), np.zeros(1)
-    unscaled = not inputs.is_picture and needs_own_scales(inputs.to_grid(calibration))
+    grids = inputs.to_grid(calibration)
+    unscaled = not inputs.is_picture and needs_standardising(grids)
     if trim:
-        grids = inputs.to_grid(calibration)
-        lows, highs = np.quantile(grids, [trim, 1 - trim], axis=(0, 1, 2))
-        calibration = inputs.from_grid(np.clip(grids, lows, highs))
+        grids = np.clip(grids, *np.quantile(grids, [trim, 1 - trim], axis=(0, 1, 2)))
     if inputs.is_picture:
-        calibration.flat[:2] = 0, 255  # so that a pixel's int8 value is just 128 less
-    elif unscaled and not integer_io:
-        raise InputError(
-            "This model's channels differ too much in scale to share one int8 scale. "
-            "Add --io int8, which gives each its own."
-        )
+        grids.flat[:2] = 0, 255  # so that a pixel's int8 value is just 128 less
     elif unscaled:
         factor, offset = map(np.array, inputs.scaling)
-        calibration = inputs.from_grid(inputs.to_grid(calibration) * factor + offset)
+        grids = grids * factor + offset
     folded = for_integers(model, unscaled)
     with _stem_rounded(folded):
-        content = _convert(folded, card, calibration, integer_io)
-    if not integer_io:
-        return content, card
-    graph = flatbuffer_utils.convert_bytearray_to_object(content).subgraphs[0]
-    found = graph.tensors[graph.inputs[0]].quantization
-    scale, zero_point = found.scale[0] / factor, found.zeroPoint[0] + offset / found.scale[0]
-    return content, replace(card, input_scale=scale, input_zero_point=zero_point)
+        converted = _convert(folded, card, inputs.from_grid(grids), integer_io)
+    if integer_io:
+        graph = converted.subgraphs[0]
+        found = graph.tensors[graph.inputs[0]].quantization
+        scale, zero_point = found.scale[0] / factor, found.zeroPoint[0] + offset / found.scale[0]
+        return converted, replace(card, input_scale=scale, input_zero_point=zero_point)
+    if unscaled:
+        shape = (-1, *[1] * (len(inputs.shape) - 1) * inputs.channels_first)
+        _prepend(converted, schema.BuiltinOperator.ADD, offset.reshape(shape))
+        _prepend(converted, schema.BuiltinOperator.MUL, factor.reshape(shape))
+    return converted, card
+
+
+def _prepend(converted: schema.ModelT, code: int, constant: np.ndarray) -> None:
+    """Do this to the input first, in floats. The converter would round the input before it."""
+    graph, content = converted.subgraphs[0], np.frombuffer(constant.astype("<f4"), np.uint8)
+    (given,), result, kind = graph.inputs, len(graph.tensors), len(converted.operatorCodes)
+    for each in graph.operators:
+        each.inputs = [result if tensor == given else tensor for tensor in each.inputs]
+    operand = _made(schema.TensorT, shape=constant.shape, buffer=len(converted.buffers))
+    graph.tensors += [copy(graph.tensors[given]), operand]
+    converted.buffers.append(_made(schema.BufferT, data=content))
+    converted.operatorCodes.append(
+        _made(schema.OperatorCodeT, deprecatedBuiltinCode=code, builtinCode=code)
+    )
+    graph.operators.insert(
+        0, _made(schema.OperatorT, opcodeIndex=kind, inputs=[given, result + 1], outputs=[result])
+    )
+
+
+def _made(kind: type, **fields: object) -> object:
+    vars(made := kind()).update(fields)
+    return made
 
 
 def _convert(
@@ -79,7 +128,7 @@ def _convert(
     card: ModelCard,
     calibration: np.ndarray | None = None,
     integer_io: bool = False,
-) -> bytes:
+) -> schema.ModelT:
     with tempfile.TemporaryDirectory() as folder:
         write_saved_model(model, card, Path(folder), batch=1 if integer_io else None)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
@@ -89,9 +138,11 @@ def _convert(
             converter.representative_dataset = lambda: (
                 [np.asarray(image[np.newaxis], np.float32)] for image in calibration
             )
+            # Many boards' copies of tflite-micro refuse such layers, or miscompute them.
+            converter._experimental_disable_per_channel_quantization_for_dense_layers = True
         if integer_io:
             converter.inference_input_type = converter.inference_output_type = tf.int8
-        return converter.convert()
+        return flatbuffer_utils.convert_bytearray_to_object(converter.convert())
 
 
 def int8_file(
@@ -132,16 +183,13 @@ def _stem_rounded(model: keras.Model) -> Iterator[None]:
         stem.set_weights([kernel, *others])
 
 
-def _with_short_names(content: bytes) -> bytes:
+def _shorten_names(graph: schema.SubGraphT) -> None:
     """Number the tensors.
 
     The converter names each after all the operations fused into it. That wastes kilobytes, and
     makes the size of the file depend on how many layers the process has built before.
     """
-    model = flatbuffer_utils.convert_bytearray_to_object(content)
-    graph = model.subgraphs[0]
     for index, tensor in enumerate(graph.tensors):
         tensor.name = str(index)
     graph.tensors[graph.inputs[0]].name = INPUT_NAME
     graph.tensors[graph.outputs[0]].name = OUTPUT_NAME
-    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))

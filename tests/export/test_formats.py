@@ -1,5 +1,9 @@
+import os
+import subprocess
 import sys
 import zipfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +11,11 @@ import pytest
 
 from nas_a3c.errors import InputError, NasError
 from nas_a3c.export import runtimes
-from nas_a3c.export.card import read_card
-from nas_a3c.export.formats import check_output
+from nas_a3c.export.card import append_card, read_card
+from nas_a3c.export.formats import check_output, export_model
 from nas_a3c.export.keras_file import save_keras
 from nas_a3c.export.litert import int8_file
+from nas_a3c.files import partial_beside
 from nas_a3c.frameworks import keras
 from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.blocks import Conv, Pool
@@ -72,6 +77,7 @@ def test_a_file_holds_its_card_takes_any_batch_and_is_written_in_silence(
     exported = export(small, tmp_path / name)
     assert capfd.readouterr() == ("", "")
     assert list(tmp_path.iterdir()) == [exported.path]
+    check_output(exported.path, None)
     assert exported.accuracy == exported.keras_accuracy == 1
     assert exported.bytes == sum(p.stat().st_size for p in tmp_path.rglob("*") if p.is_file())
     assert read_card(exported.path) == card_for(SHAPE)
@@ -104,16 +110,17 @@ def test_a_keras_file_leaves_out_the_optimiser(tmp_path):
 def test_a_file_that_disagrees_with_keras_replaces_nothing(small, tmp_path, monkeypatch, wrong):
     monkeypatch.setattr(runtimes, "load_keras", lambda _: lambda x: np.full((len(x), 3), wrong))
     output = tmp_path / "model.keras"
-    output.write_text("earlier")
+    save_keras(small, card_for(SHAPE, "abc"), output)
     with pytest.raises(NasError, match=r"was not written.*differ from Keras"):
         export(small, output)
     assert list(tmp_path.iterdir()) == [output]
-    assert output.read_text() == "earlier"
+    assert read_card(output).classes == tuple("abc")
 
 
 def test_a_saved_model_is_replaced_only_by_one_that_passed(small, tmp_path, monkeypatch):
     earlier = tmp_path / "model" / "saved_model.pb"
-    earlier.parent.mkdir()
+    (earlier.parent / "assets.extra").mkdir(parents=True)
+    (earlier.parent / "assets.extra" / "nas_a3c.json").write_text(card_for(SHAPE).to_json())
     earlier.write_bytes(b"earlier")
     with monkeypatch.context() as patch:
         patch.setattr(runtimes, "load_saved_model", lambda _: lambda x: np.zeros((len(x), 3)))
@@ -123,6 +130,60 @@ def test_a_saved_model_is_replaced_only_by_one_that_passed(small, tmp_path, monk
     export(small, earlier.parent)
     assert earlier.read_bytes() != b"earlier"
     assert list(tmp_path.iterdir()) == [earlier.parent]
+
+
+@pytest.mark.parametrize(
+    "name", ["m.py", "m.h", "m.keras", "m.onnx", "m.tflite", "m/saved_model.pb"]
+)
+def test_a_users_own_file_is_replaced_only_by_force(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("# Uses a model that was written by nas-a3c.")
+    output = tmp_path / Path(name).parts[0]
+    with pytest.raises(InputError, match=r"not an earlier export.*--force"):
+        check_output(output, None)
+    check_output(output, None, force=True)
+
+
+def test_exported_code_is_replaced_until_it_is_edited(small, tmp_path):
+    output = export(small, tmp_path / "model.py").path
+    check_output(output, None)
+    output.write_text(output.read_text().replace("Conv2D", "SeparableConv2D"))
+    with pytest.raises(InputError, match="not an earlier export"):
+        check_output(output, None)
+
+
+def test_what_a_killed_export_left_is_cleared_and_a_live_ones_kept(small, tmp_path, monkeypatch):
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended, monkeypatch.context() as patch:
+        patch.setattr(os, "getpid", lambda: ended.pid)
+        partial_beside(tmp_path / "a.onnx").touch()
+        (partial_beside(tmp_path / "a") / "variables").mkdir(parents=True)
+    kept = {partial_beside(tmp_path / "b.onnx"), tmp_path / ".partial-notes.txt"}
+    for file in kept:
+        file.touch()
+    kept.add(export(small, tmp_path / "model.keras").path)
+    assert set(tmp_path.iterdir()) == kept
+
+
+@pytest.mark.parametrize(
+    ("rare", "lost", "refusal"),
+    [(50, 50, "accuracy is 50.0%"), (5, 5, "balanced accuracy is 50.0%"), (50, 5, ""), (1, 1, "")],
+)
+def test_an_export_far_below_its_source_is_refused(tmp_path, monkeypatch, rare, lost, refusal):
+    values = keras.Input((2,))
+    model, labels = keras.Model(values, values * 1), np.int32(np.arange(100) < rare)
+    answers = np.eye(2)[np.where(np.arange(100) < lost, 0, labels)]
+    monkeypatch.setattr(
+        "nas_a3c.export.litert.write_truest", lambda _, card, path, *__: append_card(card, path)
+    )
+    monkeypatch.setattr(runtimes, "load_litert", lambda _: lambda x: answers[: len(x)])
+    given = {"calibration": answers, "images": np.eye(2)[labels], "labels": labels}
+    card = replace(card_for((2,), "ab"), dtype="float32")
+    write = partial(export_model, model, card, tmp_path / "m.tflite", quantize="int8", **given)
+    if refusal:
+        with pytest.raises(InputError, match=f"export's {refusal}.*Keras model 100.0%.*--force"):
+            write()
+        assert not list(tmp_path.iterdir())
+    assert write(force=bool(refusal)).accuracy == 1 - lost / 100
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from nas_a3c import InputError
 from nas_a3c.export import micro
@@ -92,15 +93,42 @@ def test_the_header_compiles_and_keeps_names_as_text(picture, tmp_path, compiler
     assert subprocess.check_output(tmp_path / "main").decode() == "|".join(CLASSES) + "|TFL3|0.25"
 
 
-def test_channels_on_unlike_scales_each_get_their_own(tmp_path):
-    text = "sequence(along=rows) | learned(stride=1, width=8) | res(kernel=3x1) | pooled"
-    _, model, card = made(SENSORS, text)
-    samples = np.random.default_rng(0).normal(SENSORS.mean, SENSORS.deviation, (16, 40, 2))
-    with pytest.raises(InputError, match="Add --io int8"):
-        export(model, card, tmp_path / "m.tflite", samples, quantize="int8")
-    exported = export(model, card, tmp_path / "m.tflite", samples, quantize="int8", io="int8")
-    first, second = read_card(exported.path).input_scale
-    assert (exported.difference < 0.05, first / second) == (True, pytest.approx(1e5))
+@pytest.mark.parametrize(
+    ("inputs", "io"),
+    [
+        (SENSORS, "int8"),
+        (replace(SENSORS, shape=(2, 40), channels_first=True), "float"),
+        (replace(SENSORS, mean=(0, 0), deviation=(1e-9, 2e-9)), "int8"),
+        (replace(SENSORS, mean=(0, 0), deviation=(1e9, 2e9)), "float"),
+    ],
+)
+def test_unlike_tiny_and_huge_channels_keep_their_detail(tmp_path, inputs, io):
+    text = "sequence(along=rows) | learned(stride=1, width=8) | conv(kernel=3x1, width=8) | pooled"
+    _, model, card = made(inputs, text)
+    rng = np.random.default_rng(0)
+    spread = rng.uniform(0.2, 2, (16, 1, 1, 2)) * inputs.deviation
+    samples = inputs.from_grid(rng.normal(inputs.mean, spread, (16, *inputs.grid)))
+    assert np.ptp(model(np.float32(samples)), axis=0).max() > 0.1
+    exported = export(model, card, tmp_path / "m.tflite", samples, quantize="int8", io=io)
+    assert exported.difference < 0.03
+    if io == "int8":
+        first, second = np.divide(read_card(exported.path).input_scale, inputs.deviation)
+        assert first == pytest.approx(second)
+
+
+def test_a_dense_layer_has_one_scale_as_older_interpreters_need(picture):
+    model = schema.ModelT.InitFromPackedBuf(content_of(picture[2].read_text()))
+    graph, codes = model.subgraphs[0], [each.builtinCode for each in model.operatorCodes]
+    scales = [
+        len(graph.tensors[each.inputs[1]].quantization.scale)
+        for each in graph.operators
+        if codes[each.opcodeIndex] == schema.BuiltinOperator.FULLY_CONNECTED
+    ]
+    assert scales == [1]
+
+
+def test_a_header_may_be_replaced(picture):
+    check_output(picture[2], None)
 
 
 def test_without_the_interpreter_the_arena_is_called_an_estimate(monkeypatch):
