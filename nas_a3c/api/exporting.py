@@ -12,6 +12,7 @@ from nas_a3c.export.model import Model
 from nas_a3c.export.runtimes import keras_classifier
 from nas_a3c.files import is_whole_archive, unpack
 from nas_a3c.records import Evaluation, Threshold
+from nas_a3c.report.output import check_outside_runs
 from nas_a3c.run.description import model_card
 from nas_a3c.run.display import Display
 from nas_a3c.run.retrain import retrain
@@ -87,12 +88,13 @@ def choose(folder: RunFolder, trial: int | None) -> Choice:
 def export(
     folder: RunFolder,
     output: Path,
+    display: Display,
     trial: int | None,
     train: Any,
     quantize: str | None,
     io: str | None,
     dataset: Any,
-    display: Display,
+    force: bool,
 ) -> list[str]:
     """Write the file, and return what there is to say about it."""
     seconds = parse_duration("--train", train)
@@ -101,16 +103,21 @@ def export(
             raise InputError("An Optuna study holds every trial, and takes only --output.")
         from nas_a3c.report.study import write_study
 
-        write_study(folder.path, output)
+        if not force:
+            check_outside_runs(output, folder)
+        write_study(folder.path, output, force)
         return [f"Wrote {output}. Open it with: optuna-dashboard sqlite:///{output}"]
 
-    check_output(output, quantize, io)
     choice = choose(folder, trial)
-    mends = choice.published and not choice.file and not seconds
-    if output.resolve() == folder.model.resolve() and not mends:
-        raise InputError(f"{output} is the run's own model. Choose another --output.")
-    images_seen = choice.evaluation.images_seen
+    is_lost = choice.published and not choice.file
+    mends = is_lost and not seconds and output.resolve() == folder.model.resolve()
+    if not (force or mends):
+        check_outside_runs(output, folder)
+    check_output(output, quantize, io, force or mends)
+    start, earlier = choice.evaluation, (0.0, 0.0)
+    images_seen = start.images_seen
     if seconds:
+        earlier = start.val_accuracy or 0, start.val_balanced_accuracy or 0
         choice, images_seen = _trained_on(choice, seconds, dataset, display)
     samples, info = unpack(choice.samples), choice.info
     is_micro = io == "int8" or output.suffix == ".h"
@@ -124,6 +131,8 @@ def export(
         quantize=quantize,
         io=io,
         arena_estimate=choice.network.ram_bytes if is_micro else 0,
+        earlier=earlier,
+        force=force or mends,
     )
     lines = exported.describe().splitlines()
     if info.settings.get("positive") and not choice.threshold:

@@ -27,6 +27,9 @@ def export(
     dataset: Annotated[
         str | None, typer.Option(help="Where the run's data is now, for --train.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace any file, and accept a loss of accuracy.")
+    ] = False,
 ) -> None:
     """Write a model to a file, load it back and check it."""
     from nas_a3c.api.exporting import export as write
@@ -36,5 +39,5 @@ def export(
 
     confine_this_process()
     run, output = RunFolder.find(folder), output.expanduser()
-    for line in write(run, output, trial, train, quantize, io, dataset, Display()):
+    for line in write(run, output, Display(), trial, train, quantize, io, dataset, force):
         print(line)

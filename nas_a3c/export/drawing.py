@@ -4,15 +4,20 @@ import io
 
 import numpy as np
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 MOST_LINES = 12
 """A sequence with more channels is drawn as a map."""
-HEAT = (255, 60, 0)
+SOFTWARE = "nas-a3c"
+"""In each picture's metadata, which tells it from a user's own."""
+RED = (255, 60, 0)
 INK = (28, 36, 48)
 
 
-def draw(grid: np.ndarray, is_picture: bool, side: int, heat: np.ndarray | None = None) -> bytes:
-    """A PNG whose longer side is `side`. `heat` has the grid's rows and columns, from 0 to 1."""
+def draw(
+    grid: np.ndarray, is_picture: bool, side: int, heat_map: np.ndarray | None = None
+) -> bytes:
+    """A PNG whose longer side is `side`. `heat_map` has the grid's rows and columns, 0 to 1."""
     is_sequence = grid.shape[1] == 1
     if is_picture:
         image = _resized((grid[..., 0] if grid.shape[2] == 1 else grid).astype(np.uint8), side)
@@ -20,15 +25,19 @@ def draw(grid: np.ndarray, is_picture: bool, side: int, heat: np.ndarray | None 
         image = _lines(grid[:, 0].T, side)
     else:
         plane = grid[:, 0].T if is_sequence else np.hstack(list(np.moveaxis(grid, 2, 0)))
-        image = Image.fromarray(np.uint8(255 * _stretched(plane)))
+        image = Image.fromarray(np.uint8(255 * stretched(plane)))
         image = image.resize((side, side), Image.Resampling.NEAREST)
-    if heat is not None:
-        heat = heat.T if is_sequence else heat if is_picture else np.tile(heat, grid.shape[2])
-        cover = Image.fromarray(np.uint8(180 * heat)).resize(image.size, Image.Resampling.BILINEAR)
+    if heat_map is not None:
+        tiles = 1 if is_picture else grid.shape[2]
+        cover = Image.fromarray(
+            np.uint8(180 * (heat_map.T if is_sequence else np.tile(heat_map, tiles)))
+        )
+        cover = cover.resize(image.size, Image.Resampling.BILINEAR)
         grey = image.convert("L").convert("RGB")  # or a red object would pass for evidence
-        image = Image.composite(Image.new("RGB", image.size, HEAT), grey, cover)
-    buffer = io.BytesIO()
-    image.save(buffer, "PNG")
+        image = Image.composite(Image.new("RGB", image.size, RED), grey, cover)
+    buffer, notes = io.BytesIO(), PngInfo()
+    notes.add_text("Software", SOFTWARE)
+    image.save(buffer, "PNG", pnginfo=notes)
     return buffer.getvalue()
 
 
@@ -44,10 +53,10 @@ def _lines(channels: np.ndarray, side: int) -> Image.Image:
     image, lane = Image.new("RGB", (side, side), "white"), side / len(channels)
     across = np.linspace(0, side - 1, channels.shape[1])
     for number, values in enumerate(channels):
-        down = lane * (number + 0.9 - 0.8 * _stretched(values))
+        down = lane * (number + 0.9 - 0.8 * stretched(values))
         ImageDraw.Draw(image).line(np.column_stack([across, down]).ravel().tolist(), INK)
     return image
 
 
-def _stretched(values: np.ndarray) -> np.ndarray:
+def stretched(values: np.ndarray) -> np.ndarray:
     return (values - values.min()) / (float(np.ptp(values)) or 1.0)

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from nas_a3c.errors import InputError
-from nas_a3c.export.drawing import draw
+from nas_a3c.export.drawing import SOFTWARE, draw, stretched
 from nas_a3c.export.runtimes import Classifier, classify
-from nas_a3c.files import write_bytes
+from nas_a3c.files import clear_partials, write_bytes
 from nas_a3c.inputs import InputSpec
 
 WINDOWS = 49
@@ -37,8 +37,7 @@ def heat_map(
     for window, fall in zip(windows, odds[0] - odds[1:], strict=True):
         falls[window] += fall
         counts[window] += 1
-    heat = np.maximum(0, falls / counts)
-    return (heat - heat.min()) / (np.ptp(heat) or 1)
+    return stretched(np.maximum(0, falls / counts))
 
 
 def _windows(length: int, count: int) -> list[slice]:
@@ -56,16 +55,25 @@ class Explainer:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"--explain cannot use {folder}: {error.strerror}.") from error
+        clear_partials(folder)
 
     def write(self, classifier: Classifier, file: Path, values: np.ndarray, label: int) -> Path:
         grid = self._inputs.to_grid(values[np.newaxis])[0]
-        heat = heat_map(classifier, self._inputs, grid, label)
+        found = heat_map(classifier, self._inputs, grid, label)
         # Files in different folders may share a name.
         names = (f"{file.name}{f'-{n}' * (n > 1)}{SUFFIX}" for n in itertools.count(1))
-        output = self._folder / next(name for name in names if name.lower() not in self._taken)
-        self._taken.add(output.name.lower())
         try:
-            write_bytes(output, draw(grid, self._inputs.is_picture, SIDE, heat))
+            output = next(filter(self._is_free, map(self._folder.joinpath, names)))
+            write_bytes(output, draw(grid, self._inputs.is_picture, SIDE, found))
         except OSError as error:
-            raise InputError(f"{output} cannot be written: {error.strerror}.") from error
+            raise InputError(
+                f"--explain cannot write to {self._folder}: {error.strerror}."
+            ) from error
+        self._taken.add(output.name.lower())
         return output
+
+    def _is_free(self, path: Path) -> bool:
+        """Only a heat map from an earlier command is replaced."""
+        if path.name.lower() in self._taken:
+            return False
+        return not path.exists() or f"Software\0{SOFTWARE}".encode() in path.read_bytes()

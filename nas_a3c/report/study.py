@@ -30,15 +30,16 @@ _ATTRIBUTES = (
 )
 
 
-def write_study(folder: Path, output: Path) -> Path:
+def write_study(folder: Path, output: Path, force: bool = False) -> Path:
     """Write the finished trials to a new SQLite file, as one study named after the run.
 
     A trial's value is its first score, the only one that all trials have on equal terms.
     """
     run, output = RunFolder.find(folder), Path(output)
-    if output.exists():
-        # It could be a search.db, or hold studies of the user's own.
-        raise InputError(f"{output} already exists. Remove it, or choose another name.")
+    if output.is_dir() or (output.exists() and output.name.lower() == run.database.name):
+        raise InputError(f"{output} already exists, and is no study. Choose another name.")
+    if output.exists() and not force:  # Even an earlier export may since have gained notes.
+        raise InputError(f"{output} already exists. Choose another name, or add --force.")
     history = History.read(run)
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -20,3 +20,13 @@ def test_one_run_gets_its_report_and_several_a_comparison(tmp_path, monkeypatch,
     assert "2 runs compared" in written[1].read_text(encoding="utf-8")
     with pytest.raises(InputError, match="--output"):
         report(runs)
+
+
+def test_a_page_replaces_an_earlier_one_and_no_other(tmp_path):
+    create(run := tmp_path / "run").close()
+    for _ in range(2):
+        report([run], page := tmp_path / "index.html")
+    page.write_text(own := "<title>My results with nas-a3c, so far</title>")
+    with pytest.raises(InputError, match="is no report"):
+        report([run], page)
+    assert page.read_text() == own

@@ -26,8 +26,15 @@ def test_optuna_loads_the_first_scores_layers_and_failures(tmp_path):
     assert study.best_trial.duration.total_seconds() == pytest.approx(1.875)
 
 
-def test_a_study_never_replaces_a_file(run):
+def test_a_study_replaces_a_file_only_by_force(run, tmp_path):
+    (own := tmp_path / "own.db").write_text("notes")
+    with pytest.raises(InputError, match="--force"):
+        write_study(run, own)
+    assert write_study(run, own, force=True).read_bytes().startswith(b"SQLite")
+
+
+def test_a_study_never_replaces_a_runs_database(run):
     before = (run / "search.db").read_bytes()
     with pytest.raises(InputError, match="already exists"):
-        write_study(run, run / "search.db")
+        write_study(run, run / "search.db", force=True)
     assert (run / "search.db").read_bytes() == before
