@@ -31,7 +31,8 @@ def evaluate(
     """Score a run or a model file on every labelled input of `dataset`, whatever its split.
 
     `dataset` and the keywords that say how to read it are those of `search`. `card` is a run or
-    another model file, for a model that has lost its own. Returns what `evaluate --json` prints.
+    another model file, for a model that has lost its own. Returns what `evaluate --json` prints,
+    whose figures leave out the inputs that the model was trained on.
     """
     path = Path(model if isinstance(model, str | os.PathLike) else model.folder)
     return assessment(path, dataset, card, options).to_json()
@@ -55,7 +56,7 @@ def assessment(
     else:
         model, run = Model.open(path, lender), RunFolder((lender or path).parent)
     listing = datasets.listing_of(source, settings, model.card.classes)
-    return assess(model, listing, _trained_on(run, model.card.data), progress)
+    return assess(model, listing, _trained_on(run, model.card.data), progress, settings.force)
 
 
 def card_file(given: Place | None) -> Path | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from nas_a3c.store import LeaderboardRow, RunFolder, Store
 
 if TYPE_CHECKING:
-    from nas_a3c.export.predict import Predictions
+    from nas_a3c.export.predict import Labelling
     from nas_a3c.frameworks import keras
 
 
@@ -42,8 +42,11 @@ class Run:
 
         return choose(self._folder, trial=None).model()
 
-    def predict(self, inputs: Any) -> "Predictions":
-        """Label an array like those that the run was given, or the files at one or more paths."""
+    def predict(self, inputs: Any, *, force: bool = False) -> "Labelling":
+        """Label an array like those that the run was given, or the files at one or more paths.
+
+        `force` labels inputs on another scale than the training ones, which are otherwise refused.
+        """
         import numpy as np
 
         from nas_a3c.api.exporting import choose
@@ -52,8 +55,8 @@ class Run:
         model = choose(self._folder, trial=None).runnable()
         paths = inputs if isinstance(inputs, list | tuple) else [inputs]
         if all(isinstance(each, str | os.PathLike) for each in paths):
-            return label_files(model, [Path(each).expanduser() for each in paths])
-        return label_array(model, np.asarray(inputs))
+            return label_files(model, [Path(each).expanduser() for each in paths], force=force)
+        return label_array(model, np.asarray(inputs), force)
 
     def report(self, output: str | os.PathLike[str] | None = None) -> Path:
         """Write the report, by default as `report.html` in the run folder."""
@@ -70,18 +73,20 @@ class Run:
         quantize: str | None = None,
         io: str | None = None,
         dataset: Any = None,
+        force: bool = False,
         quiet: bool = False,
     ) -> Path:
         """Write the best model, or a trial's, in the format that the name's ending stands for.
 
         `train`, such as "5m", trains it further first, on the run's data; `dataset` gives that
-        data again if it has moved or was arrays.
+        data again if it has moved or was arrays. `force` writes it even over a file that is no
+        earlier export, into another run, or with far less accuracy than its source.
         """
         from nas_a3c.api.exporting import export
         from nas_a3c.run.display import Display
 
         display, path = Display(quiet=quiet), Path(output).expanduser()
-        for line in export(self._folder, path, trial, train, quantize, io, dataset, display):
+        for line in export(self._folder, path, display, trial, train, quantize, io, dataset, force):
             display.say(line)
         return path
 

@@ -11,6 +11,7 @@ from nas_a3c.api.evaluating import OPTIONS, assessment
 from nas_a3c.cli.options import with_settings
 from nas_a3c.cli.predict import Card, progress_bar
 from nas_a3c.evaluator.devices import confine_this_process
+from nas_a3c.export.assessment import Assessment
 from nas_a3c.report import terminal
 from nas_a3c.text import percent
 
@@ -34,14 +35,28 @@ def evaluate(
     if as_json:
         print(json.dumps(result.to_json(), indent=2))
     else:
-        console = Console()
-        terminal.print_scores("Result", result.scores, console)
-        terminal.print_classes(result.scores, console)
-        pairs = [(count, f"{true}, taken for {said}") for (true, said), count in result.confusions]
-        files = [
-            (percent(each.probability), f"{each.file}: {each.label}, taken for {each.predicted}")
-            for each in result.wrong
-        ]
-        terminal.print_rows(("Count", "Confusion"), pairs, MOST_ROWS, console)
-        terminal.print_rows(("Probability", "Wrong"), files, MOST_ROWS, console)
+        print_assessment(result)
     terminal.print_warnings(result.warnings, Console(stderr=True))
+
+
+def print_assessment(result: Assessment) -> None:
+    console, shown = Console(), result.untrained or result.whole
+    if result.untrained:
+        terminal.print_scores("Unseen" if result.seen else "Result", shown.scores, console)
+    else:
+        print("The model was trained on every one of these inputs, so they cannot test it.")
+    if result.seen:
+        scores = result.whole.scores
+        figure = scores.figures()[0]
+        print(
+            f"All inputs  {percent(figure.value)} {figure.name} on {scores.count:,}, "
+            f"flattered by the {result.seen:,} that the model was trained on"
+        )
+    terminal.print_classes(shown.scores, console)
+    pairs = [(count, f"{true}, taken for {said}") for (true, said), count in shown.confusions]
+    files = [
+        (percent(each.probability), f"{each.file}: {each.label}, taken for {each.predicted}")
+        for each in shown.wrong
+    ]
+    terminal.print_rows(("Count", "Confusion"), pairs, MOST_ROWS, console)
+    terminal.print_rows(("Probability", "Wrong"), files, MOST_ROWS, console)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from nas_a3c.errors import InputError
-from nas_a3c.text import printable
+from nas_a3c.text import printable, spreadsheet_cell
 
 Card = Annotated[
     Path | None,
@@ -35,6 +35,9 @@ def predict(
         typer.Option(metavar="DIR", help="Write each input there, with its evidence marked."),
     ] = None,
     card: Card = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Label inputs that are on another scale, too.")
+    ] = False,
 ) -> None:
     """Label images or arrays. Prints each file, its label and the label's probability."""
     from nas_a3c.export.predict import predict as label
@@ -44,7 +47,7 @@ def predict(
 
         card = card_file(card)
     with progress_bar("Labelling") as progress:
-        result = label(model, paths, progress, card=card, explain=explain)
+        result = label(model, paths, progress, card=card, explain=explain, force=force)
 
     if as_json:
         rows = [
@@ -56,7 +59,9 @@ def predict(
     else:
         for each in result.labelled:
             probability = each.probabilities[each.label]
-            print(printable(each.file), printable(each.label), f"{probability:.3f}", sep="\t")
+            print(
+                *map(spreadsheet_cell, (str(each.file), each.label, f"{probability:.3f}")), sep="\t"
+            )
     for skipped in result.skipped:
         print(printable(f"Skipped {skipped.path}: {skipped.reason}."), file=sys.stderr)
     if result.skipped:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nas_a3c.datasets import unlabelled
+from nas_a3c.datasets import scale, unlabelled
 from nas_a3c.datasets.dataset import SPLITS, Skipped
-from nas_a3c.datasets.images import to_grey
+from nas_a3c.datasets.images import Photo, to_grey
 from nas_a3c.datasets.listing import Listing
+from nas_a3c.datasets.photos import FilePixels
 from nas_a3c.datasets.pictures import ArrayPixels
+from nas_a3c.datasets.stacks import Stack
 from nas_a3c.datasets.values import ArrayValues
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec
@@ -24,11 +26,24 @@ class Batch:
     skipped: Sequence[Skipped] = ()
 
 
-def batches(listing: Listing, inputs: InputSpec) -> Iterator[Batch]:
-    if isinstance(listing.pixels, ArrayPixels | ArrayValues):
-        return _rows(listing, listing.pixels, inputs)
+def batches(listing: Listing, inputs: InputSpec, force: bool) -> Iterator[Batch]:
+    """Unless forced, refuses at once a split that is on another scale than the model's."""
+    pixels, splits = listing.pixels, np.unique(listing.splits)
+    titles = [f"{f'{SPLITS[n]} ' * (len(splits) > 1)}inputs of {listing.name}" for n in splits]
+    if isinstance(pixels, ArrayPixels | ArrayValues):
+        try:
+            stacks = [unlabelled.batch_of(each, inputs, labelled=True) for each in pixels.stacks]
+        except InputError as error:
+            raise InputError(f"{listing.name} does not suit this model: {error}.") from error
+        for stack, title in () if force else zip(stacks, titles, strict=False):
+            scale.check(unlabelled.sample_of(stack), inputs, title)
+        return _rows(stacks, inputs)
     if not inputs.is_picture:
         raise InputError(f"This model takes values of shape {inputs.shape}, not image files.")
+    if isinstance(pixels, FilePixels) and not force:
+        for split, title in zip(splits, titles, strict=True):
+            names = (listing.names[n] for n in np.flatnonzero(listing.splits == split).tolist())
+            unlabelled.check_photos([Photo(pixels.tree, name) for name in names], inputs, title)
     return _photos(listing, inputs)
 
 
@@ -48,14 +63,9 @@ def _photos(listing: Listing, inputs: InputSpec) -> Iterator[Batch]:
         done += len(block.images)
 
 
-def _rows(
-    listing: Listing, pixels: ArrayPixels | ArrayValues, inputs: InputSpec
-) -> Iterator[Batch]:
+def _rows(stacks: Sequence[Stack], inputs: InputSpec) -> Iterator[Batch]:
     done = 0
-    for stack in pixels.stacks:
-        try:
-            for block, _ in unlabelled.prepared(unlabelled.batch_of(stack, inputs), inputs):
-                yield Batch(block, done + np.arange(len(block)))
-                done += len(block)
-        except InputError as error:
-            raise InputError(f"{listing.name} does not suit this model: {error}.") from error
+    for stack in stacks:
+        for block, _ in unlabelled.prepared(stack, inputs):
+            yield Batch(block, done + np.arange(len(block)))
+            done += len(block)

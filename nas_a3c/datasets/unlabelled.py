@@ -1,13 +1,16 @@
-"""Arrays that a trained model is to label, prepared as its training data was."""
+"""Inputs that a trained model is to label, checked and prepared as its training data was."""
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from nas_a3c.datasets import depth, pictures
+from nas_a3c.datasets import depth, pictures, scale
 from nas_a3c.datasets.finding.npz import holds_inputs
+from nas_a3c.datasets.images import Photo, UnreadableImage, quiet_pillow
 from nas_a3c.datasets.listing import block_length, some
 from nas_a3c.datasets.stacks import InMemory, Stack, Stored, arrays_in, chunks_of, finite_rows
 from nas_a3c.datasets.trees import DiskTree
@@ -26,9 +29,11 @@ def stacks_in(path: Path, inputs: InputSpec) -> dict[str, Stack]:
     return {f"[{name}]" if len(fitting) > 1 else "": stack for name, stack in fitting.items()}
 
 
-def batch_of(stack: Stack, inputs: InputSpec) -> Stack:
-    """Refuses an array of any shape but the model's."""
-    if batch := _as_batch(stack, inputs):
+def batch_of(stack: Stack, inputs: InputSpec, labelled: bool = False) -> Stack:
+    """Refuses an array of any shape but the model's. If `labelled`, each row is an input."""
+    if labelled and _fits(stack.shape, inputs):
+        return stack
+    if not labelled and (batch := _as_batch(stack, inputs)):
         return batch
     raise _misfit([stack], inputs)
 
@@ -45,36 +50,51 @@ def prepared(stack: Stack, inputs: InputSpec) -> Iterator[tuple[np.ndarray, np.n
             yield pictures.fitted(whole, inputs.shape)[finite], finite
 
 
+def sample_of(stack: Stack) -> list[np.ndarray]:
+    """The rows that its scale is told by."""
+    picked, rows = set(scale.picks(stack.shape[0])), (r for c in chunks_of(stack) for r in c)
+    return [row.copy() for number, row in enumerate(rows) if number in picked]
+
+
+def check_photos(photos: Sequence[Photo], inputs: InputSpec, title: str) -> None:
+    """As `scale.check`. Only files of more than 8 bits have a scale of their own."""
+    floats, integers = list[np.ndarray](), list[np.ndarray]()
+    for number in scale.picks(len(photos)):
+        with suppress(UnreadableImage), quiet_pillow():  # Decoding reports it.
+            if (values := photos[number].deep_values()) is not None:
+                (floats if values.dtype.kind == "f" else integers).append(depth.sample_of(values))
+    scale.check(floats, inputs, title)
+    by_type = inputs.pixel_range in (None, (0, 1))
+    scale.check(integers, replace(inputs, pixel_range=(0, 65535)) if by_type else inputs, title)
+
+
 def _misfit(stacks: Sequence[Stack], inputs: InputSpec) -> InputError:
     held = [f"{each.dtype} of shape {each.shape}" for each in stacks]
     wanted = ", ".join(map(str, ("N", *inputs.shape)))
     return InputError(f"it holds {some(held, 3) or 'nothing'}, and the model takes ({wanted})")
 
 
+def _fits(shape: tuple[int, ...], inputs: InputSpec) -> bool:
+    """Pictures of any size are fitted, as photos are."""
+    return pictures.has_picture_shape(shape) if inputs.is_picture else shape[1:] == inputs.shape
+
+
 def _as_batch(stored: Stack, inputs: InputSpec) -> Stack | None:
-    """Pictures of any size are fitted, as photos are. A lone input is a batch of one."""
-
-    def fits(shape: tuple[int, ...]) -> bool:
-        return pictures.has_picture_shape(shape) if inputs.is_picture else shape[1:] == inputs.shape
-
+    """A lone input is a batch of one."""
     if stored.dtype.kind not in "buif" or 0 in stored.shape:
         return None
-    if fits(stored.shape):
-        return stored
-    if not fits((1, *stored.shape)):
-        return None
-    return InMemory(np.concatenate(list(chunks_of(stored)))[np.newaxis])
+    batch = stored if _fits(stored.shape, inputs) else None
+    if not _fits((1, *stored.shape), inputs):
+        return batch
+    lone = np.concatenate(list(chunks_of(stored)))
+    # Planes are a picture's colours if the model sees colour, and otherwise a grey picture each.
+    has_alpha = len(lone) == 4 and np.median(lone[3]) == lone.max()
+    is_colour = inputs.shape[-1] == 3 and (len(lone) == 3 or has_alpha)
+    return batch if batch and not is_colour else InMemory(lone[np.newaxis])
 
 
 def _pixel_range(stack: Stack, inputs: InputSpec) -> Range:
-    if stack.dtype == np.uint8:
-        return 0, 255
-    sample = np.concatenate([depth.sample_of(np.nan_to_num(chunk)) for chunk in chunks_of(stack)])
-    pixel_range = inputs.pixel_range or pictures.usual_range_of(sample)
-    if pixel_range is None or depth.is_far_outside(sample, pixel_range):
-        low, high = pixel_range or (0, 255)
-        raise InputError(
-            f"its values reach from {sample.min():g} to {sample.max():g}, and the model was "
-            f"trained on pictures from {low:g} to {high:g}"
-        )
-    return pixel_range
+    if stack.dtype == np.uint8 or inputs.pixel_range:
+        return inputs.pixel_range or (0, 255)
+    samples = [depth.sample_of(np.nan_to_num(chunk)) for chunk in chunks_of(stack)]
+    return pictures.usual_range_of(np.concatenate(samples)) or (0, 255)

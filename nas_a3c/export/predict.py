@@ -1,17 +1,17 @@
 """Labelling image files and arrays with a model file alone."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from nas_a3c.datasets import unlabelled
+from nas_a3c.datasets import scale, unlabelled
 from nas_a3c.datasets.formats import ARRAY_SUFFIXES, IMAGE_SUFFIXES, has_suffix
-from nas_a3c.datasets.images import UnreadableImage, quiet_pillow, read_image
+from nas_a3c.datasets.images import Photo, UnreadableImage, quiet_pillow, read_image
 from nas_a3c.datasets.stacks import InMemory
 from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.errors import InputError
@@ -19,6 +19,7 @@ from nas_a3c.export import runtimes
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.explain import SUFFIX, Explainer
 from nas_a3c.export.model import Model
+from nas_a3c.inputs import InputSpec
 
 _DECODERS = 4
 """Threads. Each may hold a full-size photo."""
@@ -46,7 +47,7 @@ class Skipped:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Labelling:
     labelled: tuple[Prediction, ...]
     skipped: tuple[Skipped, ...]
 
@@ -67,29 +68,34 @@ def predict(
     *,
     card: str | Path | None = None,
     explain: str | Path | None = None,
-) -> Predictions:
+    force: bool = False,
+) -> Labelling:
     """Label images and the rows of arrays, in order. Folders are searched for the model's kind.
 
     A path that cannot be read is returned as skipped, and costs none of the others.
     `card` is another model file, whose card to use. `explain` is a folder for heat maps.
+    `force` labels inputs that are on another scale than the model's, which are otherwise refused.
     """
     model = Model.open(Path(model_path), Path(card) if card else None)
-    return label_files(model, paths, on_progress, Path(explain) if explain else None)
+    return label_files(model, paths, on_progress, Path(explain) if explain else None, force)
 
 
-def label_array(model: Model, array: np.ndarray) -> Predictions:
+def label_array(model: Model, array: np.ndarray, force: bool = False) -> Labelling:
     """Every row gets a label, or none does, so that the two always line up."""
     inputs, labelled = model.card.inputs, list[Prediction]()
     names = (Path(f"[{row}]") for row in itertools.count())
     try:
         stack = unlabelled.batch_of(InMemory(array), inputs)
-        for block, finite in unlabelled.prepared(stack, inputs):
-            if not finite.all():
-                raise InputError(f"row {len(labelled) + finite.argmin()} has NaN or infinity")
-            labelled += _label(model, [(next(names), row) for row in block], None)
     except InputError as error:
         raise InputError(f"The array does not suit this model: {error}.") from error
-    return Predictions(tuple(labelled), ())
+    if not force:
+        scale.check(unlabelled.sample_of(stack), inputs, "inputs")
+    for block, finite in unlabelled.prepared(stack, inputs):
+        if not finite.all():
+            row = len(labelled) + finite.argmin()
+            raise InputError(f"The array does not suit this model: row {row} has NaN or infinity.")
+        labelled += _label(model, [(next(names), row) for row in block], None)
+    return Labelling(tuple(labelled), ())
 
 
 def label_files(
@@ -97,12 +103,12 @@ def label_files(
     paths: str | Path | Iterable[str | Path],
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     explain: Path | None = None,
-) -> Predictions:
+    force: bool = False,
+) -> Labelling:
     card = model.card
     files, skipped = _list_files([paths] if isinstance(paths, str | Path) else paths, card)
-    if not any(map(os.path.exists, files)):  # not worth the seconds that loading may take
-        skipped += [Skipped(file, "no such file") for file in files]
-        return Predictions((), tuple(skipped))
+    if not force:
+        _check_scale(files, card.inputs)
     explainer = Explainer(explain.expanduser(), card.inputs) if explain else None
     labelled, done = [], 0
     with ThreadPoolExecutor(_DECODERS) as pool, quiet_pillow():
@@ -114,7 +120,26 @@ def label_files(
                 labelled += _label(model, inputs, explainer)
             done += len(batch)
             on_progress(done, len(files))
-    return Predictions(tuple(labelled), tuple(skipped))
+    return Labelling(tuple(labelled), tuple(skipped))
+
+
+def _check_scale(files: list[Path], inputs: InputSpec) -> None:
+    """An array is a batch. So are the photos together, and the files of an input or a few."""
+    tree, arrays, strays = DiskTree(Path()), list(filter(_is_array, files)), []
+    photos = [Photo(tree, str(file)) for file in files if not _is_array(file)]
+    unlabelled.check_photos(photos, inputs, "images")
+    picked = set(scale.picks(len(arrays)))
+    for number, file in enumerate(arrays):
+        samples = {}
+        with suppress(InputError, OSError):  # Labelling reports it.
+            stacks = unlabelled.stacks_in(file, inputs)
+            samples = {name: unlabelled.sample_of(stack) for name, stack in stacks.items()}
+        for name, sample in samples.items():
+            if len(sample) >= scale.FEW:
+                scale.check(sample, inputs, f"inputs in {file}{name}")
+            elif number in picked:
+                strays += sample
+    scale.check(strays, inputs, "inputs")
 
 
 def _list_files(paths: Iterable[str | Path], card: ModelCard) -> tuple[list[Path], list[Skipped]]:

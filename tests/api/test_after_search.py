@@ -55,7 +55,7 @@ def test_the_whole_way(in_process, tmp_path, monkeypatch):
     assert summary["test"].items() <= nas_a3c.evaluate(second, "photos/test").items()
     everything = nas_a3c.evaluate("second/best.keras", "photos")
     assert everything["seen_in_training"] == summary["images"]["train"]
-    assert "flatters" in everything["warnings"][0]
+    assert everything["count"] == summary["images"]["validation"] + summary["images"]["test"]
 
     page = write_report(second.folder).read_text("utf-8")
     assert f"nas-a3c resume {second.folder.resolve()} --time" in page
@@ -118,8 +118,14 @@ def test_a_run_takes_arrays_as_they_were_given(trained):
     run = nas_a3c.load_run(folder / "run")
     assert np.mean(np.array(run.predict(images).labels, int) == labels) > 0.95
     result = nas_a3c.evaluate(run, (images, np.where(np.arange(300) < 10, 7, labels)))
-    assert (result["unknown_classes"], result["classes"]["7"]["count"]) == (["7"], 10)
+    assert (result["unknown_classes"], result["all_inputs"]["classes"]["7"]["count"]) == (["7"], 10)
     assert result["seen_in_training"] == summary["images"]["train"]
+    with pytest.raises(nas_a3c.InputError, match="and those from 0 to 1"):
+        nas_a3c.evaluate(run, (images * 255, labels))
+    assert nas_a3c.evaluate(run, (images * 255, labels), force=True)["count"] == 300
+    with pytest.raises(nas_a3c.InputError, match="another scale"):
+        run.predict(images * 255)
+    assert len(run.predict(images * 255, force=True).labels) == 300
     with pytest.raises(nas_a3c.InputError, match="row 2 has NaN"):
         run.predict(np.where(np.arange(4)[:, None, None, None] == 2, np.nan, images[:4]))
 

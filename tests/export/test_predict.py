@@ -45,7 +45,7 @@ def photos(tmp_path):
 def spy(tmp_path, monkeypatch):
     """Makes a model file for any inputs, and a list of what that model is then given."""
 
-    def make(inputs):
+    def make(inputs, classes="ab"):
         given = []
 
         def classify(classifier, batch):
@@ -54,7 +54,7 @@ def spy(tmp_path, monkeypatch):
 
         monkeypatch.setattr("nas_a3c.export.model._load", lambda *_: None)
         monkeypatch.setattr(runtimes, "classify", classify)
-        append_card(ModelCard.of(["a", "b"], inputs, ""), tmp_path / "spy.keras")
+        append_card(ModelCard.of(classes, inputs, ""), tmp_path / "spy.keras")
         return tmp_path / "spy.keras", given
 
     return make
@@ -121,10 +121,56 @@ def test_a_model_of_values_names_a_wrong_shape_and_refuses_images(spy, photos):
 def test_arrays_of_pictures_are_scaled_by_the_card_and_fitted(spy, tmp_path):
     model, given = spy(InputSpec((8, 8, 3), pixel_range=(0, 1)))
     np.save(tmp_path / "a.npy", np.full((2, 3, 16, 16), 0.2))
-    np.save(tmp_path / "b.npy", np.full((2, 8, 8, 3), 200.0))
-    (skipped,) = predict(model, [tmp_path / "a.npy", tmp_path / "b.npy"]).skipped
+    predict(model, tmp_path / "a.npy")
     np.testing.assert_array_equal(given, np.full((2, 8, 8, 3), 51))
-    assert "trained on pictures from 0 to 1" in skipped.reason
+
+
+@pytest.mark.parametrize(
+    ("channels", "shape", "opaque", "answers"),
+    [
+        (3, (3, 8, 8), False, 1),
+        (3, (4, 8, 8), True, 1),
+        (3, (4, 8, 8), False, 4),
+        (1, (3, 8, 8), False, 3),
+    ],
+)
+def test_planes_are_one_picture_if_the_model_sees_colour(
+    spy, tmp_path, channels, shape, opaque, answers
+):
+    model, given = spy(InputSpec((8, 8, channels)))
+    planes = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    planes[3:] |= np.uint8(255 * opaque)
+    np.save(tmp_path / "a.npy", planes)
+    assert len(predict(model, tmp_path / "a.npy").labelled) == answers
+    if answers == 1:
+        np.testing.assert_array_equal(given[0], planes[:3].transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize("files", [1, 12])
+def test_a_batch_on_another_scale_is_labelled_only_by_force(spy, tmp_path, files):
+    model, given = spy(InputSpec((20,), "float32", "none", mean=(0,), deviation=(3000,)))
+    clips = np.random.default_rng(0).uniform(-1, 1, (12, 20))
+    for number, part in enumerate(np.split(clips, files)):
+        np.save(tmp_path / f"{number}.npy", part)
+    assert "another scale" in str(run_command(model, tmp_path).exception)
+    assert not given
+    assert len(run_command(model, tmp_path, "--force").stdout.splitlines()) == 12
+
+
+def test_a_heat_map_replaces_an_earlier_one_and_no_other_picture(files, photos):
+    photo, own = photos / "deeper" / "0.png", photos / "0.png.heat.png"
+    own.write_bytes(photo.read_bytes())
+    for _ in range(2):
+        (only,) = predict(files[".onnx"], photo, explain=photos).labelled
+        assert only.explanation.name == "0.png-2.heat.png"
+    assert own.read_bytes() == photo.read_bytes()
+
+
+def test_a_spreadsheet_runs_no_label_and_no_file_name(spy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, _ = spy(InputSpec((8, 8, 1)), ["a", "=1+1"])
+    Image.new("L", (8, 8)).save("=2+2.png")
+    assert run_command(model, "=2+2.png").stdout == "'=2+2.png\t'=1+1\t0.600\n"
 
 
 def test_unreadable_paths_are_named_and_the_rest_still_labelled(files, photos):
