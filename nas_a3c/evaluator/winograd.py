@@ -5,6 +5,7 @@ are both taken as polynomials and evaluated at a few points, where convolving is
 Every step is a matrix product, so gradients come for free. Exported models do not use this.
 """
 
+import math
 from functools import cache, partial
 
 import numpy as np
@@ -19,6 +20,8 @@ POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
 """With infinity, enough for tiles of 8. These keep float32's relative error near 1e-4."""
 LONGEST_SEQUENCE = 96
 """The transforms are dense matrices, whose cost grows with the square of the length."""
+WIDEST_KERNEL = 14
+"""For more columns than this, oneDNN finds a kernel's gradient up to a hundred times as slowly."""
 
 
 def sped_up(model: keras.Model) -> keras.Model:
@@ -27,11 +30,16 @@ def sped_up(model: keras.Model) -> keras.Model:
         if not _is_ordinary(layer):
             continue
         shape, plain = layer.input.shape[1:], layer.strides == layer.dilation_rate == (1, 1)
-        if shape[1] == layer.kernel_size[1] == 1:
-            three = plain and layer.kernel_size[0] == 3 and shape[0] <= LONGEST_SEQUENCE
-            layer.convolution_op = convolve_sequence if three else partial(_convolve_lying, layer)
-        elif plain and layer.kernel_size == (3, 3) and cost.spared_flops(shape, layer.filters):
+        rows, columns = layer.kernel_size
+        if shape[1] == columns == 1:
+            if plain and rows == 3 and shape[0] <= LONGEST_SEQUENCE:
+                layer.convolution_op = convolve_sequence
+            elif rows <= WIDEST_KERNEL * layer.strides[0]:
+                layer.convolution_op = partial(_convolve_lying, layer)
+        elif plain and rows == columns == 3 and cost.spared_flops(shape, layer.filters):
             layer.convolution_op = convolve
+        elif WIDEST_KERNEL < columns <= WIDEST_KERNEL * layer.strides[1]:
+            layer.convolution_op = partial(_convolve_folded, layer.strides)
     return model
 
 
@@ -72,8 +80,31 @@ def _convolve_lying(layer: keras.Layer, sequences: Tensor, kernel: Tensor) -> Te
     row = ops.reshape(sequences, (count, 1, steps, inputs))
     filters = ops.reshape(kernel, (1, kernel.shape[0], inputs, -1))
     strides, dilations = (1, layer.strides[0]), (1, layer.dilation_rate[0])
-    x = ops.conv(row, filters, strides, "same", dilation_rate=dilations)
+    if kernel.shape[0] > WIDEST_KERNEL:
+        x = _convolve_folded(strides, row, filters)
+    else:
+        x = ops.conv(row, filters, strides, "same", "channels_last", dilations)
     return ops.reshape(x, (count, -1, 1, x.shape[-1]))
+
+
+def _convolve_folded(strides: tuple[int, int], images: Tensor, kernel: Tensor) -> Tensor:
+    """The columns of each stride become channels of one, which leaves the kernel few columns."""
+    (count, height, width, inputs), (rows, columns, _, filters) = images.shape, kernel.shape
+    down, across = strides
+    taps = math.ceil(columns / across)
+    above, below = _same_padding(height, rows, down)
+    left, _ = _same_padding(width, columns, across)
+    right = (math.ceil(width / across) + taps - 1) * across - width - left
+    x = ops.pad(images, ((0, 0), (above, below), (left, right), (0, 0)))
+    x = ops.reshape(x, (count, above + height + below, -1, across * inputs))
+    kernel = ops.pad(kernel, ((0, 0), (0, taps * across - columns), (0, 0), (0, 0)))
+    kernel = ops.reshape(kernel, (rows, taps, -1, filters))
+    return ops.conv(x, kernel, (down, 1), "valid", "channels_last")
+
+
+def _same_padding(side: int, kernel: int, stride: int) -> tuple[int, int]:
+    total = max(0, kernel - 1 - (side - 1) % stride)
+    return total // 2, total - total // 2
 
 
 @cache

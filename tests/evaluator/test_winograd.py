@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -12,23 +14,30 @@ def assert_close(found, expected):
     assert np.linalg.norm(found - expected) < 3e-4 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("sides", [(1, 1), (2, 5), (3, 3), (8, 8), (7, 9), (16, 14), (25, 6)])
-def test_outputs_and_gradients_are_those_of_a_plain_convolution(sides):
+def assert_all_close(found, expected):
+    for one, other in zip(found, expected, strict=True):
+        assert one.shape == other.shape
+        assert_close(one, other)
+
+
+def outputs_and_gradients(convolve, shapes):
+    """`shapes` are those of the inputs, the kernel and the outputs."""
     rng = np.random.default_rng(0)
-    shapes = (2, *sides, 5), (3, 3, 5, 7), (2, *sides, 7)
     *arguments, mixture = (ops.convert_to_tensor(rng.normal(size=s), "float32") for s in shapes)
 
-    def through(convolve):
-        def loss(arguments):
-            outputs = convolve(*arguments)
-            return ops.sum(outputs * mixture), outputs
+    def loss(arguments):
+        outputs = convolve(*arguments)
+        return ops.sum(outputs * mixture), outputs
 
-        gradients, outputs = backend.gradients(loss, arguments)
-        return outputs, *gradients
+    gradients, outputs = backend.gradients(loss, arguments)
+    return outputs, *gradients
 
-    plain = through(lambda images, kernel: ops.conv(images, kernel, padding="same"))
-    for found, expected in zip(through(winograd.convolve), plain, strict=True):
-        assert_close(found, expected)
+
+@pytest.mark.parametrize("sides", [(1, 1), (2, 5), (3, 3), (8, 8), (7, 9), (16, 14), (25, 6)])
+def test_outputs_and_gradients_are_those_of_a_plain_convolution(sides):
+    shapes = (2, *sides, 5), (3, 3, 5, 7), (2, *sides, 7)
+    plain = outputs_and_gradients(partial(ops.conv, padding="same"), shapes)
+    assert_all_close(outputs_and_gradients(winograd.convolve, shapes), plain)
 
 
 @pytest.mark.parametrize(
@@ -58,23 +67,43 @@ def test_only_layers_that_it_suits_are_changed(options, changed):
 
 
 @pytest.mark.parametrize(
-    ("steps", "options"),
+    ("sides", "kernel", "options"),
     [
-        (5, {}),
-        (24, {}),
-        (61, {}),
-        (200, {}),
-        (21, {"strides": (2, 1)}),
-        (9, {"dilation_rate": (2, 1)}),
+        ((5, 1), (3, 1), {}),
+        ((24, 1), (3, 1), {}),
+        ((61, 1), (3, 1), {}),
+        ((200, 1), (3, 1), {}),
+        ((21, 1), (3, 1), {"strides": (2, 1)}),
+        ((9, 1), (5, 1), {"dilation_rate": (2, 1)}),
+        ((672, 1), (15, 1), {"strides": (7, 1)}),
+        ((1000, 1), (23, 1), {"strides": (11, 1)}),
+        ((16_000, 1), (335, 1), {"strides": (167, 1)}),
+        ((50, 1), (16, 1), {"strides": (20, 1)}),
+        ((5, 1), (16, 1), {"strides": (2, 1)}),
+        ((30, 41), (17, 17), {"strides": 8}),
     ],
 )
-def test_a_sequence_is_convolved_as_keras_does_it(steps, options):
-    layer = keras.layers.Conv2D(7, (3, 1), padding="same", **options)
-    model = keras.Sequential([keras.Input((steps, 1, 5)), layer])
-    sequences = np.random.default_rng(0).normal(size=(2, steps, 1, 5)).astype(np.float32)
-    expected = model(sequences)
-    assert_close(winograd.sped_up(model)(sequences), expected)
-    assert "convolution_op" in vars(layer)
+def test_sequences_and_wide_kernels_give_the_outputs_and_gradients_of_keras(
+    sides, kernel, options, monkeypatch
+):
+    layer = keras.layers.Conv2D(7, kernel, padding="same", **options)
+    model = keras.Sequential([keras.Input((*sides, 5)), layer])
+    shapes = (2, *sides, 5), (*kernel, 5, 7), (2, *model.output_shape[1:])
+    expected = outputs_and_gradients(layer.convolution_op, shapes)
+
+    def narrow_only(images, kernel, *arguments, conv=ops.conv):
+        assert kernel.shape[1] <= winograd.WIDEST_KERNEL
+        return conv(images, kernel, *arguments)
+
+    monkeypatch.setattr(ops, "conv", narrow_only)
+    winograd.sped_up(model)
+    assert_all_close(outputs_and_gradients(vars(layer)["convolution_op"], shapes), expected)
+
+
+def test_a_long_kernel_that_folding_cannot_shorten_stays_upright():
+    layer = keras.layers.Conv2D(7, (15, 1), padding="same")
+    winograd.sped_up(keras.Sequential([keras.Input((48, 1, 5)), layer]))
+    assert "convolution_op" not in vars(layer)
 
 
 def test_the_saving_counts_on_a_cpu_only_and_never_in_flops():
