@@ -17,10 +17,10 @@ TICK_SECONDS = 0.5
 
 
 def main() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # On Windows, loading SciPy hangs while a thread waits on standard input (numpy issue 24290).
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a library prints must not land among the answers
-    inbox: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
     last_tick = 0.0
 
     def send(kind: str, content: Any = None) -> None:
@@ -33,9 +33,11 @@ def main() -> None:
             last_tick = time.monotonic()
             send("tick")
 
-    setup = inbox.get()
+    setup = pickle.load(requests)
     runner_class = pkgutil.resolve_name(setup.runner)
     runner = runner_class(Dataset.open(setup.data), setup.cache_bytes, tick)
+    inbox: queue.Queue[Any] = queue.Queue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     while True:
         job = inbox.get()
         try:

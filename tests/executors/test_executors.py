@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -68,6 +69,12 @@ def test_trainers_use_onednn_unless_the_user_says_otherwise(setup, monkeypatch, 
         monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", own)
     with closing(LocalExecutor(setup, [Placement(threads=1)])) as executor:
         assert executor.run(("variable", "TF_ENABLE_ONEDNN_OPTS")) == found
+
+
+def test_a_trainer_does_not_wait_on_standard_input_where_windows_would_hang_for_it(setup):
+    setup = replace(setup, runner="tests.executors.witness:Witness")
+    with closing(LocalExecutor(setup, [Placement(threads=1)])) as executor:
+        assert executor.run(ECHO) == {"threads at the start": 1, "input is null": True}
 
 
 def test_jobs_run_side_by_side_in_other_processes_with_the_data(executor, digits):
