@@ -4,30 +4,70 @@ import io
 import logging
 import os
 import sys
+import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+)
+from functools import wraps
 from pathlib import Path
 
 STDOUT, STDERR = 1, 2
 
 
-@contextmanager
+def process_wide(change: Callable[..., Iterator[None]]) -> Callable[..., AbstractContextManager]:
+    """As `contextmanager`, for a change that all threads see. It needs no `finally`.
+
+    The first thread in makes the change, and the last one out undoes it. If each put back what it
+    had found, the last could put back another's change for good.
+    """
+    lock, inside = threading.Lock(), Counter[tuple]()
+    undoing = defaultdict[tuple, ExitStack](ExitStack)
+
+    @contextmanager
+    @wraps(change)
+    def shared(*arguments: object) -> Iterator[None]:
+        with lock:
+            if not inside[arguments]:
+                undoing[arguments].enter_context(contextmanager(change)(*arguments))
+            inside[arguments] += 1
+        try:
+            yield
+        finally:
+            with lock:
+                inside[arguments] -= 1
+                if not inside[arguments]:
+                    undoing[arguments].close()
+
+    return shared
+
+
+@process_wide
 def silenced(descriptor: int) -> Iterator[None]:
     """Drop what is written to a file descriptor, as by C++ code, which no log setting reaches."""
     sys.stdout.flush()
     sys.stderr.flush()
     saved = os.dup(descriptor)
-    try:
-        with Path(os.devnull).open("wb") as sink:
-            os.dup2(sink.fileno(), descriptor)
-            yield
-    finally:
-        os.dup2(saved, descriptor)
-        os.close(saved)
+    with Path(os.devnull).open("wb") as sink:
+        os.dup2(sink.fileno(), descriptor)
+    yield
+    os.dup2(saved, descriptor)
+    os.close(saved)
 
 
-@contextmanager
+@process_wide
+def no_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"):
+        yield
+
+
+@process_wide
 def quiet() -> Iterator[None]:
     """Drop prints, warnings and log records too. Exceptions still pass."""
     disabled = logging.root.manager.disable
@@ -37,10 +77,8 @@ def quiet() -> Iterator[None]:
         # Not into a file: a log handler made meanwhile would keep it after it is closed.
         redirect_stdout(io.StringIO()),
         redirect_stderr(io.StringIO()),
-        warnings.catch_warnings(action="ignore"),
+        no_warnings(),
     ):
         logging.disable(logging.CRITICAL)
-        try:
-            yield
-        finally:
-            logging.disable(disabled)
+        yield
+        logging.disable(disabled)

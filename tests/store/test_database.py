@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -215,6 +216,16 @@ def test_an_older_file_is_upgraded_but_only_a_writer_changes_it(path, tmp_path, 
         with Store.open(path, write=write) as store:
             assert store.progress().memo_hits == 42
         assert query(path, "SELECT memo_hits FROM progress") == [(on_disk,)]
+
+
+def test_threads_may_create_files_at_once(tmp_path):
+    def classes_of_a_new_run(number):
+        create(tmp_path / str(number)).close()
+        with closing(Store.open(tmp_path / str(number) / "search.db")) as store:
+            return store.info.classes
+
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(classes_of_a_new_run, range(4))) == {INFO.classes}
 
 
 def test_creating_never_overwrites_and_never_leaves_half_a_file(path, tmp_path):

@@ -1,5 +1,6 @@
 """Alembic's revisions of the schema. Imported only to create or upgrade a file."""
 
+import threading
 from pathlib import Path
 
 from alembic import command
@@ -8,6 +9,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 FOLDER = Path(__file__).parent
+_ONE_AT_A_TIME = threading.Lock()
+"""Alembic keeps the connection that it is working on in global variables."""
 
 
 def known_revisions() -> list[str]:
@@ -19,4 +22,5 @@ def upgrade(connection: Connection) -> None:
     """Bring the database to the newest revision, inside the caller's transaction."""
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ONE_AT_A_TIME:
+        command.upgrade(config, "head")
