@@ -6,8 +6,9 @@ module takes seconds, so whatever `--help`, `show` and `report` reach must not d
 
 import logging
 import os
+from collections.abc import Iterator
 
-from nas_a3c.quiet import STDERR, silenced
+from nas_a3c.quiet import STDERR, process_wide, silenced
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 with silenced(STDERR):
@@ -16,4 +17,13 @@ with silenced(STDERR):
 for _name in ("tensorflow", "absl"):
     logging.getLogger(_name).setLevel(logging.ERROR)
 
-__all__ = ["keras"]
+__all__ = ["channels_last", "keras"]
+
+
+@process_wide
+def channels_last() -> Iterator[None]:
+    """Layers made meanwhile keep this order, whatever a user's keras.json says for their own."""
+    users = keras.config.image_data_format()
+    keras.config.set_image_data_format("channels_last")
+    yield
+    keras.config.set_image_data_format(users)
