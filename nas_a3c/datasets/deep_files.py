@@ -1,71 +1,118 @@
-"""Getting all the bits of a deep image file out of Pillow, whose own conversions lose them."""
+"""Image files whose values are not plain bytes. Pillow cuts many short, or misreads them."""
 
-import re
-import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import IO, BinaryIO, cast
 
+import imagecodecs
+import netpbmfile
 import numpy as np
+import tifffile
 from PIL import Image
 from PIL.ImageFile import ImageFile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from nas_a3c.datasets.depth import eight_bit
+from nas_a3c.errors import InputError
 from nas_a3c.inputs import Range
 
-Reopen = Callable[[], AbstractContextManager[ImageFile]]
-
-_SIXTEEN_BITS = (0.0, 65535.0)
-_OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
-
-
-def is_deep(image: ImageFile) -> bool:
-    """Ask before the image is loaded."""
-    return _is_deep_grey(image) or bool(re.fullmatch("RGB[AX]?;16[BLN]", _raw_mode(image)))
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_COLOURS: dict[int, int] = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
 
 
-def values_of(image: ImageFile, reopen: Reopen) -> np.ndarray:
-    """A deep image's grey or RGB values."""
-    if _is_deep_grey(image):
-        unsigned = _raw_mode(image) == "I;32N"  # Pillow holds these as signed.
-        values = np.asarray(image)
-        if not np.isfinite(values).all():
+@dataclass(frozen=True)
+class DeepImage:
+    """Its size is as stored, before `orientation` turns it."""
+
+    height: int
+    width: int
+    orientation: int
+    decode: Callable[[], np.ndarray]
+    """Gives grey or RGB, either of which alpha may follow."""
+
+    def values(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """Grey or RGB, and alpha if there is any."""
+        bands = np.atleast_3d(self.decode())
+        if not np.isfinite(bands).all():
             raise ValueError("it has NaN or infinite pixels")
-        return values.view(np.uint32) if unsigned else values
-    # Of 16-bit colour, Pillow keeps the high byte. Told the other byte order, it keeps the low one.
-    with reopen() as again:
-        mode = _raw_mode(again)
-        swapped = mode[:-1] + _OTHER_BYTE_ORDER[mode[-1]]
-        again.tile = [
-            tile._replace(args=(swapped, *tile[3][1:]) if isinstance(tile[3], tuple) else swapped)
-            for tile in again.tile
-        ]
-        return (np.asarray(image).astype(np.uint16) << 8 | np.asarray(again))[..., :3]
+        colour = bands[..., 0] if bands.shape[2] < 3 else bands[..., :3]
+        return colour, None if bands.shape[2] % 2 else bands[..., -1]
+
+    def flattened(self, pixel_range: Range | None) -> Image.Image:
+        """With 8 bits a channel. With no range, its type decides the scale."""
+        colour, alpha = self.values()
+        # A range of floats says nothing of integers.
+        if pixel_range is None or (pixel_range == (0, 1) and colour.dtype.kind != "f"):
+            pixel_range = _range_by_type(colour)
+        flat = Image.fromarray(eight_bit(colour, pixel_range))
+        if alpha is not None:
+            flat.putalpha(Image.fromarray(eight_bit(alpha, _range_by_type(alpha))))
+        return flat
 
 
-def flattened(image: ImageFile, pixel_range: Range | None, reopen: Reopen) -> Image.Image:
-    """Any image, loaded and with 8 bits a channel. With no range, its type decides the scale."""
-    if pixel_range == (0, 1) and image.mode != "F":  # A range of floats says nothing of integers.
-        pixel_range = None
-    if not is_deep(image) or (not _is_deep_grey(image) and pixel_range in (None, _SIXTEEN_BITS)):
-        image.load()
-        return image
-    values = values_of(image, reopen)
-    by_type = (0.0, 1.0 if values.max() < 2 else 255.0) if image.mode == "F" else _SIXTEEN_BITS
-    scaled = eight_bit(values, pixel_range or by_type)
-    if "transparency" in image.info:
-        clear = values == image.info["transparency"]
-        scaled[clear if clear.ndim == 2 else clear.all(axis=2)] = 255
-    flat = Image.fromarray(scaled)
-    if image.mode == "RGBA":
-        flat.putalpha(image.getchannel("A"))
-    return flat
+def deep_tiff(file: IO[bytes]) -> DeepImage | None:
+    file.seek(0)
+    if file.read(4) not in _TIFF_SIGNATURES:
+        return None
+    page = tifffile.TiffFile(file, offset=0).pages.first
+    if page.dtype in (bool, np.uint8) or page.photometric not in _COLOURS:
+        return None
+    orientation = page.tags.valueof("Orientation", 1)
+    return DeepImage(page.imagelength, page.imagewidth, orientation, lambda: _tiff_bands(page))
 
 
-def _is_deep_grey(image: ImageFile) -> bool:
-    return image.mode[0] in "IF"
+def deep_decoder(image: ImageFile, file: IO[bytes]) -> Callable[[], np.ndarray] | None:
+    """For a file that Pillow has opened, and not yet loaded."""
+
+    def png() -> np.ndarray:
+        file.seek(0)
+        return imagecodecs.png_decode(file.read())
+
+    def ppm() -> np.ndarray:
+        stored = netpbmfile.NetpbmFile(cast(BinaryIO, file))
+        first = stored.asarray().reshape(-1, image.height, image.width, 3)[0]
+        return np.rint(first * (65535 / stored.maxval)).astype(np.uint16)  # as Pillow does for grey
+
+    match image.format, image.tile[0][3] if image.tile else None:
+        case "PNG", str(layout) if ";16" in layout:
+            return png
+        case "PPM", ("RGB", brightest) if brightest > 255:
+            return ppm
+    return (lambda: np.asarray(image)) if image.mode[0] in "IF" else None
 
 
-def _raw_mode(image: ImageFile) -> str:
-    """How the file lays out a pixel."""
-    arguments = image.tile[0][3] if image.tile else ""
-    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+def _tiff_bands(page: tifffile.TiffPage) -> np.ndarray:
+    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+    bands = np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    count = _COLOURS[page.photometric]
+    colour, alpha, full = (
+        bands[..., :count],
+        bands[..., count : count + 1],
+        _range_by_type(bands)[1],
+    )
+    if page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE:
+        colour = full - colour if bands.dtype.kind == "f" else ~colour
+    if page.photometric == PHOTOMETRIC.SEPARATED:
+        colour = (full - colour[..., :3]) * (1 - colour[..., 3:] / full)
+    if page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,):
+        colour = np.minimum(colour / np.maximum(alpha / full, 1e-6), full)
+    if page.extrasamples[:1] == (EXTRASAMPLE.UNSPECIFIED,):
+        # Of compressed planes Pillow shows the first, and models have been trained on that.
+        shows_first = (
+            page.planarconfig == PLANARCONFIG.SEPARATE and page.compression != COMPRESSION.NONE
+        )
+        if count == 1 and not shows_first:
+            raise InputError(f"{bands.shape[2]} bands, neither grey nor RGB; save them in an .npz")
+        alpha = alpha[..., :0]
+    return np.dstack([colour.astype(bands.dtype, copy=False), alpha])
+
+
+def _range_by_type(values: np.ndarray) -> Range:
+    if values.dtype.kind == "f":
+        return 0.0, 1.0 if values.max() < 2 else 255.0
+    return (-128.0, 127.0) if values.dtype == np.int8 else (0.0, 65535.0)

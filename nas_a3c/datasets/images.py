@@ -1,22 +1,23 @@
 """Turning one image file into pixels. Search and `predict` both decode here."""
 
 import hashlib
+import logging
 import threading
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from nas_a3c.datasets import deep_files
+from nas_a3c.datasets.deep_files import DeepImage, deep_decoder, deep_tiff
 from nas_a3c.datasets.formats import advice_on
 from nas_a3c.datasets.trees import DiskTree, Tree
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import Range
+from nas_a3c.quiet import no_warnings, process_wide
 
 STRETCH = "stretch"
 """The whole picture scaled to the target's height and width: bilinear, with antialiasing."""
@@ -88,9 +89,7 @@ class Photo:
     def size(self) -> tuple[int, int]:
         """The upright height and width."""
         with self._opened() as image:
-            # Pillow itself turns a TIFF's size. Asking a PNG for late EXIF data would decode it.
-            has_exif = "exif" in image.info and image.format != "TIFF"
-            if has_exif and _orientation(image) in _QUARTER_TURNS:
+            if _early_orientation(image) in _QUARTER_TURNS:
                 return image.width, image.height
             return image.height, image.width
 
@@ -103,30 +102,34 @@ class Photo:
             return digest.digest()
 
     def deep_values(self) -> np.ndarray | None:
-        """Its values as they are stored, if they have more than 8 bits."""
+        """Its values as they are stored, if they are not plain bytes."""
         with self._opened() as image:
-            return deep_files.values_of(image, self._opened) if deep_files.is_deep(image) else None
+            return image.values()[0] if isinstance(image, DeepImage) else None
 
     def pixels(self, size: tuple[int, int], pixel_range: Range | None) -> np.ndarray:
         """The picture as a viewer shows it on a white page, as uint8 RGB of this size."""
         with self._opened() as image:
-            # JPEG decodes several times faster at a reduced scale. Twice the target loses nothing.
-            image.draft(None, (2 * max(size),) * 2)
+            if not isinstance(image, DeepImage):
+                # JPEG decodes several times faster if reduced. Twice the target loses nothing.
+                image.draft(None, (2 * max(size),) * 2)
             with _LIMIT.holding(image.width * image.height):
-                flat = deep_files.flattened(image, pixel_range, self._opened)
-                turn = _TO_UPRIGHT.get(_orientation(image))
+                if isinstance(image, DeepImage):
+                    flat, orientation = image.flattened(pixel_range), image.orientation
+                else:
+                    image.load()
+                    flat, orientation = image, _orientation(image)
+                turn = _TO_UPRIGHT.get(orientation)
                 return fit(flat if turn is None else flat.transpose(turn), size)
 
     @contextmanager
-    def _opened(self) -> Iterator[ImageFile.ImageFile]:
+    def _opened(self) -> Iterator[Image.Image | DeepImage]:
         with self._file() as file:
             if not file.read(1):
                 raise UnreadableImage(self.tree.path / self.name, "empty file")
-            # Given a path, Pillow maps an uncompressed TIFF, and scrambles one that lies sideways.
-            with Image.open(file, formats=_FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise Image.DecompressionBombError
-                yield image
+            image = deep_tiff(file) or _opened_by_pillow(file)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
 
     @contextmanager
     def _file(self) -> Iterator[IO[bytes]]:
@@ -173,12 +176,31 @@ def to_grey(rgb: np.ndarray) -> np.ndarray:
     return ((rgb @ weights + 0x8000) >> 16).astype(np.uint8)[..., np.newaxis]
 
 
-@contextmanager
+@process_wide
 def quiet_pillow() -> Iterator[None]:
-    """Pillow warns of odd metadata and of large photos, neither of which harms the pixels."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"PIL\.")
+    """Decoders warn of odd metadata and of large photos, neither of which harms the pixels."""
+    # Python prints a record only if no handler takes it.
+    handler, loggers = logging.NullHandler(), map(logging.getLogger, ("tifffile", "imagecodecs"))
+    with no_warnings(), ExitStack() as stack:
+        for logger in loggers:
+            logger.addHandler(handler)
+            stack.callback(logger.removeHandler, handler)
         yield
+
+
+def _opened_by_pillow(file: IO[bytes]) -> Image.Image | DeepImage:
+    # Given a path, Pillow maps an uncompressed TIFF, and scrambles one that lies sideways.
+    image = Image.open(file, formats=_FORMATS)
+    if decode := deep_decoder(image, file):
+        return DeepImage(image.height, image.width, _early_orientation(image), decode)
+    return image
+
+
+def _early_orientation(image: Image.Image | DeepImage) -> int:
+    """Pillow itself turns a TIFF's size. Asking a PNG for late EXIF data would decode it."""
+    if isinstance(image, DeepImage):
+        return image.orientation
+    return _orientation(image) if "exif" in image.info and image.format != "TIFF" else 1
 
 
 def _orientation(image: Image.Image) -> int:
@@ -197,6 +219,8 @@ def _reason(name: str, error: Exception) -> str:
         case UnidentifiedImageError():
             usual = "not a JPEG, PNG, BMP, GIF, TIFF, WebP or PPM image; convert it to one"
             return advice_on(name) or usual
+        case InputError():
+            return str(error)
         case OSError(strerror=str(reason)):
             return reason.lower()
         case _:

@@ -1,6 +1,4 @@
-import struct
-import zlib
-
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -26,17 +24,7 @@ def save(
 
 
 def write_colour_png(path, values):
-    """Pillow cannot write 16-bit colour."""
-
-    def chunk(content):
-        return (
-            struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
-        )
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", *values.shape[1::-1], 16, 2, 0, 0, 0)
-    lines = b"".join(b"\0" + line.astype(">u2").tobytes() for line in values)
-    parts = (header, b"IDAT" + zlib.compress(lines), b"IEND")
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts)))
+    path.write_bytes(imagecodecs.png_encode(values))  # Pillow cannot write 16-bit colour.
 
 
 @pytest.mark.parametrize(
