@@ -27,7 +27,7 @@ class InputSpec:
     channels_first: bool = False
     """Whether `shape` is (channels, steps) or (channels, height, width)."""
     mean: tuple[float, ...] = ()
-    """Of each channel of values, over the training split."""
+    """Of each channel of values, over the training split. Several make a map a sequence."""
     deviation: tuple[float, ...] = ()
     """The same, and never 0."""
 
@@ -36,11 +36,17 @@ class InputSpec:
         return self.dtype == PICTURES
 
     @property
+    def kind(self) -> str:
+        return "picture" if self.is_picture else "signal"
+
+    @property
     def grid(self) -> tuple[int, int, int]:
         """One input as height, width and channels. A sequence's steps are its height."""
         match self._channels_last:
             case (steps,):
                 return steps, 1, 1
+            case (steps, channels) | (steps, channels, 1) if len(self.mean) > 1:
+                return steps, 1, channels
             case (height, width) if is_map(self.shape) and not self.channels_first:
                 return height, width, 1
             case (steps, channels):

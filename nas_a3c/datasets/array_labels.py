@@ -2,7 +2,15 @@
 
 import numpy as np
 
+from nas_a3c.datasets.spelling import missing_labels
 from nas_a3c.errors import InputError
+
+
+def as_rows(labels: np.ndarray, count: int) -> np.ndarray:
+    """One label, or one row of flags, for each of `count` inputs. MATLAB saves them as columns."""
+    if labels.size == count:
+        return labels.ravel()
+    return labels.T if labels.ndim == 2 and len(labels) != count == labels.shape[1] else labels
 
 
 def label_words(labels: np.ndarray, title: str) -> list[str]:
@@ -18,6 +26,11 @@ def label_words(labels: np.ndarray, title: str) -> list[str]:
         )
     values = labels.tolist()
     words = {value: _word(value) for value in set(values)}
+    if missing := sorted(missing_labels(set(words.values()))):
+        raise InputError(
+            f"Some of the {title} have the label '{missing[0]}', which marks a missing one. "
+            "Remove them, or rename the class if it is one."
+        )
     return [words[value] for value in values]
 
 

@@ -6,10 +6,13 @@ from typing import Any, overload
 
 import numpy as np
 
-from nas_a3c.datasets import pictures, values
-from nas_a3c.datasets.array_labels import label_words
+from nas_a3c.datasets import checks, kinds, pictures
+from nas_a3c.datasets.array_labels import as_rows, label_words
 from nas_a3c.datasets.listing import TRAIN, Listing, Pixels, encode_labels
+from nas_a3c.datasets.settings import DataSettings
+from nas_a3c.datasets.spelling import whole_numbers
 from nas_a3c.datasets.stacks import InMemory, Stack, survey
+from nas_a3c.datasets.values import ArrayValues
 from nas_a3c.errors import InputError
 
 
@@ -22,7 +25,7 @@ class Part:
     title: str = "images"
 
 
-def read_pair(images: Any, labels: Any) -> Listing:
+def read_pair(images: Any, labels: Any, settings: DataSettings) -> Listing:
     """The Python API's `(images, labels)`."""
     try:
         part = Part(InMemory(np.asarray(images)), np.asarray(labels))
@@ -31,41 +34,52 @@ def read_pair(images: Any, labels: Any) -> Listing:
             "The images, or the labels, differ in shape. "
             "Resize the images to one size, or save them as files and pass the folder."
         ) from error
-    return list_parts("arrays", {TRAIN: part})
+    return list_parts("arrays", {TRAIN: part}, settings)
 
 
-def list_parts(name: str, parts: Mapping[int, Part]) -> Listing:
+def list_parts(name: str, parts: Mapping[int, Part], settings: DataSettings) -> Listing:
     """Check the arrays of each split, and list them one after another, training first."""
     labels: list[str] = []
+    widths = {}
     for part in parts.values():
         _check_images(part)
-        words = label_words(part.labels, part.title)
+        rows = as_rows(part.labels, part.images.shape[0])
+        words = label_words(rows, part.title)
+        if rows.ndim == 2:
+            widths[rows.shape[1]] = part.title
         if len(words) != part.images.shape[0]:
             raise InputError(
                 f"There are {part.images.shape[0]:,} {part.title} but {len(words):,} labels. "
                 "Give one label for each image."
             )
         labels += words
+    if len(widths) > 1:
+        listed = " and ".join(f"{width} for the {title}" for width, title in widths.items())
+        raise InputError(
+            f"The one-hot labels differ in their number of columns: {listed}. Encode all splits "
+            "together, or give each label as a name or a number."
+        )
     if len({part.images.shape[1:] for part in parts.values()}) > 1:
         shapes = ", ".join(f"{part.title} {part.images.shape[1:]}" for part in parts.values())
         raise InputError(f"The splits differ in shape: {shapes}. Give all images one shape.")
     stacks = {part.title: part.images for part in parts.values()}
-    lengths = [len(part.labels) for part in parts.values()]
+    lengths = [part.images.shape[0] for part in parts.values()]
     indices = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
     splits = np.repeat(np.array(list(parts), np.int8), lengths)
-    classes, numbers = encode_labels(labels)
-    pixels, warnings = _pixels(stacks)
-    return Listing(name, pixels, _Numbers(indices), classes, numbers, splits, warnings=warnings)
+    whole = whole_numbers(set(labels))
+    classes, numbers = encode_labels([whole.get(label, label) for label in labels])
+    return Listing(name, _pixels(stacks, settings), _Numbers(indices), classes, numbers, splits)
 
 
-def _pixels(stacks: Mapping[str, Stack]) -> tuple[Pixels, tuple[str, ...]]:
+def _pixels(stacks: Mapping[str, Stack], settings: DataSettings) -> Pixels:
     """The training split decides whether they are pictures or values."""
+    first, training = next(iter(stacks.items()))
+    if not pictures.has_picture_shape(training.shape):  # Refused before any of it is read.
+        checks.require_bearable(training.shape[1:], is_picture=False, force=settings.force)
     samples = {title: survey(stack, title) for title, stack in stacks.items()}
-    training, sample = next(zip(stacks.values(), samples.values(), strict=True))
-    if pictures.are_pictures(training, sample):
-        found = pictures.as_pictures(stacks, samples)
-        return found, found.warnings
-    return values.as_values(stacks), ()
+    if kinds.are_pictures(training, samples[first], settings.kind):
+        return pictures.as_pictures(stacks, samples)
+    return ArrayValues(tuple(stacks.values()), kinds.signal_spec(training))
 
 
 def _check_images(part: Part) -> None:

@@ -1,6 +1,6 @@
 """Decoding a listing once, splitting it, and writing the folder that `Dataset.open` maps.
 
-Identical images must be known before the split is, so pixels first go to a scratch file in the
+Copies and overlaps must be known before the split is, so pixels first go to a scratch file in the
 source's order and are then dealt out to the splits. Both passes hold one block at a time.
 """
 
@@ -10,27 +10,41 @@ import math
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from io import BufferedRandom
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
-from nas_a3c.datasets import checks, shuffled, splits, values
+from nas_a3c.datasets import checks, copies, overlaps, scale, splits, unlabelled, values
 from nas_a3c.datasets.dataset import IGNORED, MANIFEST, SPLITS, Names, Skipped, array_file
-from nas_a3c.datasets.images import STRETCH, to_grey
-from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress, Size, block_length, hash_each
+from nas_a3c.datasets.images import STRETCH, Photo, to_grey
+from nas_a3c.datasets.listing import (
+    NO_GROUP,
+    TEST,
+    TRAIN,
+    Listing,
+    Progress,
+    Size,
+    block_length,
+    hash_each,
+)
+from nas_a3c.datasets.partition import Ties, partition
+from nas_a3c.datasets.photos import FilePixels
+from nas_a3c.datasets.pictures import ArrayPixels
+from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.errors import NasError
 from nas_a3c.inputs import InputSpec, Range
-from nas_a3c.text import compact
+from nas_a3c.text import compact, plural
 
 _GREY_TOLERANCE = 2
 """Lossy formats leave the channels of a grey picture slightly apart."""
+_REPEATS = "a copy of a validation or test input, or overlaps one"
 
 
 @dataclass(frozen=True)
 class _Decoded:
-    scratch: IO[bytes]
+    scratch: BufferedRandom
     stored_shape: tuple[int, int, int]
     dtype: np.dtype
     channels: int
@@ -46,23 +60,30 @@ class _Decoded:
         image_bytes = math.prod(self.stored_shape) * self.dtype.itemsize
         length = block_length(image_bytes)
         for start in range(0, len(indices), length):
-            rows = [self._read(index, image_bytes) for index in indices[start : start + length]]
-            images = np.frombuffer(b"".join(rows), self.dtype).reshape(-1, *self.stored_shape)
-            yield images if images.shape[3] == self.channels else to_grey(images)
+            yield self.read(indices[start : start + length])
 
-    def _read(self, index: int, image_bytes: int) -> bytes:
-        self.scratch.seek(int(index) * image_bytes)
-        return self.scratch.read(image_bytes)
+    def read(self, indices: np.ndarray) -> np.ndarray:
+        images = np.empty((len(indices), *self.stored_shape), self.dtype)
+        runs = np.flatnonzero(np.diff(indices, prepend=-2) != 1).tolist()
+        for start, stop in zip(runs, [*runs[1:], None], strict=True):
+            self.scratch.seek(int(indices[start]) * images[0].nbytes)
+            self.scratch.readinto(images[start:stop].data)
+        return images if images.shape[3] == self.channels else to_grey(images)
 
 
-def build(folder: Path, listing: Listing, size: Size, seed: int, progress: Progress) -> None:
+def build(
+    folder: Path, listing: Listing, size: Size, settings: DataSettings, progress: Progress
+) -> None:
     _require_room(folder, listing, size)
     pixel_range = listing.pixels.pixel_range(np.flatnonzero(listing.splits == TRAIN))
     with tempfile.TemporaryFile(dir=folder) as scratch:
         decoded = _decode(listing, size, pixel_range, scratch, progress)
         checks.require_classes(listing, decoded.splits)
-        units = splits.join(decoded.identities, listing.groups)
-        assigned = _assign(listing, decoded, units, seed)
+        if not settings.force:
+            _require_measurements(listing, decoded, pixel_range)
+        ties = _ties(listing, decoded, settings)
+        parts = partition(listing, decoded.splits, ties, decoded.origins, settings)
+        assigned, seed = parts.splits, settings.split_seed
         checks.require_scorable(listing, assigned)
 
         # A class whose every image was unreadable is dropped.
@@ -77,29 +98,37 @@ def build(folder: Path, listing: Listing, size: Size, seed: int, progress: Progr
                 members, labels = members[order], labels[order]
             pixels = _write_images(array_file(folder, title, "images"), decoded, members)
             np.save(array_file(folder, title, "labels"), labels)
-            np.save(array_file(folder, title, "groups"), units[members])
+            np.save(array_file(folder, title, "groups"), parts.units[members])
             _write_names(array_file(folder, title, "names"), listing, members)
             digests.append(_hash(classes, pixels, hashlib.sha256(labels.tobytes()).hexdigest()))
 
     found = checks.warnings(listing, assigned, decoded.identities)
+    repeats = np.flatnonzero((assigned == checks.LEFT_OUT) & (decoded.splits != checks.LEFT_OUT))
+    ignored = [*listing.ignored, *(Skipped(listing.names[n], _REPEATS) for n in repeats.tolist())]
+    notes = _notes(ties, decoded.identities, len(repeats))
     inputs = InputSpec((*size, decoded.channels), resize=STRETCH, pixel_range=pixel_range)
     if listing.pixels.values:
         training = np.load(array_file(folder, SPLITS[TRAIN], "images"), mmap_mode="r")
         inputs = values.standardised(listing.pixels.values, training)
+        for split in () if settings.force else _given(listing):
+            held_out = np.load(array_file(folder, SPLITS[split], "images"), mmap_mode="r")
+            scale.check(held_out, inputs, f"{SPLITS[split]} inputs")
     is_colour = inputs.is_picture and decoded.channels == 3
     manifest = {
         "name": listing.name,
         "classes": classes,
         "skipped": _storable_pairs(decoded.skipped),
-        "notes": list(map(_storable, listing.notes)),
+        "notes": list(map(_storable, [*listing.notes, *notes])),
         "warnings": list(map(_storable, [*listing.warnings, *found])),
+        "caveats": parts.caveats,
+        "groups": _count_groups(listing, ties),
         "fingerprint": _hash(digests[:TEST]),
         "test_fingerprint": digests[TEST],
         # Grey images are mostly writing, symbols and scans, where left and right matter.
         "mirror": is_colour if listing.mirror is None else listing.mirror,
         "inputs": asdict(inputs),
     }
-    (folder / IGNORED).write_text(json.dumps(_storable_pairs(listing.ignored)), encoding="utf-8")
+    (folder / IGNORED).write_text(json.dumps(_storable_pairs(ignored)), encoding="utf-8")
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
@@ -119,15 +148,63 @@ def _dtype(listing: Listing) -> np.dtype:
     return np.dtype(np.float32 if listing.pixels.values else np.uint8)
 
 
-def _assign(listing: Listing, decoded: _Decoded, units: np.ndarray, seed: int) -> np.ndarray:
-    if listing.is_built_in:
-        return shuffled.complete(decoded.splits, listing.labels, units, seed)
-    keys = splits.group_or(decoded.origins, listing.groups)
-    return splits.complete(decoded.splits, listing.labels, units, keys, seed)
+def _given(listing: Listing) -> list[int]:
+    """The held-out splits that the user made."""
+    return np.setdiff1d(listing.splits, [TRAIN]).tolist()
+
+
+def _require_measurements(listing: Listing, decoded: _Decoded, pixel_range: Range | None) -> None:
+    """Values hold no markers, and held-out pictures are on the training pictures' scale."""
+    pixels, inputs = listing.pixels, InputSpec(decoded.stored_shape, pixel_range=pixel_range)
+    for grids in decoded.blocks(np.arange(len(listing.labels))) if pixels.values else ():
+        values.require_no_markers(grids)
+    for place, split in enumerate(_given(listing), start=1):
+        title = f"{SPLITS[split]} images"
+        if isinstance(pixels, FilePixels):
+            names = (listing.names[n] for n in np.flatnonzero(listing.splits == split).tolist())
+            unlabelled.check_photos([Photo(pixels.tree, name) for name in names], inputs, title)
+        elif isinstance(pixels, ArrayPixels) and pixels.stacks[place].dtype != np.uint8:
+            own = replace(inputs, pixel_range=pixels.ranges[place])
+            scale.check(unlabelled.sample_of(pixels.stacks[place]), own, title)
+
+
+def _ties(listing: Listing, decoded: _Decoded, settings: DataSettings) -> Ties:
+    count, identities = len(listing.labels), decoded.identities
+    if listing.is_built_in or settings.ignores_groups:
+        return Ties(identities, None)
+    if listing.pixels.values:
+        return Ties(identities, overlaps.find(decoded.read, count))
+    if min(decoded.stored_shape[:2]) < copies.MIN_SIDE:
+        return Ties(identities, None)
+    small = np.concatenate([copies.thumbnails(each) for each in decoded.blocks(np.arange(count))])
+    return Ties(copies.find(decoded.read, small, identities, listing.labels), None)
+
+
+def _notes(ties: Ties, identities: np.ndarray, repeats: int) -> Iterator[str]:
+    if near := len(np.unique(identities)) - len(np.unique(ties.copies)):
+        yield f"Copies: {plural(near, 'image')} resized or recompressed, kept with the original"
+    if ties.timeline:
+        sizes = np.bincount(ties.timeline.recordings)
+        yield (
+            f"Overlaps: {sizes[sizes > 1].sum():,} windows share samples, in "
+            f"{plural(int(np.sum(sizes > 1)), 'recording')}; no two splits do"
+        )
+    if repeats:
+        yield f"Left out: {plural(repeats, 'training input')}, each {_REPEATS}"
+
+
+def _count_groups(listing: Listing, ties: Ties) -> int | None:
+    if listing.groups is not None:
+        return int(np.count_nonzero(np.unique(listing.groups) != NO_GROUP))
+    return len(np.unique(ties.timeline.recordings)) if ties.timeline else None
 
 
 def _decode(
-    listing: Listing, size: Size, pixel_range: Range | None, scratch: IO[bytes], progress: Progress
+    listing: Listing,
+    size: Size,
+    pixel_range: Range | None,
+    scratch: BufferedRandom,
+    progress: Progress,
 ) -> _Decoded:
     total = len(listing.labels)
     identities, origins = np.empty((2, total), np.uint64)

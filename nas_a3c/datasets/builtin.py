@@ -14,6 +14,7 @@ from nas_a3c.datasets.catalogue import CATALOGUE, Reader
 from nas_a3c.datasets.download import DownloadError, download
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress
 from nas_a3c.datasets.published import DAMAGE
+from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.datasets.stacks import InMemory
 from nas_a3c.datasets.trees import stamp_files
 from nas_a3c.errors import InputError
@@ -21,6 +22,7 @@ from nas_a3c.errors import InputError
 NAMES = ("digits", *CATALOGUE)
 SYSTEM_FOLDER = Path("/usr/share/datasets")
 """Where Debian's packages put data sets."""
+_PICTURES = DataSettings(kind="picture")
 
 
 class BuiltIn(Protocol):
@@ -45,7 +47,9 @@ class Digits:
 
         digits = load_digits()
         part = Part(InMemory(digits.images / 16), digits.target)
-        return replace(list_parts("digits", {TRAIN: part}), mirror=False, is_built_in=True)
+        return replace(
+            list_parts("digits", {TRAIN: part}, _PICTURES), mirror=False, is_built_in=True
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class OnDisk:
             TRAIN: Part(InMemory(train[0]), train[1]),
             TEST: Part(InMemory(test[0]), test[1], "test images"),
         }
-        listing = list_parts(self.name, parts)
+        listing = list_parts(self.name, parts, _PICTURES)
         return replace(
             listing, classes=published.classes, mirror=published.mirror, is_built_in=True
         )

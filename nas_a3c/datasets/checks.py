@@ -1,5 +1,6 @@
 """What makes data unfit for a search, and what the user should know about data that is fit."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -7,13 +8,14 @@ import numpy as np
 
 from nas_a3c.datasets.dataset import SPLITS, Skipped
 from nas_a3c.datasets.listing import NO_GROUP, TEST, TRAIN, VALIDATION, Listing, some
+from nas_a3c.datasets.settings import MAX_VALUES
 from nas_a3c.errors import InputError
 from nas_a3c.text import plural
 
 MAX_SKIPPED = 0.05
 
 LEFT_OUT = -1
-"""The split of an image that could not be read."""
+"""The split of an image that could not be read, or must not be used."""
 
 _WHERE = " A path in a table is relative to the table's folder."
 
@@ -25,6 +27,15 @@ def require_few_skipped(skipped: Sequence[Skipped], total: int) -> None:
             f"At least {len(skipped):,} of {plural(total, 'image')} cannot be used, which is more "
             f"than {MAX_SKIPPED:.0%} ({examples}). "
             "Repair or remove them." + (_WHERE if skipped[0].reason == "no such file" else "")
+        )
+
+
+def require_bearable(shape: tuple[int, ...], is_picture: bool, force: bool) -> None:
+    if math.prod(shape) > MAX_VALUES and not force:
+        fix = "Lower --image-size" if is_picture else "Cut them into smaller pieces, or downsample"
+        raise InputError(
+            f"One input of {' x '.join(map(str, shape))} has {math.prod(shape):,} values, and the "
+            f"limit is {MAX_VALUES:,}. {fix}. --force goes on, but may overrun --time."
         )
 
 
@@ -42,6 +53,27 @@ def require_classes(listing: Listing, splits: np.ndarray) -> None:
         )
 
 
+def require_training_left(listing: Listing, before: np.ndarray, after: np.ndarray) -> None:
+    lost = np.setdiff1d(listing.labels[before == TRAIN], listing.labels[after == TRAIN])
+    if len(lost):
+        raise InputError(
+            f"Every training input of {_quoted(listing, lost)} is a copy of a validation or test "
+            "input, or overlaps one. Give splits that share nothing, or more data."
+        )
+
+
+def crossing_groups(listing: Listing, splits: np.ndarray) -> str | None:
+    """The start of a sentence, if any group is in two splits."""
+    if listing.groups is None:
+        return None
+    grouped = np.flatnonzero((splits != LEFT_OUT) & (listing.groups != NO_GROUP))
+    if not (pairs := _disagreements(listing.groups, splits, grouped)):
+        return None
+    count = len({listing.groups[first] for first, _ in pairs})
+    *others, last = (SPLITS[split] for split in np.unique(splits[pairs]))
+    return f"The {', '.join(others)} and {last} splits share {plural(count, 'group')}"
+
+
 def require_scorable(listing: Listing, splits: np.ndarray) -> None:
     """The splits that were cut here can tell a classifier from a constant answer."""
     for split in (VALIDATION, TEST):
@@ -49,8 +81,9 @@ def require_scorable(listing: Listing, splits: np.ndarray) -> None:
         if made and len(np.unique(listing.labels[splits == split])) < 2:
             raise InputError(
                 f"Too few images of {_quoted(listing, _absent(listing, splits, split))} to make a "
-                f"{SPLITS[split]} split. A class needs at least 3 different images (with --group, "
-                "3 groups), because identical ones stay together."
+                f"{SPLITS[split]} split. A class needs at least 3 different images, because "
+                "copies, overlapping windows and groups stay together. Add more, or let groups be "
+                "split with --group none."
             )
 
 
@@ -73,14 +106,6 @@ def warnings(listing: Listing, splits: np.ndarray, identities: np.ndarray) -> It
     if pairs := _disagreements(identities, listing.labels, kept):
         names = _pairs(listing, pairs, listing.classes, listing.labels)
         yield f"Identical images have different labels: {names}."
-    if pairs := _disagreements(identities, splits, kept):
-        names = _pairs(listing, pairs, SPLITS, splits)
-        yield f"Identical images cross the given split, which can bias scores: {names}."
-    if listing.groups is not None:
-        grouped = kept[listing.groups[kept] != NO_GROUP]
-        if pairs := _disagreements(listing.groups, splits, grouped):
-            names = _pairs(listing, pairs, SPLITS, splits)
-            yield f"Groups cross the given split, which can flatter scores: {names}."
     if pairs := _repeats(identities, listing.labels * len(SPLITS) + splits, kept):
         names = _pairs(listing, pairs, SPLITS, splits)
         yield f"Some images are there twice, in one split and with one label: {names}."

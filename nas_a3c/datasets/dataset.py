@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import overload
 
@@ -32,8 +32,15 @@ class Split:
     """Each image's index into the classes."""
     names: Sequence[str]
     """Each image's file name, or its index in the source."""
-    groups: np.ndarray | None = None
-    """Equal for images that must stay together: copies, and members of one group."""
+    groups: np.ndarray = field(default_factory=lambda: np.arange(0))
+    """Equal for inputs that are not independent: copies, overlapping windows, one group's members.
+
+    A long recording that is cut by time counts as stretches of a few windows' length.
+    """
+
+    def __post_init__(self) -> None:
+        if not len(self.groups):
+            object.__setattr__(self, "groups", np.arange(len(self)))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -69,6 +76,10 @@ class Dataset:
     deviation: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
     """How the source was understood."""
+    caveats: tuple[str, ...] = ()
+    """Whole sentences that must stand beside the test score."""
+    groups: int | None = None
+    """How many groups, or else recordings, were found."""
     download_seconds: float = 0.0
 
     @property
@@ -84,7 +95,7 @@ class Dataset:
         )
 
     def ignored(self) -> list[Skipped]:
-        """The image files that are no part of the labelled data. The warnings count them."""
+        """The inputs that are sound and were left out. The warnings and notes count them."""
         return [Skipped(*pair) for pair in json.loads((self.folder / IGNORED).read_bytes())]
 
     @classmethod
@@ -114,6 +125,8 @@ class Dataset:
                 mean=tuple(inputs["mean"]),
                 deviation=tuple(inputs["deviation"]),
                 notes=tuple(facts["notes"]),
+                caveats=tuple(facts["caveats"]),
+                groups=facts["groups"],
             )
         except (OSError, EOFError, ValueError, KeyError) as error:
             raise NasError(

@@ -7,6 +7,7 @@ from nas_a3c.inputs import Range
 _TAIL = 0.0005
 """The share of values at either end that may be hot or dead pixels."""
 _KEPT = 10_000
+_MANY_LEVELS, _MOST_MARKERS = 32, 2
 
 
 def usual_range(dtype: np.dtype, darkest: float, brightest: float) -> Range | None:
@@ -32,17 +33,31 @@ def measured_range(sample: np.ndarray) -> Range:
     """The usual range if it costs these values little contrast, or else the one that they fill."""
     values = sample.astype(np.float64)
     darkest, brightest = float(values.min()), float(values.max())
-    low, high = np.quantile(values, [_TAIL, 1 - _TAIL]).tolist()
+    low, high = np.quantile(_without_markers(values), [_TAIL, 1 - _TAIL]).tolist()
     if margin := (high - low) / 4:
         low, high = max(darkest, low - margin), min(brightest, high + margin)
     else:
         low, high = darkest, brightest
-    if usual := usual_range(sample.dtype, darkest, brightest):
-        levels = values * (255 / usual[1])
-        were_eight_bit = levels.max() >= 1 and np.abs(levels - np.rint(levels)).max() < 1e-3
-        if were_eight_bit or high - low > usual[1] / 2 or high == low:
-            return usual
+    usual = usual_range(sample.dtype, darkest, brightest)
+    if usual and (has_eight_bits(sample, usual) or high - low > usual[1] / 2 or high == low):
+        return usual
     return low, high if high > low else low + 1
+
+
+def has_eight_bits(sample: np.ndarray, usual: Range) -> bool:
+    """Whether the values were 8-bit ones before they were brought to this range."""
+    levels = sample.astype(np.float64) * (255 / usual[1])
+    return bool(levels.max() >= 1 and np.abs(levels - np.rint(levels)).max() < 1e-3)
+
+
+def _without_markers(values: np.ndarray) -> np.ndarray:
+    """A marker for no data, such as -9999, is one value that lies far from all the others."""
+    distinct = np.unique(values)
+    if len(distinct) < _MANY_LEVELS:
+        return values
+    low, high = distinct[_MOST_MARKERS], distinct[-1 - _MOST_MARKERS]
+    is_far = np.abs(values - (low + high) / 2) > 2 * (high - low)
+    return values[~is_far] if is_far.mean() > _TAIL else values
 
 
 def eight_bit(values: np.ndarray, pixel_range: Range) -> np.ndarray:
@@ -54,10 +69,3 @@ def eight_bit(values: np.ndarray, pixel_range: Range) -> np.ndarray:
     scaled = np.subtract(values, low, dtype=np.float64) if low else values.astype(np.float32)
     scaled *= 255 / (high - low)
     return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
-
-
-def is_far_outside(sample: np.ndarray, pixel_range: Range) -> bool:
-    """Whether values seem to be on another scale than those that gave the range."""
-    low, high = pixel_range
-    values = sample.astype(np.float64)
-    return bool(np.mean((values < 2 * low - high) | (values > 2 * high - low)) > 0.1)

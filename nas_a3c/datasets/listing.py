@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from nas_a3c.datasets.dataset import Skipped
+from nas_a3c.datasets.spelling import loose
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 
@@ -122,9 +123,16 @@ def _natural_order(name: str) -> tuple[list[str | int], str]:
 
 
 def encode_groups(keys: Sequence[str | None]) -> np.ndarray:
-    """Numbers that depend on a group's name alone, and so do not change as groups are added."""
-    numbers = {key: as_number(hashlib.sha256(ascii(key).encode()).digest()) for key in set(keys)}
-    return np.fromiter((numbers[key] if key else NO_GROUP for key in keys), np.uint64, len(keys))
+    """Numbers that depend on a group's name alone, and so do not change as groups are added.
+
+    A name in several spellings, such as 2 and 2.0, goes by the first in order.
+    """
+    spellings: dict[str, str] = {}
+    numbers: dict[str | None, int] = {}
+    for key in sorted(filter(None, set(keys))):
+        name = spellings.setdefault(loose(key.strip("' ")), key)
+        numbers[key] = as_number(hashlib.sha256(ascii(name).encode()).digest())
+    return np.fromiter((numbers.get(key, NO_GROUP) for key in keys), np.uint64, len(keys))
 
 
 def hash_each(images: np.ndarray) -> np.ndarray:

@@ -15,12 +15,12 @@ from nas_a3c.datasets import arrays, builtin, cache, checks, finding
 from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
 from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
-from nas_a3c.datasets.settings import MAX_SIDE, MIN_SIDE, DataSettings, parse_size
+from nas_a3c.datasets.settings import MAX_SIDE, MAX_VALUES, MIN_SIDE, DataSettings, parse_size
 from nas_a3c.errors import InputError
 
 Source = str | os.PathLike[str] | tuple[Any, Any]
 
-CACHE_FORMAT = 4
+CACHE_FORMAT = 5
 """Raise this whenever the same source and settings would give other files."""
 
 _SAMPLE_SECONDS = 1.0
@@ -53,10 +53,11 @@ def load(
         checks.require_few_skipped(listing.skipped, len(listing.labels) + len(listing.skipped))
         checks.require_classes(listing, listing.splits)
         size = _size(listing, asked, default_side)
-        seed = settings.split_seed
+        shape = (*size, listing.pixels.channels or 3)
+        checks.require_bearable(shape, not listing.pixels.values, settings.force)
         return cache.fetch(
-            _key(listing.stamp(), size, seed),
-            lambda folder: build(folder, listing, size, seed, decoding),
+            _key(listing.stamp(), size, settings),
+            lambda folder: build(folder, listing, size, settings, decoding),
         )
     except MemoryError as error:
         raise InputError(
@@ -94,6 +95,7 @@ class _Forecast:
 
 def shrink(size: Size, side: int) -> Size:
     """`size` with its aspect ratio, and about the area of a square of `side` if that is less."""
+    side = min(side, math.isqrt(MAX_VALUES // 3) - 16)  # Rounding adds a little.
     scale = min(1, side / math.sqrt(math.prod(size)), MAX_SIDE / max(size))
     # Sides that halve evenly lose no border when a network downsamples them.
     step = 4 if scale < 1 and min(size) * scale >= 24 else 1
@@ -106,16 +108,19 @@ def shrink(size: Size, side: int) -> Size:
 def _load_builtin(
     name: str, asked: Size | None, settings: DataSettings, downloading: Progress, decoding: Progress
 ) -> Dataset:
-    if settings.group is not None:
+    if settings.kind == "signal":
+        raise InputError(f"{name} holds pictures. Leave out --kind.")
+    if settings.group_by:
         raise InputError(f"{name} has no columns or file names to group by. Leave out --group.")
     found = builtin.find(name, settings.data_dir, downloading)
 
     def fill(folder: Path) -> None:
         listing = found.read()
         size = asked or _typical_size(listing)
-        build(folder, listing, size, settings.split_seed, decoding)
+        checks.require_bearable((*size, listing.pixels.channels or 3), True, settings.force)
+        build(folder, listing, size, settings, decoding)
 
-    dataset = cache.fetch(_key(found.stamp(), asked, settings.split_seed), fill)
+    dataset = cache.fetch(_key(found.stamp(), asked, settings), fill)
     return replace(dataset, download_seconds=found.download_seconds)
 
 
@@ -138,9 +143,9 @@ def _find(source: Source, settings: DataSettings, classes: Sequence[str] = ()) -
         return finding.find(path, settings, classes)
     if not isinstance(source, tuple | list) or len(source) != 2:
         raise InputError("The data set must be a name, a path or a pair (images, labels).")
-    if settings.group is not None:
+    if settings.group_by:
         raise InputError("To group arrays, save them and an array of groups in an .npz file.")
-    return arrays.read_pair(source[0], source[1])
+    return arrays.read_pair(source[0], source[1], settings)
 
 
 def _size(listing: Listing, asked: Size | None, default_side: Callable[[int], int]) -> Size:
@@ -149,7 +154,7 @@ def _size(listing: Listing, asked: Size | None, default_side: Callable[[int], in
     if asked:
         raise InputError(
             f"{listing.name} holds values of shape {values.shape}, not pictures, and values are "
-            "never resized. Leave out --image-size."
+            "never resized. Leave out --image-size, or add --kind picture."
         )
     return _typical_size(listing)
 
@@ -158,6 +163,7 @@ def _typical_size(listing: Listing) -> Size:
     return listing.pixels.typical_size(np.flatnonzero(listing.splits != TEST))
 
 
-def _key(stamp: str, size: Size | None, seed: int) -> str:
-    facts = (CACHE_FORMAT, stamp, size, seed)
+def _key(stamp: str, size: Size | None, settings: DataSettings) -> str:
+    choices = (settings.split_seed, settings.group, settings.kind, settings.force)
+    facts = (CACHE_FORMAT, stamp, size, choices)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]

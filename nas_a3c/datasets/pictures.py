@@ -23,7 +23,6 @@ class ArrayPixels:
     stacks: tuple[Stack, ...]
     """The training split's comes first."""
     ranges: tuple[Range, ...]
-    warnings: tuple[str, ...] = ()
     values: None = None
 
     @property
@@ -32,7 +31,7 @@ class ArrayPixels:
 
     @property
     def _image_shape(self) -> tuple[int, ...]:
-        return _channels_last_shape(self.stacks[0].shape)
+        return channels_last_shape(self.stacks[0].shape)
 
     def typical_size(self, among: np.ndarray) -> Size:
         return self._image_shape[0], self._image_shape[1]
@@ -58,18 +57,18 @@ class ArrayPixels:
 def has_picture_shape(shape: tuple[int, ...]) -> bool:
     if len(shape) not in (3, 4):
         return False
-    height, width, channels = _channels_last_shape(shape)
+    height, width, channels = channels_last_shape(shape)
     return 1 <= channels <= 4 and min(height, width) >= MIN_SIDE and height * width <= MAX_PIXELS
 
 
-def are_pictures(stack: Stack, sample: np.ndarray) -> bool:
-    """Whether they have the shape and scale of pictures, and no channel beyond colour and alpha."""
-    if not has_picture_shape(stack.shape) or not (usual := usual_range_of(sample)):
+def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
+    """Whether they have the shape of pictures, and no channel beyond colour and alpha."""
+    if not has_picture_shape(stack.shape):
         return False
-    if sample.dtype.kind == "f" and depth.measured_range(sample) != usual:
-        return False  # Floats that use little of a picture's range would lose detail in 8 bits.
-    if _channels_last_shape(stack.shape)[2] in (1, 3):
+    if channels_last_shape(stack.shape)[2] in (1, 3):
         return True
+    if not (usual := usual_range_of(sample)):
+        return False
     counts = np.zeros(3, np.int64)
     for chunk in chunks_of(stack):
         alpha = depth.eight_bit(channels_last(chunk)[..., -1], usual)
@@ -81,19 +80,13 @@ def are_pictures(stack: Stack, sample: np.ndarray) -> bool:
 def as_pictures(stacks: Mapping[str, Stack], samples: Mapping[str, np.ndarray]) -> ArrayPixels:
     """Both are by title, the training split's first."""
     training = next(iter(samples.values()))
-    has_alpha = _channels_last_shape(next(iter(stacks.values())).shape)[2] in (2, 4)
+    has_alpha = channels_last_shape(next(iter(stacks.values())).shape)[2] in (2, 4)
     learned = (has_alpha and usual_range_of(training)) or depth.measured_range(training)
     ranges = tuple(
         learned if _type_of(sample) == _type_of(training) else usual_range_of(sample) or learned
         for sample in samples.values()
     )
-    warnings = tuple(
-        f"The {title} reach from {sample.min():g} to {sample.max():g}, and are clipped to the "
-        f"training images' {own[0]:g} to {own[1]:g}. Give all splits one scale."
-        for (title, sample), own in zip(samples.items(), ranges, strict=True)
-        if depth.is_far_outside(sample, own)
-    )
-    return ArrayPixels(tuple(stacks.values()), ranges, warnings)
+    return ArrayPixels(tuple(stacks.values()), ranges)
 
 
 def usual_range_of(sample: np.ndarray) -> Range | None:
@@ -116,7 +109,7 @@ def fitted(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return to_grey(rgb) if shape[2] == 1 else rgb
 
 
-def _channels_last_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+def channels_last_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     return channels_last(np.empty((0, *shape[1:]))).shape[1:]
 
 

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 MIN_SIDE = 8
 MAX_SIDE = 1024
+MAX_VALUES = 1_000_000
+"""In one input. Beyond this, a single training step outlasts a short budget."""
 
 
 class DataSettings(BaseModel):
@@ -31,7 +33,7 @@ class DataSettings(BaseModel):
     group: str | None = Field(
         default=None,
         description="A column, or a regular expression on the file name, "
-        "that marks images which must stay in one split.",
+        "that marks inputs which must stay in one split; none to ignore the groups that are found.",
     )
     file_column: str | None = Field(
         default=None, description="Name or number of the CSV column that holds file names."
@@ -49,7 +51,20 @@ class DataSettings(BaseModel):
         description="A table's encoding, such as cp1251, "
         "if it is not UTF-8, UTF-16 or Windows-1252.",
     )
-    force: bool = Field(default=False, description="Go ahead with inputs on another scale.")
+    force: bool = Field(
+        default=False,
+        description="Go ahead with inputs that are on another scale, hold markers "
+        "for no data, or are over the limit of size.",
+    )
+
+    @property
+    def group_by(self) -> str | None:
+        """The column, array or pattern that the user named."""
+        return None if self.ignores_groups else self.group
+
+    @property
+    def ignores_groups(self) -> bool:
+        return (self.group or "").lower() == "none"
 
     @field_validator("image_size", "group", "file_column", "label_column", mode="before")
     @classmethod

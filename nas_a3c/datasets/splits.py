@@ -56,11 +56,16 @@ def join(identities: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     a = np.unique(identities, return_inverse=True)[1]
     if groups is None:
         return a
+    b = np.unique(group_or(identities, groups), return_inverse=True)[1] + len(a)
+    return linked(2 * len(a), a, b)[a]
+
+
+def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the sets into which these pairs join `count` things."""
     from scipy.sparse import coo_array, csgraph
 
-    b = np.unique(group_or(identities, groups), return_inverse=True)[1] + len(a)
-    links = coo_array((np.ones(len(a), bool), (a, b)), shape=(2 * len(a),) * 2)
-    return csgraph.connected_components(links, directed=False)[1][a]
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)
 
 
 def group_or(own: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

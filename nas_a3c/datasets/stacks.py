@@ -18,6 +18,8 @@ from nas_a3c.errors import InputError
 
 _MOST_SAMPLES = 200
 
+FILL_GAPS = "Remove such rows, or fill each gap from its neighbours, as numpy.interp does."
+
 
 class Stack(Protocol):
     """An array of images that is read a few at a time."""
@@ -120,6 +122,10 @@ def chunks_of(stack: Stack, longest: int | None = None) -> Iterator[np.ndarray]:
     return stack.chunks(min(length, longest or length))
 
 
+def first_rows(stack: Stack) -> np.ndarray:
+    return next(chunks_of(stack, 1_000)).astype(np.float64)
+
+
 def survey(stack: Stack, title: str) -> np.ndarray:
     """A sample of the values, with their extremes. All are checked to be finite."""
     if stack.dtype == np.uint8:
@@ -129,7 +135,7 @@ def survey(stack: Stack, title: str) -> np.ndarray:
         if not (finite := finite_rows(chunk)).all():
             raise InputError(
                 f"Row {start + finite.argmin()} of the {title} has NaN or infinite values. "
-                "Remove such rows, or fill them with numpy.nan_to_num."
+                + FILL_GAPS
             )
         samples.append(sample_of(chunk))
         if len(samples) > _MOST_SAMPLES:

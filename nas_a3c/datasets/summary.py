@@ -32,7 +32,7 @@ def describe(dataset: Dataset) -> list[str]:
         lines += [f"  {image.name}: {image.reason}" for image in dataset.skipped[:_SKIPPED_SHOWN]]
     if len(dataset.skipped) > _SKIPPED_SHOWN:
         lines.append(f"  and more; all are listed in {dataset.folder / MANIFEST}")
-    return lines + [f"Warning: {warning}" for warning in dataset.warnings]
+    return lines + [f"Warning: {warning}" for warning in (*dataset.caveats, *dataset.warnings)]
 
 
 def account(dataset: Dataset) -> dict[str, Any]:
@@ -43,6 +43,8 @@ def account(dataset: Dataset) -> dict[str, Any]:
     left_out = (*dataset.skipped, *dataset.ignored())
     return {
         "name": dataset.name,
+        "kind": dataset.inputs.kind,
+        "groups": dataset.groups,
         "classes": list(dataset.classes),
         "input_shape": list(dataset.input_shape),
         "dtype": dataset.inputs.dtype,
@@ -56,7 +58,7 @@ def account(dataset: Dataset) -> dict[str, Any]:
             for name, own in zip(dataset.classes, counts.T.tolist(), strict=True)
         },
         "notes": list(dataset.notes),
-        "warnings": list(dataset.warnings),
+        "warnings": [*dataset.caveats, *dataset.warnings],
         "left_out": [{"file": each.name, "reason": each.reason} for each in left_out],
     }
 
@@ -71,7 +73,7 @@ def members(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
 
 def _inputs(dataset: Dataset, count: int) -> str:
     if not dataset.inputs.is_picture:
-        return f"{count:,} arrays of shape {dataset.input_shape}: {layout_of(dataset.inputs)}"
+        return f"{count:,} signals of shape {dataset.input_shape}: {layout_of(dataset.inputs)}"
     height, width, channels = dataset.input_shape
     text = f"{count:,} images at {height} x {width}, {'grey' if channels == 1 else 'colour'}"
     if dataset.pixel_range in (None, (0, 255)):

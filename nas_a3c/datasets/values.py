@@ -1,16 +1,19 @@
 """Arrays that are not pictures, such as sensor windows and spectrograms: kept as they are."""
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nas_a3c.datasets.listing import Block, Size, block_length
-from nas_a3c.datasets.stacks import Stack, chunks_of
-from nas_a3c.inputs import VALUES, InputSpec, Range, is_map
+from nas_a3c.datasets.stacks import FILL_GAPS, Stack, chunks_of
+from nas_a3c.errors import InputError
+from nas_a3c.inputs import InputSpec, Range
 
-_LONG = 8
+_MARKER = re.compile(r"-?(9{3,}(\.9+)?|999\.25|8{4,}|3276[78]|65535|.*e\+(09|[23]\d))|-99(\.9+)?")
+"""What loggers write for no data: nines, and the ends of a type's range."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,19 @@ class ArrayValues:
                 yield Block(self.values.to_grid(chunk.astype(np.float32)))
 
 
-def as_values(stacks: Mapping[str, Stack]) -> ArrayValues:
-    shape = next(iter(stacks.values())).shape[1:]
-    inputs = InputSpec(shape, VALUES, resize="none", channels_first=_channels_come_first(shape))
-    return ArrayValues(tuple(stacks.values()), inputs)
+def require_no_markers(grids: np.ndarray) -> None:
+    """A channel's extreme is a marker if it is written as one, and lies far from the rest."""
+    for number, channel in enumerate(np.moveaxis(grids, -1, 0)):
+        for end in (channel.min(), channel.max()):
+            if not _MARKER.fullmatch(f"{end:.7g}"):
+                continue
+            rest = channel[channel != end].astype(np.float64)
+            if rest.size and np.abs(rest - end).min() > 2 * np.ptp(rest) > 0:
+                raise InputError(
+                    f"Channel {number} holds {end:.7g} beside values from {rest.min():.4g} to "
+                    f"{rest.max():.4g}, as a marker for no data. {FILL_GAPS} If it is a "
+                    "measurement, add --force."
+                )
 
 
 def standardised(inputs: InputSpec, training: np.ndarray) -> InputSpec:
@@ -61,19 +73,11 @@ def layout_of(inputs: InputSpec) -> str:
     height, width, channels = inputs.grid
     if len(inputs.shape) == 1:
         return f"{height:,} steps of one channel"
-    if is_map(inputs.shape):
+    if len(inputs.shape) == 2 and width > 1:
         return (
             f"a map of one channel; for a sequence, reshape them to (N, {height}, 1, {width}), "
             "with the channels last"
         )
-    extent = f"{height:,} steps" if len(inputs.shape) == 2 else f"{height} x {width}"
+    extent = f"{height:,} steps" if width == 1 else f"{height} x {width}"
     axis = "first" if inputs.channels_first else "last"
     return f"{extent}, with the {axis} axis taken as {channels:,} channel{'s' * (channels > 1)}"
-
-
-def _channels_come_first(shape: tuple[int, ...]) -> bool:
-    """They come last, unless the first axis is the short one, or the others form a square."""
-    first, *rest = shape
-    if len(rest) < 2:
-        return bool(rest) and first < rest[0] and not is_map(shape)
-    return 2 * first <= min(rest) or (first != rest[0] == rest[1] >= _LONG)

@@ -38,6 +38,8 @@ def test_every_form_of_images_gives_the_same_pixels(given, expected):
     ("given", "classes"),
     [
         (LABELS[:, None], ("0", "1", "2")),
+        (LABELS[None], ("0", "1", "2")),
+        (np.eye(3)[LABELS].T, ("0", "1", "2")),
         (LABELS.astype(float), ("0", "1", "2")),
         (np.eye(3)[LABELS], ("0", "1", "2")),
         (np.array([-1, 2, 10])[LABELS], ("-1", "2", "10")),
@@ -63,6 +65,8 @@ def test_every_form_of_labels_gives_its_classes_in_natural_order(given, classes)
         ([GREY[0], GREY[1, :, :8]], [0, 1], "differ in shape"),
         (GREY, LABELS / 2, "0.5 is not a class"),
         (GREY, [None, *LABELS[1:]], "None is not a class"),
+        (GREY, ["nan", *"ab" * 14, "a"], "'nan', which marks a missing one"),
+        (GREY, ["None", *"01" * 14, "0"], "'None', which marks a missing one"),
         (GREY, np.ones((30, 3)), "not one-hot"),
         (GREY[:2], [0, 1], "at least 3 different images"),
         (np.zeros((5001, 8, 8)), np.arange(5001), "limit is 5,000 classes"),
@@ -101,7 +105,7 @@ def test_an_npz_keeps_its_own_splits(tmp_path):
 
 def test_test_labels_change_nothing_that_a_search_sees(tmp_path):
     def with_test_labels(name, labels):
-        np.savez(tmp_path / name, x_train=GREY, y_train=LABELS, x_test=GREY[::3], y_test=labels)
+        np.savez(tmp_path / name, x_train=GREY, y_train=LABELS, x_test=~GREY[::3], y_test=labels)
         return load(tmp_path / name)
 
     first, second = with_test_labels("a.npz", LABELS[::3]), with_test_labels("b.npz", [0] * 10)
@@ -121,6 +125,10 @@ def test_an_array_in_the_npz_can_group_images(tmp_path):
     [
         ({"x": GREY, "y": LABELS.astype(object)}, "Python objects"),
         ({"arr_0": GREY, "arr_1": LABELS}, "holds arr_0, arr_1"),
+        (
+            {"x": GREY, "y": np.eye(3)[LABELS], "x_val": ~GREY, "y_val": np.eye(2)[LABELS % 2]},
+            "number of columns: 3 for the inputs in x and 2",
+        ),
         ({"x": GREY, "y": LABELS, "x_val": GREY}, "no y_val"),
         ({"x": GREY, "y": LABELS, "x_val": COLOUR, "y_val": LABELS}, "differ in shape"),
         ({"x": GREY, "y": LABELS, "x_val": GREY, "y_val": LABELS + 1}, "no images of '3'"),

@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from nas_a3c.datasets.images import read_image
+from nas_a3c.errors import InputError
 from tests.datasets.samples import class_files, load, noise, rows
 
 RAMP = np.linspace(0, 1, 32 * 32).reshape(32, 32)
@@ -61,7 +62,7 @@ def test_neither_the_test_split_nor_a_hot_pixel_sets_the_range(tmp_path):
     training[0][0, 0] = 65_535
     save(tmp_path, class_files(each=6, prefix="train/"), training)
     save(tmp_path, class_files(each=6, prefix="test/"), ramps(0, 60_000, np.uint16))
-    assert 4095 <= load(tmp_path).pixel_range[1] < 5200
+    assert 4095 <= load(tmp_path, force=True).pixel_range[1] < 5200
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,27 @@ def test_floats_that_eight_bits_would_not_suit_are_taken_as_given(brightest):
     assert (data.inputs.is_picture, data.train.images.max()) == (False, pytest.approx(brightest))
 
 
-def test_a_split_on_another_scale_is_pointed_out(tmp_path):
+@pytest.mark.parametrize(("train", "test"), [(1 / 255, 1.0), (1.0, 1 / 255)])
+def test_a_split_on_another_scale_is_refused_with_both_ranges(tmp_path, train, test):
     x = noise(12, 8, 8)
-    np.savez(tmp_path / "a.npz", x_train=x / 255, y_train=LABELS, x_test=x * 1.0, y_test=LABELS)
-    assert "x_test reach from 0 to 255" in load(tmp_path / "a.npz").warnings[0]
+    np.savez(tmp_path / "a.npz", x=x * train, y=LABELS, x_test=~x * test, y_test=LABELS)
+    with pytest.raises(InputError, match=rf"0 to {255 * test:g}, .* 0 to {255 * train:g}\."):
+        load(tmp_path / "a.npz")
+
+
+def test_deep_test_files_on_another_scale_are_refused(tmp_path):
+    save(tmp_path, class_files(each=6, prefix="train/"), ramps(100, 400, np.float32))
+    save(tmp_path, class_files(each=6, prefix="test/"), ramps(0.1, 0.4, np.float32))
+    with pytest.raises(InputError, match="test images are on another scale"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("marker", "dtype"),
+    [(-9999, np.float32), (-3e38, np.float32), (65535, np.uint16), (0, np.uint16)],
+)
+def test_a_marker_for_no_data_does_not_set_the_range(tmp_path, marker, dtype):
+    images = ramps(3100, 3400, dtype)
+    images[0][:8] = images[7][:2] = marker
+    save(tmp_path, class_files(each=6), images)
+    assert min(len(np.unique(image)) for _, image, _ in rows(load(tmp_path))) > 128

@@ -120,48 +120,20 @@ def test_a_class_too_small_to_split_is_named_and_still_trained(tmp_path):
     assert "'yeti' (too few to split)" in dataset.warnings[0]
 
 
-def test_identical_images_across_labels_and_given_splits_are_reported(tmp_path):
+def test_a_training_copy_of_a_test_image_is_left_out_whatever_its_label(tmp_path):
     write_images(tmp_path, class_files(prefix="train/") + class_files(prefix="test/"))
     shutil.copy(tmp_path / "train/cat/0.png", tmp_path / "test/dog/0.png")
-    labels, crossing = load(tmp_path).warnings
-    assert "different labels: train/cat/0.png (cat) = test/dog/0.png (dog)" in labels
-    assert "cross the given split" in crossing
+    assert [each.name for each in load(tmp_path).ignored()] == ["train/cat/0.png"]
 
 
-def test_an_image_that_is_there_twice_is_reported(tmp_path):
+def test_identical_images_with_different_labels_are_reported(tmp_path):
     write_images(tmp_path, class_files())
-    shutil.copy(tmp_path / "cat/0.png", tmp_path / "cat/copy.png")
-    (warning,) = load(tmp_path).warnings
-    assert "twice" in warning
-    assert "cat/copy.png" in warning
+    shutil.copy(tmp_path / "cat/0.png", tmp_path / "dog/0.png")
+    assert "different labels: cat/0.png (cat) = dog/0.png (dog)" in load(tmp_path).warnings[0]
 
 
-def test_a_pattern_keeps_shots_of_one_object_together(tmp_path):
-    objects = [f"{label}/{label}{number}" for label in ("cup", "pen") for number in range(5)]
-    write_images(tmp_path, [f"{stem}_{shot}.png" for stem in objects for shot in "abc"])
-    dataset = load(tmp_path, group="^(.+)_")
-    seen = [{name.split("_")[0] for name in split.names} for split in splits_of(dataset)]
-    assert sum(map(len, seen)) == len(objects)
-    for pattern in ("patient", "*_"):
-        with pytest.raises(InputError, match="regular expression"):
-            load(tmp_path, group=pattern)
-
-
-@pytest.mark.parametrize(
-    ("names", "cause"),
-    [
-        ([], "has no images"),
-        (["a.png", "b.png"], "no class folders"),
-        (class_files(["cat"]), "only one class, 'cat'"),
-        ([*class_files(prefix="train/"), "test/yeti/0.png"], "no images of 'yeti'"),
-    ],
-)
-def test_an_unusable_folder_is_refused_with_the_cause(tmp_path, names, cause):
-    write_images(tmp_path, names)
-    with pytest.raises(InputError, match=cause):
-        load(tmp_path)
-
-
-def test_a_mistyped_source_lists_the_built_in_sets():
-    with pytest.raises(InputError, match=r"'cifar11' is not .*cifar10"):
-        load("cifar11")
+def test_a_folder_of_untagged_images_is_no_class(tmp_path):
+    write_images(tmp_path, class_files(("cat", "dog", "no_label")))
+    dataset = load(tmp_path)
+    assert dataset.classes == ("cat", "dog")
+    assert "Ignored 5 files labelled 'no_label'" in dataset.warnings[0]

@@ -95,3 +95,28 @@ def test_the_inputs_survive_being_stored_as_json():
     adapter, inputs = TypeAdapter(InputSpec), load((measurements(3, 50), LABELS)).inputs
     assert adapter.validate_json(adapter.dump_json(inputs)) == inputs
     assert adapter.validate_python({"shape": [8, 8, 1]}) == InputSpec((8, 8, 1))
+
+
+@pytest.mark.parametrize("marker", [-9999, -999.9, 99999, -32768, -3.4028235e38])
+def test_a_marker_for_no_data_is_refused_by_name(marker):
+    x = measurements(50, 3) / 300 + [0, 0, -5e4]
+    x[7, 10:14, 1] = marker
+    with pytest.raises(InputError, match=r"Channel 1 holds .* marker for no data"):
+        load((x, LABELS))
+    assert load((x, LABELS), force=True).inputs.grid == (50, 1, 3)
+
+
+def test_clipped_sound_holds_no_marker():
+    x = (measurements(50) * 100).clip(-32768, 32767).astype(np.int16)
+    assert load((x, LABELS)).warnings == ()
+
+
+@pytest.mark.parametrize("split", ["val", "test"])
+@pytest.mark.parametrize("factor", [1 / 32768, 1000])
+def test_a_split_in_another_unit_is_refused_unless_forced(tmp_path, split, factor):
+    x = measurements(50, 3)
+    held_out = {f"x_{split}": x[:, ::-1] * factor, f"y_{split}": LABELS}
+    np.savez(tmp_path / "a.npz", x=x, y=LABELS, **held_out)
+    assert len(load(tmp_path / "a.npz", force=True).train)
+    with pytest.raises(InputError, match="another scale"):
+        load(tmp_path / "a.npz")

@@ -85,6 +85,8 @@ def _wrapped_folder(tree: Tree) -> str | None:
 
 
 def _checked(reading: Reading, options: Options) -> Reading:
+    if options.kind == "signal":
+        raise InputError("Image files are pictures. Leave out --kind, or save signals in an .npz.")
     reading = auditing.check(refining.refine(reading), options)
     return refining.group(refining.set_aside_unlabelled(reading), options)
 

@@ -42,7 +42,7 @@ def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] |
     if file is None:
         file = _file_column(sheet)
     values = _values(sheet, file)
-    group = _titled(sheet, options.group)
+    group = _titled(sheet, options.group_by)
     labels = _chosen_labels(sheet, options.label_column, required=not_labels is None)
     others = [column for column in _used(sheet) if column not in (file, *(labels or ()))]
     split = _split_column(sheet, others, values)
@@ -54,9 +54,17 @@ def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] |
         labels = _label_columns(sheet, free, values)
     if not labels and not_labels is None:
         raise InputError(f"{sheet.path} has no column of labels. Add one beside the file names.")
+    if options.group is None:
+        group = _group_column(sheet, [at for at in others if at not in labels], values)
     splits = {} if split is None else vocabulary.mentioned_splits(values[split])
     meanings = {word.lower(): meaning for word, meaning in splits.items()}
     return Columns(file, labels, group, split, vocabulary.PLAIN_SPLITS | meanings)
+
+
+def _group_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]]) -> int | None:
+    """One whose title plainly names a subject or the like, and which holds more than flags."""
+    ids = {sheet.title(at): at for at in columns if not set(map(number, values[at])) <= {0, 1}}
+    return ids.get(vocabulary.group_title(ids) or "")
 
 
 def number(cell: str) -> float | None:

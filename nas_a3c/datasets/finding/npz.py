@@ -8,9 +8,10 @@ import numpy as np
 from nas_a3c.datasets.arrays import Part, list_parts
 from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.finding import vocabulary
-from nas_a3c.datasets.finding.reading import Options, stem
+from nas_a3c.datasets.finding.reading import Options, are_groups, groups_note, stem
 from nas_a3c.datasets.formats import ARRAY_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, encode_groups, some
+from nas_a3c.datasets.spelling import is_missing
 from nas_a3c.datasets.stacks import Stored, arrays_in
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
@@ -53,7 +54,7 @@ def holds_inputs(name: str) -> bool:
 def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) -> Listing:
     place = tree.path / files[0] if len(files) == 1 else tree.path
     arrays = _arrays(tree, files)
-    parts, groups, used, notes = {}, [], [], []
+    parts, used, notes = {}, [], []
     for split, name in enumerate(SPLITS):
         own = [array for array in arrays if array.split == split]
         inputs, labels = _pair(own, str(place))
@@ -70,19 +71,17 @@ def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) 
         parts[split] = Part(inputs.open(), labels.open().whole(), f"inputs in {inputs.title}")
         used += [inputs, labels]
         notes.append(f"{inputs.title} and {labels.title} are {name}")
-        if options.group is not None:
-            used.append(_group_array(own, options.group, parts[split], str(place)))
-            groups.append(used[-1].open().whole().ravel())
-    listing = list_parts(title, parts)
+    listing = replace(list_parts(title, parts, options), notes=(f"Arrays: {'; '.join(notes)}",))
+    found = _group_arrays(arrays, parts, options, str(place))
+    ids = [each for split, part in parts.items() for each in _ids(found.get(split), part)]
+    if options.group_by or are_groups(ids):
+        note = groups_note(next(iter(found.values())).kind, options)
+        listing = replace(listing, groups=encode_groups(ids), notes=(*listing.notes, note))
+    used += found.values()
     if unused := [array.title for array in arrays if not any(array is each for each in used)]:
         warning = f"Ignored arrays that are no pair of inputs and labels: {some(unused, 8)}."
         listing = replace(listing, warnings=(warning, *listing.warnings))
-    keys = list(map(repr, np.concatenate(groups).tolist())) if groups else None
-    return replace(
-        listing,
-        groups=encode_groups(keys) if keys else None,
-        notes=(f"Arrays: {'; '.join(notes)}", *listing.notes),
-    )
+    return listing
 
 
 def _arrays(tree: Tree, files: Sequence[str]) -> list[_Array]:
@@ -124,11 +123,30 @@ def _preferred(arrays: list[_Array], kinds: Sequence[str]) -> _Array | None:
     return next((array for kind in kinds for array in arrays if array.kind == kind), None)
 
 
-def _group_array(arrays: list[_Array], name: str, part: Part, place: str) -> _Array:
-    found = _preferred(arrays, [vocabulary.plain(name)])
-    if found is None or np.prod(found.open().shape) != part.images.shape[0]:
+def _group_arrays(
+    arrays: list[_Array], parts: dict[int, Part], options: Options, place: str
+) -> dict[int, _Array]:
+    """By split: those that --group names, or that are plainly named for a subject or the like."""
+    name = options.group_by or vocabulary.group_title([array.kind for array in arrays])
+    found = {
+        array.split: array
+        for array in arrays
+        if array.kind == vocabulary.plain(name or "")
+        and array.split in parts
+        and not options.ignores_groups
+        and np.prod(array.open().shape) == parts[array.split].images.shape[0]
+    }
+    if options.group_by and (lacking := sorted(parts.keys() - found.keys())):
         raise InputError(
             f"--group needs an array '{name}' in {place}, "
-            f"with a value for each of the {part.title}."
+            f"with a value for each of the {parts[lacking[0]].title}."
         )
     return found
+
+
+def _ids(array: _Array | None, part: Part) -> list[str | None]:
+    if array is None:
+        return [None] * part.images.shape[0]
+    values = array.open().whole().ravel()
+    values = np.char.decode(values, "latin-1") if values.dtype.kind == "S" else values
+    return [None if is_missing(str(value)) else repr(value) for value in values.tolist()]

@@ -1,13 +1,14 @@
 """What a recogniser is given, and what it returns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.listing import TRAIN
 from nas_a3c.datasets.settings import DataSettings
+from nas_a3c.datasets.spelling import loose
 from nas_a3c.datasets.trees import Tree
 
 
@@ -49,7 +50,7 @@ class Reading:
     """Those that were read."""
     label_column: str | None = None
     """The title of the column that holds the labels, if there is one."""
-    has_group_column: bool = False
+    group_column: str | None = None
 
     def noting(self, *notes: str) -> "Reading":
         return replace(self, notes=self.notes + notes)
@@ -60,6 +61,16 @@ class Reading:
 
 Recogniser = Callable[[Tree, Options], Reading | None]
 """Returns None if the tree is not of its convention. Raises if it is, and cannot be read."""
+
+
+def are_groups(ids: Sequence[str | None]) -> bool:
+    """Whether ids that the user did not point to set some inputs apart, and tie some together."""
+    named = [loose(each) for each in ids if each]
+    return 1 < len(set(named)) < len(named)
+
+
+def groups_note(title: str, options: Options) -> str:
+    return f"Groups: by '{title}'" + ("" if options.group_by else "; --group none turns that off")
 
 
 def by_top_folder(names: Iterable[str]) -> dict[str, list[str]]:

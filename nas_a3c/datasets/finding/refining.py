@@ -1,12 +1,21 @@
 """Conventions that may go with any layout. Each step takes a reading and returns a fuller one."""
 
+import posixpath
 import re
 from dataclasses import replace
 
 from nas_a3c.datasets.dataset import SPLITS, Skipped
-from nas_a3c.datasets.finding import patterns, vocabulary
-from nas_a3c.datasets.finding.reading import Entry, Options, Reading, base_name
+from nas_a3c.datasets.finding import patterns, tables, vocabulary
+from nas_a3c.datasets.finding.reading import (
+    Entry,
+    Options,
+    Reading,
+    are_groups,
+    base_name,
+    groups_note,
+)
 from nas_a3c.datasets.listing import TRAIN, some
+from nas_a3c.datasets.spelling import missing_labels, whole_numbers
 from nas_a3c.text import plural
 
 _ALTERED_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
@@ -14,7 +23,7 @@ _ALTERED_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
 
 
 def refine(reading: Reading) -> Reading:
-    for step in (_splits_in_paths, _whole_numbers, _altered_copies):
+    for step in (_splits_in_paths, _missing_labels, _whole_numbers):
         reading = step(reading)
     return reading
 
@@ -44,16 +53,30 @@ def set_aside_unlabelled(reading: Reading) -> Reading:
 
 
 def group(reading: Reading, options: Options) -> Reading:
-    """Apply --group, where it is not a column."""
-    if options.group is None or not reading.entries:
-        return reading
-    if not reading.has_group_column:
-        keys = patterns.groups_in_names([entry.name for entry in reading.entries], options.group)
-        pairs = zip(reading.entries, keys, strict=True)
-        reading = replace(reading, entries=[e._replace(group=key or e.group) for e, key in pairs])
-    if loose := sum(entry.group is None for entry in reading.entries):
+    """By what --group names, or else by a column that plainly names a subject or the like."""
+    if reading.labelled_by != "table" and not reading.group_column and not options.ignores_groups:
+        reading = _with_groups_of(tables.groups_beside(reading.tree, options), reading)
+    keys = [entry.group for entry in reading.entries]
+    if reading.group_column and (options.group_by or are_groups(keys)):
+        reading = reading.noting(groups_note(reading.group_column, options))
+    elif options.group_by and keys:
+        keys = patterns.groups_in_names([entry.name for entry in reading.entries], options.group_by)
+    else:
+        keys = [None] * len(keys)
+    entries = [entry._replace(group=key) for entry, key in zip(reading.entries, keys, strict=True)]
+    reading = _altered_copies(replace(reading, entries=entries))
+    if options.group_by and (loose := sum(entry.group is None for entry in reading.entries)):
         return reading.warning(f"--group gives no group to {plural(loose, 'image')}.")
     return reading
+
+
+def _with_groups_of(table: Reading | None, reading: Reading) -> Reading:
+    if table is None or table.group_column is None:
+        return reading
+    keys = {posixpath.normpath(entry.name): entry.group for entry in table.entries}
+    entries = [entry._replace(group=keys.get(entry.name)) for entry in reading.entries]
+    read = (*reading.tables, *table.tables)
+    return replace(reading, entries=entries, group_column=table.group_column, tables=read)
 
 
 def _splits_in_paths(reading: Reading) -> Reading:
@@ -79,12 +102,21 @@ def _split_folder(entry: Entry) -> str:
     return ""
 
 
+def _missing_labels(reading: Reading) -> Reading:
+    """nan and #N/A are no classes, and nor is the folder in which a tool puts untagged images."""
+    missing = missing_labels({entry.label for entry in reading.entries} - {""})
+    unlabelled = (entry for entry in reading.entries if entry.label in missing)
+    return replace(
+        reading,
+        entries=[entry for entry in reading.entries if entry.label not in missing],
+        ignored=(*reading.ignored, *(Skipped(e.name, f"labelled '{e.label}'") for e in unlabelled)),
+    )
+
+
 def _whole_numbers(reading: Reading) -> Reading:
     """In a column of numbers, 1 and 1.0 are one label."""
-    labels = {entry.label for entry in reading.entries} - {""}
-    numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", label) for label in labels)
-    whole = {label: re.sub(r"\.0+$", "", label) for label in labels}
-    if reading.labelled_by != "table" or not numeric or len(set(whole.values())) == len(labels):
+    whole = whole_numbers({entry.label for entry in reading.entries} - {""})
+    if reading.labelled_by != "table" or not whole:
         return reading
     entries = [entry._replace(label=whole.get(entry.label, "")) for entry in reading.entries]
     return replace(reading, entries=entries).noting("Labels such as 1 and 1.0 are one class")

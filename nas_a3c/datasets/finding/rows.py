@@ -10,6 +10,7 @@ from nas_a3c.datasets.finding.reading import Entry
 from nas_a3c.datasets.finding.sheets import Row, Sheet
 from nas_a3c.datasets.formats import is_picture_name
 from nas_a3c.datasets.listing import some
+from nas_a3c.datasets.spelling import is_missing
 from nas_a3c.errors import InputError
 
 
@@ -22,7 +23,7 @@ class RowReader:
 
     def read(self, row: Row) -> Entry | Skipped | None:
         """None for a row that is not about an image."""
-        cell, group = row.cell(self.columns.file), self.columns.group
+        cell = row.cell(self.columns.file)
         labels = "".join(row.cell(column) for column in self.columns.labels)
         if not (cell or labels.strip("-")) or self._is_note(row, cell, labels):
             return None
@@ -32,7 +33,8 @@ class RowReader:
         label = sys.intern(self._label(row))
         split = self._split(row, label)
         name = self._file(row, cell, label, split)
-        return Entry(name, label, split, None if group is None else row.cell(group) or None)
+        group = "" if self.columns.group is None else row.cell(self.columns.group)
+        return Entry(name, label, split, None if is_missing(group) else group)
 
     @cached_property
     def _has_paths(self) -> bool:
@@ -92,7 +94,7 @@ class RowReader:
                 f"{self._place(row)}: '{cell}' could be {some(found, 3, ' or ')}. "
                 "Write the whole path, or move the other files away."
             )
-        return found[0] if found else locator.path(cell, self.sheet.name)
+        return found[0] if found else locator.respelled(locator.path(cell, self.sheet.name))
 
     def _place(self, row: Row) -> str:
         return f"{self.sheet.name}, line {row.line}"

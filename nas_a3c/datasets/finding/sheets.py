@@ -18,6 +18,8 @@ from nas_a3c.errors import InputError
 UTF_8, WINDOWS = "UTF-8", "Windows-1252"
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
+_GUARD = re.compile("^'(?=[-+=@])")
+"""Keeps a spreadsheet from running a cell as a formula. `inspect --list` writes it."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Sheet:
     def file_score(self, cell: str) -> int:
         """How much a cell looks like an image's name: 0 for not at all."""
         if self.by_id:
-            return int(self.locator.knows(cell))
+            return self.locator.knows(cell)
         return 2 * self.is_path(cell) + is_picture_name(cell)
 
 
@@ -126,7 +128,7 @@ def _rows(sheet: Sheet) -> Iterator[Row]:
         for cells in reader:
             if reader.line_num > line:
                 _require_no_rows_inside(sheet, cells, line)
-            row = Row(line, [cell.strip() for cell in cells])
+            row = Row(line, [_GUARD.sub("", cell.strip()) for cell in cells])
             line = reader.line_num + 1
             if any(row.cells):
                 yield row

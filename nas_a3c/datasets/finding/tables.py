@@ -1,5 +1,6 @@
 """Recognisers of tables that list files and their labels."""
 
+import contextlib
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -100,6 +101,8 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Read
             reading = replace(reading, label_column=title)
         if columns.labels:
             grouped.add(columns.group is not None)
+        if columns.group is not None:
+            reading = replace(reading, group_column=sheet.title(columns.group))
         rows = list(map(RowReader(sheet, columns, split).read, sheet.rows()))
         reading = replace(
             reading,
@@ -113,9 +116,9 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Read
                 f"{name} is not UTF-8, and was read as {WINDOWS}. If the classes look wrong, name "
                 "its encoding, as in --encoding cp1251."
             )
-    if len(grouped) > 1:
+    if len(grouped) > 1 and options.group_by:
         raise InputError(f"Only some of the tables have a '{options.group}' column. Add it to all.")
-    return replace(reading, has_group_column=True in grouped)
+    return reading
 
 
 def rival_of(reading: Reading, options: Options) -> Reading | None:
@@ -123,6 +126,17 @@ def rival_of(reading: Reading, options: Options) -> Reading | None:
     found = [name for name in _label_tables(reading.tree, options) if name not in reading.tables]
     if len(found) == 1 and _has_labels(reading.tree, found[0], options):
         return read_tables(reading.tree, {found[0]: TRAIN}, options)
+    return None
+
+
+def groups_beside(tree: Tree, options: Options) -> Reading | None:
+    """What a table beside labelled images says of their groups, read as if those were labels."""
+    for name in tables_in(tree):
+        with contextlib.suppress(InputError):  # It is reported as not read.
+            header = _sheet(Locator(tree), name, options).header
+            if title := options.group_by or vocabulary.group_title(header.cells if header else ()):
+                asked = options.model_copy(update={"label_column": title, "group": title})
+                return read_tables(tree, {name: TRAIN}, asked)
     return None
 
 
@@ -172,7 +186,6 @@ def _roles(sheet: Sheet, columns: Columns) -> Iterator[str]:
         "files": [columns.file],
         "labels" if len(columns.labels) == 1 else "one-hot labels": list(columns.labels),
         "splits": [] if columns.split is None else [columns.split],
-        "groups": [] if columns.group is None else [columns.group],
     }
     for role, used in roles.items():
         titles = [f"'{sheet.title(at)}'" if sheet.title(at) else f"column {at + 1}" for at in used]

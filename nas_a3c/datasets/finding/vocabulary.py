@@ -1,7 +1,7 @@
 """The words that people name splits, containers and masks by."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION
@@ -24,6 +24,27 @@ _UNLABELLED = {"pred", "predict", "prediction", "unlabeled", "unlabelled", "unkn
 MASKS = {"mask", "masks", "gt", "groundtruth", "truth", "seg", "segmentation", "segmentations"}
 _THUMBNAILS = {"thumb", "thumbs", "thumbnail", "thumbnails", "preview", "previews", "small", "icon"}
 _COMPOUND = re.compile(rf"\b({'|'.join(SPLIT_WORDS)})({'|'.join(sorted(_FILLER))})\b")
+_GROUPS = (
+    "patient subject subj participant person speaker user volunteer donor writer signer group "
+    "lesion specimen slide recording session video"
+)
+_GROUPS_BY_ID = (
+    "individual actor driver client author animal mouse plant case study studyinstance exam series "
+    "scan record machine device object trial run sequence clip track"
+)
+"""Without "id" or the like, these may as well describe an input."""
+_ID = "(id|ids|uid|idx|index|no|nr|num|number|code|key|name)"
+_GROUP_TITLES = [
+    *(re.compile(f"(id)?{word}(s|{_ID})?") for word in _GROUPS.split()),
+    *(re.compile(f"id{word}|{word}{_ID}") for word in _GROUPS_BY_ID.split()),
+]
+"""People come first, since one person's recordings are not independent either."""
+
+
+def group_title(titles: Collection[str]) -> str | None:
+    """The one that most plainly names a subject, a recording or the like."""
+    found = (title for usual in _GROUP_TITLES for title in titles if usual.fullmatch(plain(title)))
+    return next(found, None)
 
 
 def plain(title: str) -> str:
