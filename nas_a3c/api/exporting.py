@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from nas_a3c.errors import InputError
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import check_output, export_model
 from nas_a3c.export.model import Model
-from nas_a3c.export.runtimes import keras_classifier
+from nas_a3c.export.runtimes import classify, keras_classifier
 from nas_a3c.files import is_whole_archive, unpack
 from nas_a3c.records import Evaluation, Threshold
+from nas_a3c.report import wording
 from nas_a3c.report.output import check_outside_runs
+from nas_a3c.run import threshold
 from nas_a3c.run.description import model_card
 from nas_a3c.run.display import Display
 from nas_a3c.run.retrain import retrain
@@ -79,10 +83,8 @@ def choose(folder: RunFolder, trial: int | None) -> Choice:
         published = evaluation == store.published()
         weights = WeightCache(folder.weights, cap_bytes=0).get(evaluation.key)
         file = folder.model if published and is_whole_archive(folder.model) else None
-        threshold = final.threshold if published and (final := store.final_model()) else None
-        return Choice(
-            trial, evaluation, store.info, store.samples(), weights, published, file, threshold
-        )
+        own = final.threshold if published and (final := store.final_model()) else None
+        return Choice(trial, evaluation, store.info, store.samples(), weights, published, file, own)
 
 
 def export(
@@ -121,8 +123,11 @@ def export(
         choice, images_seen = _trained_on(choice, seconds, dataset, display)
     samples, info = unpack(choice.samples), choice.info
     is_micro = io == "int8" or output.suffix == ".h"
+    model, notes = choice.model(), []
+    if info.settings.get("positive") and not choice.threshold:
+        choice, notes = _with_threshold(choice, model, samples, force)
     exported = export_model(
-        choice.model(),
+        model,
         choice.card,
         output,
         calibration=samples["calibration"],
@@ -134,9 +139,7 @@ def export(
         earlier=earlier,
         force=force or mends,
     )
-    lines = exported.describe().splitlines()
-    if info.settings.get("positive") and not choice.threshold:
-        lines.append("The run's threshold was chosen for other weights, so this file has none.")
+    lines = exported.describe().splitlines() + notes
     if seconds or not choice.published:
         training = f"{images_seen:,} images, or {images_seen / info.images.train:.1f} epochs"
         lines.append(
@@ -146,6 +149,25 @@ def export(
             "Add --train 5m to train it properly."
         )
     return lines
+
+
+def _with_threshold(
+    choice: Choice, model: "keras.Model", samples: dict[str, np.ndarray], force: bool
+) -> tuple[Choice, list[str]]:
+    """The run's own suits only its final weights, so these get theirs from the kept inputs."""
+    positive, recall = choice.info.settings["positive"], choice.info.settings["min_recall"]
+    column = choice.info.classes.index(positive)
+    if not (truth := samples["labels"] == column).any():
+        if force:
+            return choice, ["This file has no threshold."]
+        raise InputError(
+            f"These weights need a threshold of their own, and the run keeps no input of "
+            f"{positive!r} to set it by. Use nas-a3c train, or add --force to go without one."
+        )
+    chances = classify(keras_classifier(model), samples["images"])[:, column]
+    chosen = threshold.choose(positive, recall, chances, truth)
+    notes = [wording.threshold(chosen), *threshold.shortfall(chosen, recall)]
+    return replace(choice, threshold=chosen), notes
 
 
 def _trained_on(

@@ -42,7 +42,7 @@ def evaluate(
 def print_assessment(result: Assessment) -> None:
     console, shown = Console(), result.untrained or result.whole
     if result.untrained:
-        terminal.print_scores("Unseen" if result.seen else "Result", shown.scores, console)
+        terminal.print_scores("Held out" if result.seen else "Result", shown.scores, console)
     else:
         print("The model was trained on every one of these inputs, so they cannot test it.")
     if result.seen:

@@ -1,6 +1,7 @@
 """`nas-a3c predict`: label images with a model file."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,14 +41,14 @@ def predict(
     ] = False,
 ) -> None:
     """Label images or arrays. Prints each file, its label and the label's probability."""
-    from nas_a3c.export.predict import predict as label
+    from nas_a3c.export.predict import predict as label_paths
 
     if card:
         from nas_a3c.api.evaluating import card_file
 
         card = card_file(card)
     with progress_bar("Labelling") as progress:
-        result = label(model, paths, progress, card=card, explain=explain, force=force)
+        result = label_paths(model, paths, progress, card=card, explain=explain, force=force)
 
     if as_json:
         rows = [
@@ -58,10 +59,14 @@ def predict(
         print(json.dumps(rows, indent=2))
     else:
         for each in result.labelled:
-            probability = each.probabilities[each.label]
-            print(
-                *map(spreadsheet_cell, (str(each.file), each.label, f"{probability:.3f}")), sep="\t"
+            # A spreadsheet takes -1 for the number that it is, and so must a script.
+            label = (
+                each.label
+                if re.fullmatch(r"[-+][\d.]+", each.label)
+                else spreadsheet_cell(each.label)
             )
+            file, probability = spreadsheet_cell(str(each.file)), each.probabilities[each.label]
+            print(file, label, f"{probability:.3f}", sep="\t")
     for skipped in result.skipped:
         print(printable(f"Skipped {skipped.path}: {skipped.reason}."), file=sys.stderr)
     if result.skipped:

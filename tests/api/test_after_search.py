@@ -5,16 +5,19 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import nas_a3c
+from nas_a3c.api import exporting
 from nas_a3c.export.card import read_card
 from nas_a3c.export.predict import predict
 from nas_a3c.report.page import write_report
 from nas_a3c.run import setup
+from nas_a3c.store import RunFolder
 from tests.running import COMMAND
 from tests.test_docs import blocks
 from tests.trainers import InProcess
@@ -64,6 +67,10 @@ def test_the_whole_way(in_process, tmp_path, monkeypatch):
 
     model = second.export("model.onnx", quiet=True)
     assert read_card(model).threshold == summary["best"]["threshold"]["value"]
+    monkeypatch.setattr(exporting, "_trained_on", lambda *_: (other_weights, 0))
+    other_weights = replace(exporting.choose(RunFolder(second.folder), None), threshold=None)
+    further = read_card(second.export("further.keras", train="1s", quiet=True))
+    assert further.threshold == pytest.approx(read_card(model).threshold, abs=0.02)
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "evaluate", model, "--json"]
     done = subprocess.run([*command, "--dataset", "photos"], capture_output=True, text=True)
     assert "tensorflow" not in done.stderr

@@ -1,13 +1,13 @@
 """What `export` refuses in order to protect files and accuracy."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 
 import nas_a3c
 from nas_a3c.api import exporting
 from nas_a3c.export.card import read_card
+from nas_a3c.store import RunFolder
 
 
 @pytest.mark.parametrize(
@@ -29,13 +29,11 @@ def test_force_writes_into_another_run_but_never_over_its_database(finished_run,
 
 
 def test_training_on_that_ruins_a_trial_is_refused(finished_run, monkeypatch):
-    def ruin(choice, *_):
-        monkeypatch.setattr(exporting.Choice, "model", lambda self: model)
-        return replace(choice, threshold=None), 0
-
     run = nas_a3c.load_run(finished_run)
     (model := run.best_model()).set_weights([0 * each for each in model.get_weights()])
-    monkeypatch.setattr(exporting, "_trained_on", ruin)
+    choice = exporting.choose(RunFolder(finished_run), None)
+    monkeypatch.setattr(exporting, "_trained_on", lambda *_: (choice, 0))
+    monkeypatch.setattr(exporting.Choice, "model", lambda self: model)
     with pytest.raises(nas_a3c.InputError, match="that of the trial before --train"):
         run.export(output := finished_run / "m.keras", train="1s")
     assert not output.exists()

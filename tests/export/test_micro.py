@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 
 from nas_a3c import InputError
 from nas_a3c.export import micro
@@ -21,6 +20,7 @@ from tests.export.models import finish, random_images
 from tests.networks import task
 
 runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
+schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
 
 CLASSES = ('a"*/ ??/', "猫\n\\0", "%s{name}")
 PICTURE = "whiten(stride=2) | conv(pool=true, width=16) > res > sep(width=24) | pooled"

@@ -166,11 +166,12 @@ def test_a_heat_map_replaces_an_earlier_one_and_no_other_picture(files, photos):
     assert own.read_bytes() == photo.read_bytes()
 
 
-def test_a_spreadsheet_runs_no_label_and_no_file_name(spy, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("label", "cell"), [("=1+1", "'=1+1"), ("-1+1", "'-1+1"), ("-1", "-1")])
+def test_a_spreadsheet_runs_no_label_and_no_file_name(spy, tmp_path, monkeypatch, label, cell):
     monkeypatch.chdir(tmp_path)
-    model, _ = spy(InputSpec((8, 8, 1)), ["a", "=1+1"])
+    model, _ = spy(InputSpec((8, 8, 1)), ["a", label])
     Image.new("L", (8, 8)).save("=2+2.png")
-    assert run_command(model, "=2+2.png").stdout == "'=2+2.png\t'=1+1\t0.600\n"
+    assert run_command(model, "=2+2.png").stdout == f"'=2+2.png\t{cell}\t0.600\n"
 
 
 def test_unreadable_paths_are_named_and_the_rest_still_labelled(files, photos):
