@@ -22,8 +22,9 @@ _STRIDE = 20
 _OPENING_BITS = 48
 _TRIES = 4
 _BASE = 0x9E3779B97F4A7C15
+_PROBED = 16
 _BLOCK = 2**16
-"""Steps at a time: few enough for the processor's cache."""
+"""Values at a time: few enough for the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,12 @@ def _hits(
     maybe = np.zeros(2**22, bool)
     maybe[known[known != 0] >> np.uint64(42)] = True
 
-    for at in blocks:
+    # Sound data should not pay for a whole search: what leaks enough to matter shows in a part.
+    patience = max(_PROBED, len(blocks) // 10)
+    for done, number in enumerate(np.random.default_rng(0).permutation(len(blocks))):
+        if done == patience:
+            return
+        at = blocks[number]
         hashes = _hashes(read(at)[..., channel], span)
         rows, places = np.nonzero(maybe[(hashes >> np.uint64(42)).view(np.int64)])
         found = np.searchsorted(known, hashes[rows, places]).clip(max=len(known) - 1)
@@ -116,6 +122,7 @@ def _hits(
         shifts = places - offsets[others]
         hit = (known[found] == hashes[rows, places]) & (others != at[rows]) & (shifts >= 0)
         for row in np.unique(rows[hit]):
+            patience = len(blocks)
             own = np.flatnonzero(hit & (rows == row))
             own = own[np.argsort(shifts[own])[:_TRIES]]
             yield int(at[row]), list(zip(others[own].tolist(), shifts[own].tolist(), strict=True))

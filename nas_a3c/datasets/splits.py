@@ -56,8 +56,8 @@ def join(identities: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     a = np.unique(identities, return_inverse=True)[1]
     if groups is None:
         return a
-    b = np.unique(group_or(identities, groups), return_inverse=True)[1] + len(a)
-    return linked(2 * len(a), a, b)[a]
+    b = np.unique(group_or(identities, groups), return_inverse=True)[1]
+    return b if a.max() + 1 == len(a) else linked(2 * len(a), a, b + len(a))[a]
 
 
 def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
