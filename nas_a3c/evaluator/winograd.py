@@ -20,8 +20,8 @@ POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
 """With infinity, enough for tiles of 8. These keep float32's relative error near 1e-4."""
 LONGEST_SEQUENCE = 96
 """The transforms are dense matrices, whose cost grows with the square of the length."""
-WIDEST_KERNEL = 14
-"""For more columns than this, oneDNN finds a kernel's gradient up to a hundred times as slowly."""
+WIDEST_KERNEL = 14 if keras.backend.backend() == "tensorflow" else math.inf
+"""With more columns, oneDNN takes a hundred times as long over its gradient. JAX does not."""
 
 
 def sped_up(model: keras.Model) -> keras.Model:

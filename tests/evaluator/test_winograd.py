@@ -92,14 +92,16 @@ def test_sequences_and_wide_kernels_give_the_outputs_and_gradients_of_keras(
     expected = outputs_and_gradients(layer.convolution_op, shapes)
 
     def narrow_only(images, kernel, *arguments, conv=ops.conv):
-        assert kernel.shape[1] <= winograd.WIDEST_KERNEL
+        assert kernel.shape[1] <= 14 or keras.backend.backend() == "jax"
         return conv(images, kernel, *arguments)
 
     monkeypatch.setattr(ops, "conv", narrow_only)
     winograd.sped_up(model)
-    assert_all_close(outputs_and_gradients(vars(layer)["convolution_op"], shapes), expected)
+    assert_all_close(outputs_and_gradients(layer.convolution_op, shapes), expected)
+    assert "convolution_op" in vars(layer) or keras.backend.backend() == "jax"
 
 
+@pytest.mark.skipif(keras.backend.backend() == "jax", reason="JAX is not slowed by wide kernels")
 def test_a_long_kernel_that_folding_cannot_shorten_stays_upright():
     layer = keras.layers.Conv2D(7, (15, 1), padding="same")
     winograd.sped_up(keras.Sequential([keras.Input((48, 1, 5)), layer]))
