@@ -26,8 +26,8 @@ import psutil
 
 from benchmarks.suite import CONTENDERS, score_of
 from nas_a3c import datasets
-from nas_a3c.evaluator.devices import usable_cores
-from nas_a3c.units import parse_seconds
+from nas_a3c.evaluator.hardware import usable_cores
+from nas_a3c.text import parse_seconds
 
 HERE = Path(__file__).parent
 OWN = {name: CONTENDERS[name] for name in ("nas-a3c", "none", "random", "earlier")}

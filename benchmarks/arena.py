@@ -20,10 +20,10 @@ from nas_a3c.frameworks import keras
 from nas_a3c.inputs import InputSpec
 from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint
-from nas_a3c.space.edits import EDITS, edited
+from nas_a3c.space.editing import EDITS, edited
+from nas_a3c.space.footprint import int8_bytes
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings
-from nas_a3c.space.size import int8_bytes
 from nas_a3c.space.sizing import sized
 
 INPUTS = (
@@ -35,7 +35,7 @@ INPUTS = (
 
 def random_network(rng: np.random.Generator) -> Network | None:
     inputs, classes = INPUTS[rng.integers(len(INPUTS))], int(rng.choice([2, 10, 35]))
-    task = replace(picture_task("conv", inputs.grid, classes), inputs=inputs, growing=False)
+    task = replace(picture_task("conv", inputs.grid, classes), inputs=inputs, short_names=False)
     starts = list(openings(inputs.grid, tight=bool(rng.integers(2))).values())
     design = starts[rng.integers(len(starts))]
     for _ in range(rng.integers(5)):
@@ -51,7 +51,7 @@ def measure(network: Network, rng: np.random.Generator) -> tuple[int, int, int]:
     model, inputs = classifier(network), network.task.inputs
     # The converter stores equal tensors once, and untrained biases are all equal.
     model.set_weights([w + rng.uniform(-0.02, 0.02, w.shape) for w in model.get_weights()])
-    card = ModelCard.of(list(map(str, range(network.task.classes))), inputs, network.name)
+    card = ModelCard.of(list(map(str, range(network.task.target.width))), inputs, network.name)
     content = int8_file(model, card, rng.uniform(0, 255, (2, *inputs.shape)), integer_io=True)
     micro.operators(content)
     arena = micro.arena(content, 0)

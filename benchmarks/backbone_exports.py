@@ -16,11 +16,11 @@ from nas_a3c.evaluator import ridge
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import export_model
 from nas_a3c.files import pack
-from nas_a3c.models.builder import classifier, with_published
+from nas_a3c.models.builder import classifier, head_weights, with_published
 from nas_a3c.models.pretrained import fetch_weights
 from nas_a3c.space import starts
 from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.layers import Layer
+from nas_a3c.space.choices import Choice
 
 FITTED, CHECKED, CALIBRATED = 300, 150, 64
 
@@ -33,7 +33,7 @@ def main() -> None:
     options = parser.parse_args()
     settings = datasets.DataSettings(image_size=options.side + 8)
     data = datasets.load(options.photos, settings, default_side=int)
-    task = replace(picture_task("conv", data.input_shape, len(data.classes)), growing=False)
+    task = replace(picture_task("conv", data.input_shape, len(data.classes)), short_names=False)
     images, labels = np.float32(data.train.images[:FITTED]), data.train.labels[:FITTED]
     given = {
         "calibration": images[:CALIBRATED],
@@ -43,15 +43,13 @@ def main() -> None:
     print("| Backbone | ONNX differs by | LiteRT differs by | Accuracy | As int8 | int8 file |")
     print("| --- " * 6 + "|")
     for name in options.only:
-        view = Layer.of("picture", size=f"{options.side}x{options.side}")
+        view = Choice.of("picture", size=f"{options.side}x{options.side}")
         network = starts.tapped(task, name, BACKBONES[name].cuts[-1], view)
         body = with_published(network, fetch_weights(name).layer_weights((options.side,) * 2))
         features = body.model.predict(images, batch_size=10, verbose=0)
         examples = ridge.Examples(features, labels, np.arange(len(labels)))
-        head = ridge.solve(examples, task.classes, centres=0, balance=False).weights
-        model = classifier(
-            network, pack(body.weights() | {f"head/{n}": w for n, w in enumerate(head)})
-        )
+        head = ridge.solve(examples, task.target, centres=0).weights
+        model = classifier(network, pack(body.weights() | head_weights(network, head)))
         card = ModelCard.of(data.classes, data.inputs, network.name)
         with tempfile.TemporaryDirectory() as folder:
             few = {key: value[:16] for key, value in given.items()}

@@ -21,10 +21,10 @@ from benchmarks.seeds import Figures, measure
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
 from nas_a3c.searchers import make_searcher
+from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.searchers.scorer import Score
-from nas_a3c.space.edits import EDITS
-from nas_a3c.space.layers import NOTHING, Architecture, Decisions, Layer, parse_layer
+from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions, parse_choice
+from nas_a3c.space.editing import EDITS
 
 CHILDREN = (1, 2, 4, 8, 16)
 UNIFORM = "any edit alike"
@@ -39,9 +39,9 @@ class Recording:
     def __init__(self, file: Path) -> None:
         recorded = json.loads(file.read_text())
         self.starts = [each["score"] for each in recorded["start"]]
-        self.scores = {parse_layer(edit): e["score"] for edit, e in recorded["edits"].items()}
+        self.scores = {parse_choice(edit): e["score"] for edit, e in recorded["edits"].items()}
 
-    def choices(self, step: int) -> Sequence[Layer]:
+    def choices(self, step: int) -> Sequence[Choice]:
         return NOTHING, *EDITS[step]
 
     def allowed(self, decisions: Decisions) -> np.ndarray:
@@ -55,7 +55,7 @@ class Recording:
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self.scores: dict[Layer, float] = {}
+        self.scores: dict[Choice, float] = {}
 
     def progress(self) -> float:
         return len(self.scores) / CHILDREN[-1]

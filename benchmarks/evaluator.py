@@ -10,7 +10,7 @@ from contextlib import closing
 
 from benchmarks.sampling import picture_task
 from nas_a3c import datasets
-from nas_a3c.evaluator.devices import place_here
+from nas_a3c.evaluator.hardware import place_here
 from nas_a3c.evaluator.jobs import Calibrate, Train
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
 from nas_a3c.executors import TrainerSetup

@@ -22,10 +22,9 @@ from sklearn.preprocessing import StandardScaler  # noqa: E402
 
 from nas_a3c import datasets  # noqa: E402
 from nas_a3c.autodiff import compiled  # noqa: E402
-from nas_a3c.evaluator import metrics  # noqa: E402
 from nas_a3c.frameworks import keras  # noqa: E402
 from nas_a3c.models.pretrained import fetch_weights  # noqa: E402
-from nas_a3c.run.description import choose_metric  # noqa: E402
+from nas_a3c.run.description import choose_target  # noqa: E402
 from nas_a3c.settings import make_settings  # noqa: E402
 from nas_a3c.space.backbones import BACKBONES  # noqa: E402
 from nas_a3c.space.ends import Chain  # noqa: E402
@@ -71,14 +70,14 @@ def main() -> None:
             break
         side *= min(0.95, math.sqrt(left / needed))
     *known, test = (embed(split.images) for split in splits)
-    metric = choose_metric(settings, data)
+    metric = (target := choose_target(settings, data)).metric
     weight = "balanced" if metric == "balanced_accuracy" else None
     regression = LogisticRegressionCV(
         Cs=np.logspace(-3, 1, 5), scoring="neg_log_loss", class_weight=weight, max_iter=300
     )
     model = make_pipeline(StandardScaler(), regression)
     model.fit(np.concatenate(known), np.concatenate([data.train.labels, data.validation.labels]))
-    score = getattr(metrics, metric)(data.test.labels, model.predict(test))
+    score = target.figures(model.predict(test), data.test.labels)[metric]
     result = {"metric": metric, "side": round(side), "images": {"test": len(test)}}
     print(json.dumps(result | {"best": {f"test_{metric}": score}}))
 

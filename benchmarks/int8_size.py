@@ -16,9 +16,9 @@ from nas_a3c.export.litert import int8_file
 from nas_a3c.frameworks import keras
 from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint
+from nas_a3c.space.footprint import int8_bytes
 from nas_a3c.space.growing import GrowingSpace
 from nas_a3c.space.network import Network
-from nas_a3c.space.size import int8_bytes
 
 SHAPES = ((8, 8, 1), (32, 32, 3), (48, 64, 3))
 
@@ -35,7 +35,9 @@ def size_and_bound(network: Network, rng: np.random.Generator) -> tuple[int, int
     model, shape = classifier(network), network.task.inputs.shape
     # The converter stores equal tensors once, and untrained biases are all equal.
     model.set_weights([w + rng.uniform(-0.02, 0.02, w.shape) for w in model.get_weights()])
-    card = ModelCard(tuple(map(str, range(network.task.classes))), shape, "stretch", network.name)
+    card = ModelCard(
+        tuple(map(str, range(network.task.target.width))), shape, "stretch", network.name
+    )
     images = rng.integers(0, 256, (4, *shape), dtype=np.uint8)
     return len(int8_file(model, card, images, integer_io=False)), int8_bytes(
         network.cost, len(card.to_json())

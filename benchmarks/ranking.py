@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
@@ -21,17 +22,16 @@ import numpy as np
 from scipy.stats import kendalltau
 
 from benchmarks.sampling import SEED, sample
+from nas_a3c.display import Display
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, TrainSpec
-from nas_a3c.run import session, setup
-from nas_a3c.run.children import ChildScorer
-from nas_a3c.run.display import Display
-from nas_a3c.run.memo import Memo
-from nas_a3c.run.planning import Machine, make_plan
-from nas_a3c.run.specs import Specs
-from nas_a3c.run.weights import Weights
+from nas_a3c.modes import MODES
+from nas_a3c.modes.children import Children
+from nas_a3c.modes.grow.mode import Growing
+from nas_a3c.run import session, trainers
+from nas_a3c.run.training import Training
 from nas_a3c.settings import make_settings
-from nas_a3c.space.layers import Architecture, format_architecture
+from nas_a3c.space.choices import Architecture, format_architecture
 from nas_a3c.store import WeightCache
 
 
@@ -56,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dataset", default="cifar10")
     parser.add_argument("--networks", type=int, default=24)
-    parser.add_argument("--inherit", nargs="+", default=["none", "frozen", "weights"])
+    parser.add_argument("--inherit", nargs="+", default=["none", "frozen"])
     parser.add_argument("--workers", type=int)
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/ranking")
     arguments, display = parser.parse_args(), Display(quiet=True)
@@ -65,38 +65,30 @@ def main() -> None:
         values["episode"] = "grow"
         settings = make_settings(values | {"workers": arguments.workers})
         with (
-            session.start(settings, None, display, monotonic()) as run,
-            closing(setup.start_trainers(run, None, display)) as executor,
+            session.start(MODES, settings, None, display, monotonic()) as run,
+            closing(trainers.start(settings, run.dataset, settings.workers, display)) as executor,
             ThreadPoolExecutor(executor.capacity()) as threads,
         ):
             cache = WeightCache(run.folder.weights, settings.cache_size)
-            memo = Memo(run.store, cache, executor, run.clock)
 
-            def on_two_cores(inherit: str | None) -> Specs:
-                own, definition = (
-                    make_settings(values | {"inherit": inherit}),
-                    run.journal.state.definition,
-                )
-                run.journal.update(plan=make_plan(own, None, run.dataset, definition, Machine()))
-                return Specs.of(run.journal.state, own, run.dataset.fingerprint)
+            def on_two_cores(inherit: str | None) -> Training:
+                own = make_settings(values | {"inherit": inherit})
+                plan, notes = Growing.plan(replace(run.brief, settings=own))
+                run.journal.write(replace(run.journal.state.with_notes(notes), plan=plan))
+                return Training.of(run.store, run.journal, run.clock, executor, cache, {})
 
-            default = on_two_cores(None)
-            networks = sample(setup.make_space(run), arguments.networks)
+            networks = sample(Growing(run, on_two_cores(None)).space, arguments.networks)
+            plan, task = run.journal.plan, run.journal.state.task()
             table = Table(arguments.results / f"{Path(arguments.dataset).name}.json", networks)
-            steps = 10 * default.plan.child_steps
+            steps = 10 * plan.child_steps
 
             def train_long(network: Architecture) -> float:
-                recipe = default.plan.child_recipe.lasting(steps)
-                spec = TrainSpec(default.task.grown(network), recipe, Amount(steps), SEED)
-                return executor.run(Train(spec)).accuracy
+                recipe = plan.child_recipe.lasting(steps)
+                spec = TrainSpec(task.grown(network), recipe, Amount(steps), SEED)
+                return executor.run(Train(spec)).predictions.score
 
             for inherit in arguments.inherit:
-                specs = on_two_cores(inherit)
-                weights, budget = (
-                    Weights(run.store, cache, specs, memo),
-                    setup.make_budget(run, executor),
-                )
-                children = ChildScorer(specs, memo, weights, budget, lambda *_: None)
+                children = Children(on_two_cores(inherit))
                 scores = table.column(inherit, lambda n, c=children: c.score(n).value, threads)
                 long = table.column("long", train_long, threads)
                 better = long >= np.median(long)

@@ -1,6 +1,6 @@
 """Train the openings of some tasks, and every edit of the best, once. Replays then take seconds.
 
-    python -m benchmarks.recordings TASK... [--longer 2]
+    taskset -c 0 python -m benchmarks.recordings TASK... [--longer 2]
 
 Children train as in a search of four minutes on one core, by steps and not by the clock. With
 `--longer`, so many of each task's best edits, and the design they edit, also get five times the
@@ -11,29 +11,29 @@ steps. The figures go to `benchmarks/recorded`. Run the command again to go on, 
 import argparse
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.seeds import RESULTS
+from nas_a3c.display import Display
+from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.jobs import Train
-from nas_a3c.evaluator.metrics import image_weights
-from nas_a3c.evaluator.outcomes import Outcomes
 from nas_a3c.evaluator.spec import Amount, TrainSpec
 from nas_a3c.files import write_bytes
-from nas_a3c.run import planning
+from nas_a3c.modes.edit.incumbent import unseats
+from nas_a3c.modes.edit.mode import Editing
 from nas_a3c.run.data import load_dataset
-from nas_a3c.run.description import choose_metric
-from nas_a3c.run.display import Display
-from nas_a3c.run.incumbent import beats
+from nas_a3c.run.description import choose_target
+from nas_a3c.run.planning import Brief
+from nas_a3c.run.state import Round, RunState
 from nas_a3c.settings import make_settings
 from nas_a3c.space.constraints import whole_cost_cap
 from nas_a3c.space.definition import read_definition
-from nas_a3c.space.editing import EditingSpace
-from nas_a3c.space.edits import EDITS
-from nas_a3c.space.network import Network, Task
+from nas_a3c.space.editing import EDITS, EditingSpace
+from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings
 from nas_a3c.space.sizing import sized
+from nas_a3c.targets import Predictions
 
 RECORDED = Path(__file__).parent / "recorded"
 LONGER = 5
@@ -45,38 +45,34 @@ class Recorder:
 
         settings = make_settings({"dataset": source, "time": "4m"})
         data = load_dataset(
-            settings, None, lambda n: planning.default_side(settings, 1, n), Display(quiet=True)
+            settings, None, partial(Editing.photo_side, settings), Display(quiet=True)
         )
-        definition, machine = read_definition("conv"), planning.Machine(final_speedup=1)
-        self.plan = plan = planning.make_plan(settings, settings.time, data, definition, machine)
-        self.task = Task(data.inputs, len(data.classes), definition, plan.base, growing=False)
-        self.constraints = [whole_cost_cap(plan.child_cap, plan.speed)]
-        balanced = choose_metric(settings, data) == "balanced_accuracy"
-        self.weights = image_weights(data.validation.labels[: plan.child_validation], balanced)
+        target, limits = choose_target(settings, data), Round(settings.time, None)
+        state = RunState("edit", read_definition("conv"), data.inputs, target, limits)
+        self.plan, notes = Editing.plan(Brief(settings, data, state, device=Device(speedup=1)))
+        self.task = state.task(self.plan.base)
+        self.constraints = [whole_cost_cap(notes.child_cap, self.plan.device.speed)]
         self._trainer = Trainer(data.train, data.validation, 0, lambda: None)
         self._folder = RESULTS / "recordings" / Path(source).stem
         self._folder.mkdir(parents=True, exist_ok=True)
 
-    def outcomes(self, network: Network, times: int = 1, seed: int = 0) -> Outcomes:
+    def predictions(self, network: Network, times: int = 1, seed: int = 0) -> Predictions:
         steps, images = times * self.plan.child_steps, self.plan.child_validation
         spec = TrainSpec(network, self.plan.child_recipe.lasting(steps), Amount(steps), seed)
         if not (file := self._folder / f"{spec.key}.npz").exists():
             trained = self._trainer.train(Train(replace(spec, validation_images=images)))
-            write_bytes(file, trained.outcomes.to_bytes())
-        return Outcomes.from_bytes(file.read_bytes())
+            write_bytes(file, trained.predictions.to_bytes())
+        return Predictions.from_bytes(self.task.target, file.read_bytes())
 
     def figures(self, network: Network, times: int = 1, seed: int = 0) -> dict[str, float]:
-        outcomes = self.outcomes(network, times, seed)
-        return {
-            "score": float(np.average(outcomes.correct, weights=self.weights)),
-            "loss": float(np.average(outcomes.loss.astype(float), weights=self.weights)),
-        }
+        found = self.predictions(network, times, seed)
+        return {"score": found.score, "loss": found.loss}
 
     def best_opening(self) -> Network:
         designs = openings(self.task.inputs.grid).values()
         best, *others = filter(None, (sized(self.task, d, self.constraints) for d in designs))
         for other in sorted(others, key=lambda network: -self.figures(network)["score"]):
-            if beats(self.outcomes(other), self.outcomes(best), self.weights):
+            if unseats(self.predictions(other), self.predictions(best)):
                 best = other
         return best
 

@@ -14,8 +14,8 @@ import optuna
 
 from benchmarks.seeds import Figures, measure
 from nas_a3c.controller.settings import ControllerSettings
-from nas_a3c.estimate import Estimate
 from nas_a3c.optuna import ActorCriticSampler
+from nas_a3c.records import Estimate
 from nas_a3c.searchers.replay import TableScorer, search_table
 from nas_a3c.searchers.tables import Table, read_table
 

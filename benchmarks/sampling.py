@@ -3,11 +3,12 @@
 import numpy as np
 
 from nas_a3c.inputs import InputSpec
+from nas_a3c.space.choices import Architecture, architecture_of
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.design import Design
 from nas_a3c.space.growing import GrowingSpace
-from nas_a3c.space.layers import Architecture, architecture_of
 from nas_a3c.space.network import Task
+from nas_a3c.targets import Classes
 
 SEED = 0
 
@@ -17,7 +18,7 @@ def picture_task(space: str, shape: tuple[int, ...], classes: int, stride: int =
     stem = f"whiten(stride={stride})" if definition.stem == "whiten" else definition.stem
     view = f"picture(size={shape[0]}x{shape[1]})"
     base = Design.parse(f"{view} | {stem} | empty | pooled | augment(flip=true, shift=2)")
-    return Task(InputSpec(shape), classes, definition, base)
+    return Task(InputSpec(shape), Classes(classes), definition, base)
 
 
 def draw(space: GrowingSpace, rng: np.random.Generator) -> Architecture:

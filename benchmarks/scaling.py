@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 import zlib
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -24,23 +25,21 @@ from benchmarks.seeds import Figures, measure
 from benchmarks.store_scale import INFO
 from nas_a3c.controller.settings import UpdateMode
 from nas_a3c.errors import SearchOver
+from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.jobs import Train, Trained
 from nas_a3c.evaluator.spec import Recipe
+from nas_a3c.modes.children import Children
 from nas_a3c.records import Episode
-from nas_a3c.run.budget import Budget
-from nas_a3c.run.children import ChildScorer
-from nas_a3c.run.clock import Clock
-from nas_a3c.run.memo import Memo
-from nas_a3c.run.specs import Specs
+from nas_a3c.run.budget import Clock
 from nas_a3c.run.state import Journal, Plan, Round, RunState
-from nas_a3c.run.weights import Weights
+from nas_a3c.run.training import Training
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.settings import Settings
 from nas_a3c.space.constraints import cost_cap
-from nas_a3c.space.cost import Speed
 from nas_a3c.space.growing import GrowingSpace
 from nas_a3c.store import Progress, Store, WeightCache
+from nas_a3c.targets import Predictions
 
 SPREAD = 0.5
 """The standard deviation of the logarithm of a child's seconds."""
@@ -48,18 +47,17 @@ WEIGHTS = bytes(400_000)
 WARM_UP_CHILDREN = 6
 """At the start all workers wait for the same few shallow children. This many lengths pass first."""
 
+DEPTH = 6
 TASK = picture_task("conv", (32, 32, 3), 10)
 PLAN = Plan(
     base=TASK.base,
-    speed=Speed(),
-    depth=6,
+    device=Device(),
     cost_cap=3e-3,
     child_recipe=Recipe(),
     child_steps=100,
-    child_images=5_000,
+    frozen_images=5_000,
     child_validation=2_000,
     final_recipe=Recipe(),
-    final_speedup=1.0,
     final_seconds=1.0,
     final_steps=1,
     short_final_steps=1,
@@ -69,7 +67,8 @@ PLAN = Plan(
 class SimulatedExecutor:
     """Sleeps in place of training. Larger networks score better, with noise."""
 
-    def __init__(self, mean_seconds: float) -> None:
+    def __init__(self, trainers: int, mean_seconds: float) -> None:
+        self.capacity = lambda: trainers
         self.spans: list[tuple[float, float]] = []
         self._mean_seconds = mean_seconds
         self._closed = threading.Event()
@@ -82,7 +81,10 @@ class SimulatedExecutor:
         if cut:
             raise SearchOver
         accuracy = math.log(job.spec.network.cost.params) / 20 + rng.normal(0, 0.01)
-        return Trained("done", accuracy=accuracy, balanced_accuracy=accuracy, weights=WEIGHTS)
+        labels = np.zeros(PLAN.child_validation, int)
+        outputs = TASK.target.encode(labels + (np.arange(len(labels)) >= accuracy * len(labels)))
+        found = Predictions.of(TASK.target, outputs, labels, None)
+        return Trained("done", predictions=found, weights=WEIGHTS)
 
     def close(self) -> None:
         self._closed.set()
@@ -93,22 +95,21 @@ class SimulatedExecutor:
 
 def simulate(update: str, workers: int, seconds: float, child_seconds: float, seed: int) -> Figures:
     settings = Settings(update=update, seed=seed, inherit="frozen")
-    space = GrowingSpace(TASK, PLAN.depth, [cost_cap(PLAN.cost_cap, PLAN.speed)])
-    searcher, specs = make_searcher(settings, space, seed), Specs(TASK, PLAN, "frozen", seed, "")
-    state = RunState(TASK.definition, TASK.inputs, TASK.classes, None, Round(None, None), plan=PLAN)
-    executor, warm_up = SimulatedExecutor(child_seconds), WARM_UP_CHILDREN * child_seconds
+    space = GrowingSpace(TASK, DEPTH, [cost_cap(PLAN.cost_cap, PLAN.device.speed)])
+    searcher, info = make_searcher(settings, space, seed), replace(INFO, settings={"seed": seed})
+    state = RunState(
+        "grow", TASK.definition, TASK.inputs, TASK.target, Round(None, None), True, plan=PLAN
+    )
+    executor, warm_up = SimulatedExecutor(workers, child_seconds), WARM_UP_CHILDREN * child_seconds
     episodes: list[Episode] = []
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        Store.create(Path(folder, "search.db"), INFO, splits={}, samples=b"") as store,
+        Store.create(Path(folder, "search.db"), info, splits={}, samples=b"") as store,
     ):
         start, cpu = time.monotonic(), time.process_time()
         clock, cache = Clock(Progress(), start), WeightCache(Path(folder, "weights"), 10**9)
-        memo = Memo(store, cache, executor, clock)
-        budget = Budget(clock, Journal(store, state), lambda: workers, children=0, closing=0)
-        weights = Weights(store, cache, specs, memo)
-        children = ChildScorer(specs, memo, weights, budget, lambda *_: None)
+        children = Children(Training.of(store, Journal(store, state), clock, executor, cache, {}))
 
         def record(episode: Episode) -> None:
             store.add_episode(episode, searcher.state())

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nas_a3c.errors import SearchOver
-from nas_a3c.searchers.scorer import Score
-from nas_a3c.space.layers import NOTHING, Architecture, Decisions, Layer, architecture_of
+from nas_a3c.searchers.environment import Score
+from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions, architecture_of
 
-POOL = Layer("pool")
+POOL = Choice("pool")
 LAYERS = (
-    *(Layer.of("conv", kernel=k, width=w) for k in (1, 3, 5) for w in (16, 32, 64, 128)),
+    *(Choice.of("conv", kernel=k, width=w) for k in (1, 3, 5) for w in (16, 32, 64, 128)),
     POOL,
-    *(Layer.of("dropout", rate=rate) for rate in (0.1, 0.3)),
+    *(Choice.of("dropout", rate=rate) for rate in (0.1, 0.3)),
     NOTHING,
 )
 
@@ -25,12 +25,12 @@ class FakeSpace:
 
     stops_at_loss = False
 
-    def __init__(self, depth: int, layers: Sequence[Layer] = LAYERS) -> None:
+    def __init__(self, depth: int, layers: Sequence[Choice] = LAYERS) -> None:
         self.depth = depth
         self._layers = tuple(layers)
         self._pools = np.array([layer == POOL for layer in layers])
 
-    def choices(self, step: int) -> Sequence[Layer]:
+    def choices(self, step: int) -> Sequence[Choice]:
         return self._layers
 
     def allowed(self, decisions: Decisions) -> np.ndarray:
@@ -52,7 +52,7 @@ class LayerTask:
         after = {pair: rng.normal(0, 0.5) for pair in itertools.product((None, *kinds), kinds)}
         best_kernel, best_width = rng.uniform(1, 5), rng.uniform(4, 7)
 
-        def worth(before: Layer | None, layer: Layer) -> float:
+        def worth(before: Choice | None, layer: Choice) -> float:
             total = after[before.kind if before else None, layer.kind] + rng.normal(0, 0.2)
             if layer.kind == "conv":
                 kernel, width = int(layer["kernel"]), int(layer["width"])

@@ -24,9 +24,9 @@ from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.controller.worker import make_controller
 from nas_a3c.errors import InputError
 from nas_a3c.space.catalogue import Catalogue, Path
+from nas_a3c.space.choices import Value
 from nas_a3c.space.codecs import CODECS
-from nas_a3c.space.grid import GridSpace
-from nas_a3c.space.layers import Value
+from nas_a3c.space.decisions import GridSpace
 
 GRID_POINTS = 257
 """A range with more values than this is searched on a grid of this many."""

@@ -1,16 +1,20 @@
 """What happened in a search: the plain records that its parts pass to the store and the report."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean, stdev
 from typing import Literal
 
 Metric = Literal["accuracy", "balanced_accuracy"]
+
+Phase = Literal["startup", "search", "final"]
 
 Purpose = Literal["score", "control", "promotion", "final"]
 """Why a network was trained.
 
 score: the first, equal amount of training, which rewards stand on.
-control: a parent trained on with no new layer, to cancel the gain of extra training.
+control: only in stored runs, a parent that was trained on to compare its children with.
 promotion: a finalist's longer training. final: the winner's.
 """
 
@@ -86,6 +90,12 @@ class Evaluation:
     """The memo's key, from its `TrainSpec`. The same as `key`, but in a run of the first format."""
 
 
+def ranked(evaluations: Iterable[Evaluation | None]) -> list[Evaluation]:
+    """Those that are done, best first."""
+    done = [each for each in evaluations if each and each.status == "done"]
+    return sorted(done, key=lambda each: -(each.score or 0))
+
+
 @dataclass(frozen=True)
 class Step:
     """One decision of an episode."""
@@ -137,7 +147,7 @@ class Mistake:
     predicted: int
     confidence: float
     png: bytes
-    heat: bytes | None = None
+    heat_map: bytes | None = None
     """The same picture, showing where the evidence for the wrong class lies."""
 
 
@@ -153,6 +163,8 @@ class Threshold:
     """At 95%, for new inputs like these."""
     negatives: int
     false_alarms: int
+    promised_recall: float | None = None
+    """What new inputs like these get in at least nine runs of ten."""
 
 
 @dataclass(frozen=True)
@@ -187,3 +199,22 @@ class FinalModel:
     threshold: Threshold | None = None
     """The test figures follow it, if there is one."""
     int8: Int8 | None = None
+    answers: bytes | None = None
+    """Each test input's `labels`, `answers` and `groups`, packed. Intervals are made of them."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    standard_error: float | None
+    """None for a single sample."""
+
+    @classmethod
+    def of(cls, samples: Sequence[float]) -> "Estimate":
+        count = len(samples)
+        error = stdev(samples) / math.sqrt(count) if count > 1 else None
+        return cls(fmean(samples), error)
+
+    def __str__(self) -> str:
+        error = "" if self.standard_error is None else f" ± {self.standard_error:.3f}"
+        return f"{self.mean:.3f}{error}"

@@ -20,7 +20,7 @@ from nas_a3c.controller.settings import ControllerSettings, StrategyName
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.errors import InputError
 from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.units import parse_bytes, parse_count, parse_seconds
+from nas_a3c.text import parse_bytes, parse_count, parse_seconds
 
 DEFAULT_SECONDS = 600.0
 MINIMUM_SECONDS = 60.0
@@ -46,8 +46,6 @@ GROWING = {
     "start_depth": None,
 }
 """Options that only make sense when growing, with the values that leave them out."""
-
-Inherit = Literal["frozen", "weights", "none"]
 
 
 def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
@@ -111,7 +109,7 @@ class Settings(DataSettings, ControllerSettings):
     pretrained: Name | None = _setting(
         None,
         f"Start from a pretrained network: auto to choose, one of {', '.join(BACKBONES)}, or the "
-        "path of its weights. With resnet18 or a path, --episode is grow unless you say otherwise.",
+        "path of its weights.",
     )
     max_depth: int | None = _setting(
         None, "Steps in an episode, and so the most layers; by default 5 to 8.", ge=1, le=64
@@ -126,9 +124,9 @@ class Settings(DataSettings, ControllerSettings):
         None, "Limit on its int8 tensor arena in LiteRT for Microcontrollers, such as 64KB."
     )
 
-    inherit: Inherit = _setting(
+    inherit: Literal["none", "frozen"] = _setting(
         "none",
-        "What a child keeps of its parent: its layers, fixed or trained on, or nothing. "
+        "What a child keeps of its parent: nothing, or its layers, fixed. "
         "Growing on --pretrained, it is frozen.",
     )
     child_epochs: float | None = _setting(None, "Fix each child's amount of training.", gt=0)
@@ -146,7 +144,10 @@ class Settings(DataSettings, ControllerSettings):
     memo: bool = _setting(True, "Answer a repeated child from the database.")
 
     workers: int | None = _setting(
-        None, "Trainers on this machine; by default one for each GPU, or core.", ge=1, le=256
+        None,
+        "Trainers on this machine; by default one for each core, or up to six for each GPU.",
+        ge=1,
+        le=256,
     )
     scheduler: Name | None = _setting(None, "A Dask scheduler's address or scheduler file.")
     device: Literal["auto", "cpu", "gpu"] = _setting("auto", "What children train on.")
@@ -162,9 +163,7 @@ class Settings(DataSettings, ControllerSettings):
     @model_validator(mode="before")
     @classmethod
     def _imply(cls, given: dict[str, Any]) -> dict[str, Any]:
-        # The first release grew layers on these, and its commands keep their meaning.
-        grows = given.get("pretrained") not in (None, AUTO, *BACKBONES.keys() - {"resnet18"})
-        given = ({"episode": "grow"} if grows or _growing_options(given) else {}) | given
+        given = ({"episode": "grow"} if _growing_options(given) else {}) | given
         is_frozen = given.get("pretrained") and given.get("episode") == "grow"
         return ({"inherit": "frozen"} if is_frozen else {}) | given
 
@@ -175,12 +174,11 @@ class Settings(DataSettings, ControllerSettings):
         if self.pretrained == AUTO and self.episode == "grow":
             raise ValueError("--pretrained auto chooses whole designs. To grow, name a backbone")
         if self.pretrained and self.episode == "grow" and self.inherit != "frozen":
-            raise ValueError("--pretrained works on cached features, so it needs --inherit frozen")
+            raise ValueError("Layers grow on a backbone's cached features, so use --inherit frozen")
         if (names := _growing_options(vars(self))) and self.episode == "edit":
             raise ValueError(f"{flag(names[0])} is for growing, and cannot go with --episode edit")
         if self.strategy == "none" and self.episode == "grow":
             other = flag(names[0]) if names else "--episode grow"
-            other = "--pretrained, unless --episode is edit" if self.pretrained else other
             raise ValueError(
                 f"--strategy none trains the default design, and cannot go with {other}"
             )

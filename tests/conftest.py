@@ -70,14 +70,14 @@ def in_process(monkeypatch):
 
     executors = []
 
-    def start(session, client, display):
-        executors.append(InProcess(session.dataset))
+    def start(settings, dataset, *_):
+        executors.append(InProcess(dataset))
         return executors[-1]
 
     monkeypatch.setattr("nas_a3c.api.run.Run.report", lambda self, output=None: None)
-    from nas_a3c.run import publish, setup
+    from nas_a3c.run import publish, trainers
 
     monkeypatch.setattr(publish, "shipped_latency", lambda model, card: (1.0, "Keras"))
     monkeypatch.setattr(publish, "explaining_seconds", lambda limits: 0.0)
-    monkeypatch.setattr(setup, "start_trainers", start)
+    monkeypatch.setattr(trainers, "start", start)
     return executors

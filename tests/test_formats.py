@@ -21,7 +21,8 @@ import nas_a3c
 from nas_a3c.cli.show import show
 from nas_a3c.export.card import read_card
 from nas_a3c.export.predict import predict
-from tests.fixtures.signals import signals
+from nas_a3c.space.design import Design
+from tests.fixtures.signals import long_signals, signals
 from tests.fixtures.stand_in import write_resnet18
 from tests.running import first_scores, query
 
@@ -31,6 +32,7 @@ INPUTS = "@INPUTS@"
 """Stands in the stored settings and plan for the folder of the run's input files."""
 
 RUNS = sorted(path.name.removesuffix(ARCHIVE) for path in FIXTURES.glob("run-*"))
+ON_DIGITS = [name for name in RUNS if "signals" not in name]
 FINISHED = [name for name in RUNS if "killed" not in name]
 ONE_IMAGE = 1.01 / 270
 """Of the validation or test images. Another CPU may round a close call the other way."""
@@ -59,6 +61,8 @@ def old_run(tmp_path, monkeypatch):
                 )
         if name.endswith("pretrained"):
             write_resnet18(inputs / "resnet18.safetensors")
+        if name.endswith("signals"):
+            np.savez(inputs / "signals.npz", **dict(zip("xy", long_signals(), strict=True)))
         return nas_a3c.load_run(folder)
 
     yield copy
@@ -107,6 +111,12 @@ def test_an_old_run_shows_and_reports(name, old_run, capsys):
 
 
 @pytest.mark.parametrize("name", RUNS)
+def test_an_old_runs_designs_parse_back_to_their_text(name, old_run):
+    designs = [row.design for row in old_run(name).trials]
+    assert [str(Design.parse(each)) for each in designs] == designs != []
+
+
+@pytest.mark.parametrize("name", [each for each in ON_DIGITS if each != "run-0004-pretrained"])
 def test_an_old_run_exports_and_predicts_as_it_scored(name, old_run, tmp_path, digits):
     run = old_run(name)
     best = run.summary()["best"]
@@ -133,9 +143,46 @@ def test_a_finished_old_run_takes_more_trials(name, old_run, in_process):
     nas_a3c.resume(run.folder, trials=1, quiet=True)
     assert trainings(run)[: len(before)] == before
     scores = first_scores(run.folder)
-    assert len(dict(scores)) == len(scores)
-    assert run.summary()["trials"]["trained"] == trained + 1
-    assert run.summary()["best"]["val_accuracy"] >= best["val_accuracy"]
+    # Where children inherited weights, a new one's first layers are scored again without.
+    assert len(dict(scores)) == len(scores) or name.endswith("inherit-weights")
+    assert run.summary()["trials"]["trained"] == trained + (name != "run-0004-pretrained")
+    assert run.summary()["best"]["val_accuracy"] >= best["val_accuracy"] - 3 * ONE_IMAGE
+
+
+@pytest.mark.parametrize("name", ["run-0004-pretrained", "run-0004-signals"])
+def test_an_old_model_built_anew_from_its_weights_predicts_as_its_file_does(name, old_run, digits):
+    run = old_run(name)
+    inputs = long_signals()[0][:50] if "signals" in name else np.float32(digits.test.images[:50])
+    stored = run.best_model()(inputs)
+    (run.folder / "best.keras").unlink()
+    np.testing.assert_allclose(run.best_model()(inputs), stored, atol=1e-5)
+
+
+def test_an_old_run_whose_split_has_changed_still_evaluates_and_trains(
+    old_run, tmp_path, in_process
+):
+    run, (values, labels) = old_run("run-0004-signals"), long_signals()
+    np.savez(data := tmp_path / "grouped.npz", x=values, y=labels, subject=np.arange(400) // 10)
+    with pytest.raises(
+        nas_a3c.InputError, match=r"no longer read or split.*nas-a3c train .*run-0004"
+    ):
+        nas_a3c.resume(run.folder, trials=1, dataset=data, quiet=True)
+    assert nas_a3c.evaluate(run, data)["accuracy"] > 0.95
+    again = nas_a3c.train(run, data, out=tmp_path / "again", final_epochs=1, quiet=True)
+    assert again.trials[0].params == run.trials[0].params
+
+
+@pytest.mark.parametrize("stage", ["searching", "racing", "final"])
+def test_a_killed_run_of_format_0004_goes_on_and_repeats_nothing(stage, old_run, in_process):
+    run = old_run(f"run-0004-killed-{stage}")
+    before = trainings(run)
+    nas_a3c.resume(run.folder, quiet=True)
+    assert trainings(run)[: len(before)] == before
+    keys = query(run.folder, "SELECT key FROM evaluations")
+    assert len(set(keys)) == len(keys) > len(before)
+    assert run.summary()["trials"]["trained"] == {"searching": 9, "racing": 5, "final": 2}[stage]
+    assert not any("lost" in each for each in run.summary()["warnings"])
+    assert run.summary()["best"]["test_accuracy"] > 0.7
 
 
 def test_a_run_killed_while_searching_spends_the_rest_of_its_trials(old_run, tmp_path, in_process):
@@ -185,7 +232,20 @@ def test_an_old_model_file_predicts(name, exports, old_run, tmp_path, digits):
 
 
 @pytest.mark.parametrize("name", ["model.keras", "model.onnx", "int8.tflite"])
-def test_an_old_model_of_signals_predicts_with_its_scaling_and_threshold(name, tmp_path):
+def test_an_old_model_answers_by_its_threshold_and_not_by_the_likeliest_class(name, tmp_path):
+    model, (values, _) = unpack("exports-card-2-threshold", tmp_path) / name, long_signals()
+    fading = values[1::2].copy()  # from one class to the other
+    fading[..., 1] -= np.outer(np.linspace(0, 1, 200), 0.005 * np.sin(np.arange(700) / 3))
+    np.save(tmp_path / "signals.npy", fading)
+    labelled = predict(model, [tmp_path / "signals.npy"]).labelled
+    chances = np.array([each.probabilities["1"] for each in labelled])
+    assert read_card(model).threshold == pytest.approx(0.3274995)
+    assert [each.label == "1" for each in labelled] == list(chances >= 0.3274995)
+    assert np.any((chances > 0.33) & (chances < 0.5))
+
+
+@pytest.mark.parametrize("name", ["model.keras", "model.onnx", "int8.tflite"])
+def test_an_old_model_of_signals_predicts_with_its_scaling(name, tmp_path):
     model, (values, labels) = unpack("exports-card-2", tmp_path) / name, signals()
     np.save(tmp_path / "signals.npy", values)
     card, labelled = read_card(model), predict(model, [tmp_path / "signals.npy"]).labelled

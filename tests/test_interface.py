@@ -16,7 +16,9 @@ import nas_a3c
 from nas_a3c.cli import main
 from nas_a3c.export.card import read_card
 from nas_a3c.export.predict import predict
+from nas_a3c.records import Int8
 from nas_a3c.space import Cost
+from tests.fixtures.signals import long_signals
 from tests.running import query
 from tests.test_formats import unpack
 
@@ -86,7 +88,7 @@ CHOICES = {
     "actions": "discrete continuous",
     "policy": "mlp lstm hierarchical",
     "update": "a3c a2c ga3c",
-    "inherit": "frozen weights none",
+    "inherit": "frozen none",
     "augment": "auto none flip shift both",
     "metric": "auto accuracy balanced_accuracy",
     "device": "auto cpu gpu",
@@ -133,6 +135,27 @@ TRIAL = {
         key architecture purpose rung inherits status elapsed steps images_seen score val_accuracy
         val_balanced_accuracy train_loss timing error""",
     "trial.evaluations.timing": "building training validating",
+}
+SCORES = """
+    count accuracy accuracy_interval balanced_accuracy balanced_accuracy_interval baseline classes
+    """
+CLASS = "count recall recall_interval precision precision_interval"
+TESTED = {
+    "best": "design runtime ram_bytes int8 threshold",
+    "best.threshold": "positive value positives found recall_interval negatives false_alarms",
+    "test": SCORES,
+    "test.classes.1": CLASS,
+}
+INT8 = "file_bytes ram_bytes ram_is_measured validation_score validation_cost test_score"
+EVALUATE = {
+    "": f"{SCORES} seen_in_training confusions wrong unknown_classes skipped warnings",
+    "classes.1": CLASS,
+    "confusions": "label predicted count",
+    "wrong": "file label predicted probability",
+}
+INSPECT = {
+    "": """name classes input_shape dtype grid channels_first pixel_range levels images counts notes
+    warnings left_out"""
 }
 REPLAY = {"": "table strategy trials seeds regret regrets", "regret": "mean standard_error"}
 CARD = "version classes input_shape resize architecture"
@@ -257,6 +280,20 @@ def test_the_json_and_csv_of_show(cli, run):
     # Scripts read CSV by position too, so new columns go last.
     released = [*LEADERBOARD.split(), "front"]
     assert cli("show", run.folder, "--csv").splitlines()[0].split(",")[: len(released)] == released
+
+
+def test_the_json_of_a_model_with_a_threshold_and_of_evaluate(cli, tmp_path):
+    run, (values, labels) = unpack("run-0004-signals", tmp_path), long_signals()
+    listing = json.loads(cli("show", run, "--json"))
+    assert missing_keys(TESTED | {"leaderboard": "design change gain"}, listing) == []
+    assert missing(INT8, [field.name for field in dataclasses.fields(Int8)]) == []
+    assert (
+        missing_keys(EVALUATE, nas_a3c.evaluate(run, (values[:20] * 1.0001, 1 - labels[:20]))) == []
+    )
+
+
+def test_the_json_of_inspect(cli):
+    assert missing_keys(INSPECT, json.loads(cli("inspect", "digits", "--json"))) == []
 
 
 def test_what_predict_gives(cli, run, tmp_path):

@@ -33,7 +33,8 @@ def test_stored_settings_read_back_the_same():
         ({"workers": 0}, "--workers"),
         ({"max_latency_ms": "nan"}, "--max-latency-ms"),
         ({"resume": True}, "--resume needs --out"),
-        ({"pretrained": "resnet18", "inherit": "none"}, "needs --inherit frozen"),
+        ({"pretrained": "resnet18", "max_depth": 2, "inherit": "none"}, "--inherit frozen"),
+        ({"inherit": "weights"}, "'none' or 'frozen', not 'weights'"),
     ],
 )
 def test_a_bad_setting_is_named(values, message):
@@ -47,14 +48,14 @@ def test_every_setting_has_one_flag():
 
 def test_children_start_from_scratch_unless_there_is_a_backbone():
     assert make_settings({}).inherit == "none"
-    assert make_settings({"pretrained": "resnet18"}).inherit == "frozen"
+    assert make_settings({"pretrained": "resnet18", "episode": "grow"}).inherit == "frozen"
 
 
 @pytest.mark.parametrize(
     "option",
     [
         {"space": "dense"},
-        {"inherit": "weights"},
+        {"inherit": "frozen"},
         {"max_depth": 3},
         {"start_depth": 1},
     ],
@@ -70,13 +71,13 @@ def test_options_for_growing_imply_it(option):
 @pytest.mark.parametrize(
     ("given", "episode", "inherit"),
     [
-        ({"pretrained": "resnet18"}, "grow", "frozen"),
-        ({"pretrained": "my/weights.safetensors"}, "grow", "frozen"),
-        ({"pretrained": "resnet18", "episode": "edit"}, "edit", "none"),
+        ({"pretrained": "resnet18"}, "edit", "none"),
+        ({"pretrained": "my/weights.safetensors"}, "edit", "none"),
+        ({"pretrained": "resnet18", "episode": "grow"}, "grow", "frozen"),
         ({"pretrained": "dinov2"}, "edit", "none"),
         ({"pretrained": "mobilenetv2", "max_depth": 2}, "grow", "frozen"),
         ({"pretrained": "auto"}, "edit", "none"),
     ],
 )
-def test_only_the_first_releases_pretrained_starts_grow_by_default(given, episode, inherit):
+def test_every_backbone_is_used_whole_unless_growing_is_asked_for(given, episode, inherit):
     assert (make_settings(given).episode, make_settings(given).inherit) == (episode, inherit)

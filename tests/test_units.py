@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nas_a3c.units import format_seconds, parse_bytes, parse_count, parse_seconds
+from nas_a3c.text import format_seconds, parse_bytes, parse_count, parse_seconds
 
 
 @pytest.mark.parametrize(

@@ -5,21 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from nas_a3c.display import Display
 from nas_a3c.errors import InputError
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import check_output, export_model
 from nas_a3c.export.model import Model
-from nas_a3c.export.runtimes import classify, keras_classifier
+from nas_a3c.export.runtimes import keras_classifier
 from nas_a3c.files import is_whole_archive, unpack
+from nas_a3c.modes.retrain import retrain
 from nas_a3c.records import Evaluation, Threshold
 from nas_a3c.report import wording
 from nas_a3c.report.output import check_outside_runs
-from nas_a3c.run import threshold
-from nas_a3c.run.description import model_card
-from nas_a3c.run.display import Display
-from nas_a3c.run.retrain import retrain
+from nas_a3c.run.description import model_card, promise_of
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import make_settings, parse_duration
 from nas_a3c.space.network import Network
@@ -120,12 +117,20 @@ def export(
     images_seen = start.images_seen
     if seconds:
         earlier = start.val_accuracy or 0, start.val_balanced_accuracy or 0
-        choice, images_seen = _trained_on(choice, seconds, dataset, display)
+        choice, images_seen = _trained_on(folder, choice, seconds, dataset, display)
     samples, info = unpack(choice.samples), choice.info
     is_micro = io == "int8" or output.suffix == ".h"
-    model, notes = choice.model(), []
-    if info.settings.get("positive") and not choice.threshold:
-        choice, notes = _with_threshold(choice, model, samples, force)
+    model, notes, promise = choice.model(), [], promise_of(info, samples)
+    if promise and not len(promise.positives):
+        if not force and (quantize or is_micro or not choice.threshold):
+            raise InputError(
+                f"This file needs a threshold of its own, and the run keeps no input of "
+                f"{promise.positive!r} to set it by. Use nas-a3c train, or add --force."
+            )
+        promise = None
+    if promise and not choice.threshold:  # The run's own suits only its final weights.
+        choice = replace(choice, threshold=(own := promise.threshold(keras_classifier(model))))
+        notes = [wording.threshold(own), *wording.shortfall(own, promise.recall)]
     exported = export_model(
         model,
         choice.card,
@@ -137,6 +142,7 @@ def export(
         io=io,
         arena_estimate=choice.network.ram_bytes if is_micro else 0,
         earlier=earlier,
+        promise=promise,
         force=force or mends,
     )
     lines = exported.describe().splitlines() + notes
@@ -151,31 +157,13 @@ def export(
     return lines
 
 
-def _with_threshold(
-    choice: Choice, model: "keras.Model", samples: dict[str, np.ndarray], force: bool
-) -> tuple[Choice, list[str]]:
-    """The run's own suits only its final weights, so these get theirs from the kept inputs."""
-    positive, recall = choice.info.settings["positive"], choice.info.settings["min_recall"]
-    column = choice.info.classes.index(positive)
-    if not (truth := samples["labels"] == column).any():
-        if force:
-            return choice, ["This file has no threshold."]
-        raise InputError(
-            f"These weights need a threshold of their own, and the run keeps no input of "
-            f"{positive!r} to set it by. Use nas-a3c train, or add --force to go without one."
-        )
-    chances = classify(keras_classifier(model), samples["images"])[:, column]
-    chosen = threshold.choose(positive, recall, chances, truth)
-    notes = [wording.threshold(chosen), *threshold.shortfall(chosen, recall)]
-    return replace(choice, threshold=chosen), notes
-
-
 def _trained_on(
-    choice: Choice, seconds: float, dataset: Any, display: Display
+    folder: RunFolder, choice: Choice, seconds: float, dataset: Any, display: Display
 ) -> tuple[Choice, int]:
     is_path = isinstance(dataset, str | os.PathLike)
     moved = {"dataset": dataset} if is_path else {}
     result = retrain(
+        folder.path,
         choice.info,
         make_settings(choice.info.settings | moved | {"device": None}),
         None if is_path else dataset,

@@ -83,7 +83,7 @@ class Run:
         earlier export, into another run, or with far less accuracy than its source.
         """
         from nas_a3c.api.exporting import export
-        from nas_a3c.run.display import Display
+        from nas_a3c.display import Display
 
         display, path = Display(quiet=quiet), Path(output).expanduser()
         for line in export(self._folder, path, display, trial, train, quantize, io, dataset, force):

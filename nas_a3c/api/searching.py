@@ -4,14 +4,16 @@ import os
 import time as clock
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from nas_a3c.api.run import Run
-from nas_a3c.errors import InputError
-from nas_a3c.run import preflight, session
+from nas_a3c.display import Display
+from nas_a3c.errors import InputError, require_extra
+from nas_a3c.modes import MODES
+from nas_a3c.run import session
 from nas_a3c.run.data import Arrays
 from nas_a3c.run.description import stored_settings
-from nas_a3c.run.display import Display
 from nas_a3c.run.session import Session
 from nas_a3c.run.stages import conduct
 from nas_a3c.run.state import RunState
@@ -73,7 +75,7 @@ def start(
     arrays: Arrays | None,
     client: Any,
     launch: Launch,
-    given: session.Given | None = None,
+    given: session.Order | None = None,
 ) -> Run:
     if settings.resume and settings.out and RunFolder(settings.out).database.exists():
         _require_same(settings, RunFolder(settings.out), given)
@@ -81,10 +83,11 @@ def start(
         objects = {"dataset": arrays, "scheduler": client}
         changes = movable | {name: value for name, value in objects.items() if value is not None}
         return resume_search(settings.out, None, None, changes, launch)
-    preflight.check_folder(settings.out)
+    if settings.out:
+        RunFolder(settings.out).require_free()
     with (
         _cluster(settings.scheduler, client) as client,
-        session.start(settings, arrays, launch.display, launch.started, given) as opened,
+        session.start(MODES, settings, arrays, launch.display, launch.started, given) as opened,
     ):
         return _conduct(opened, client, launch)
 
@@ -102,7 +105,9 @@ def resume_search(
     launch.folder = folder
     with (
         _cluster(changes.get("scheduler"), client) as client,
-        session.reopen(folder, changes, more, arrays, launch.display, launch.started) as opened,
+        session.reopen(
+            MODES, folder, changes, more, arrays, launch.display, launch.started
+        ) as opened,
     ):
         if opened is not None:
             return _conduct(opened, client, launch)
@@ -115,12 +120,12 @@ def _conduct(opened: Session, client: Any, launch: Launch) -> Run:
     launch.folder = opened.folder
     launch.display.say(f"Run folder: {opened.folder.path}")
     with ExitStack() as stack:
-        on_episode = None
         if opened.settings.tensorboard:
             from nas_a3c.report.tensorboard import TensorBoardLog
 
-            on_episode = stack.enter_context(closing(TensorBoardLog(opened.folder.path))).add
-        conduct(opened, launch.display, client, on_episode)
+            log = stack.enter_context(closing(TensorBoardLog(opened.folder.path)))
+            opened = replace(opened, on_episode=log.add)
+        conduct(opened, client)
     run = Run(opened.folder.path)
     run.report()
     return run
@@ -143,14 +148,14 @@ def _cluster(scheduler: Any, client: Any) -> Iterator[Any]:
     if not scheduler:
         yield client
         return
-    preflight.require_extra("--scheduler", "distributed", "dask")
+    require_extra("--scheduler", "distributed", "dask")
     from nas_a3c.executors.cluster import connect
 
     with closing(connect(str(scheduler))) as own:
         yield own
 
 
-def _require_same(settings: Settings, folder: RunFolder, asked: session.Given | None) -> None:
+def _require_same(settings: Settings, folder: RunFolder, asked: session.Order | None) -> None:
     with Store.open(folder.database) as store:
         stored, state = store.info.settings, RunState.from_json(store.info.plan)
     if asked and state.plan and str(asked.design.network(state.task()).design) != state.given:

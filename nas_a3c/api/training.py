@@ -8,7 +8,7 @@ from typing import Any
 from nas_a3c.api.run import Run
 from nas_a3c.api.searching import Launch, Source, separate, start
 from nas_a3c.errors import InputError
-from nas_a3c.run.session import Given
+from nas_a3c.run.session import Order
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import AUTO, TRAINING, flag, make_settings
 from nas_a3c.space.definition import read_definition
@@ -54,7 +54,7 @@ def start_training(
         if trial is not None:
             raise InputError("--trial picks a design from a run. Name the run, not a design.")
         definition = read_definition(asked.space)
-        given = Given(GivenDesign(design, definition), definition)
+        given = Order(GivenDesign(design, definition), definition)
         weights = asked.pretrained
     else:
         given, weights = _from_run(RunFolder.find(Path(design)), trial)
@@ -74,7 +74,7 @@ def _names_a_run(text: str) -> bool:
     )
 
 
-def _from_run(folder: RunFolder, trial: int | None) -> tuple[Given, str | None]:
+def _from_run(folder: RunFolder, trial: int | None) -> tuple[Order, str | None]:
     """Also where its backbone's weights came from, if it has one."""
     with Store.open(folder.database) as store:
         info, leaders = store.info, store.leaderboard(limit=1)
@@ -83,4 +83,4 @@ def _from_run(folder: RunFolder, trial: int | None) -> tuple[Given, str | None]:
         name = store.trial(leaders[0].trial if trial is None else trial).architecture
     state = RunState.from_json(info.plan)
     design = GivenDesign(str(state.task().named(name).design), state.definition)
-    return Given(design, state.definition, state.image_side), info.settings.get("pretrained")
+    return Order(design, state.definition, state.image_side), info.settings.get("pretrained")

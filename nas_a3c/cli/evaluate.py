@@ -10,7 +10,7 @@ from rich.console import Console
 from nas_a3c.api.evaluating import OPTIONS, assessment
 from nas_a3c.cli.options import with_settings
 from nas_a3c.cli.predict import Card, progress_bar
-from nas_a3c.evaluator.devices import confine_this_process
+from nas_a3c.evaluator.hardware import confine_this_process
 from nas_a3c.export.assessment import Assessment
 from nas_a3c.report import terminal
 from nas_a3c.text import percent

@@ -33,8 +33,8 @@ def export(
 ) -> None:
     """Write a model to a file, load it back and check it."""
     from nas_a3c.api.exporting import export as write
-    from nas_a3c.evaluator.devices import confine_this_process
-    from nas_a3c.run.display import Display
+    from nas_a3c.display import Display
+    from nas_a3c.evaluator.hardware import confine_this_process
     from nas_a3c.store import RunFolder
 
     confine_this_process()

@@ -40,7 +40,7 @@ def replay(
     from rich.console import Console
     from rich.progress import track
 
-    from nas_a3c.estimate import Estimate
+    from nas_a3c.records import Estimate
     from nas_a3c.searchers.replay import search_table
     from nas_a3c.searchers.tables import read_table
 

@@ -78,7 +78,7 @@ def _see_through(work: Callable[["Launch"], "Run"], as_json: bool) -> None:
     from rich.console import Console
 
     from nas_a3c.api.searching import Launch
-    from nas_a3c.evaluator.devices import confine_this_process
+    from nas_a3c.evaluator.hardware import confine_this_process
     from nas_a3c.report.summary import summarise
     from nas_a3c.report.terminal import print_result
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from nas_a3c.controller.distributions import Categorical, Distribution
 from nas_a3c.controller.experience import Experience, Snapshot
-from nas_a3c.controller.network import Network, Outlook
+from nas_a3c.controller.network import Outlook, PolicyNetwork
 from nas_a3c.controller.returns import discounted_returns
 
 
@@ -27,7 +27,7 @@ class Actor:
 
     def __init__(
         self,
-        network: Network,
+        network: PolicyNetwork,
         snapshot: Snapshot,
         rng: np.random.Generator,
         exploration: Exploration,

@@ -9,8 +9,8 @@ from operator import add
 import numpy as np
 
 from nas_a3c.controller.experience import Experience, Gradient, Snapshot
-from nas_a3c.controller.network import Network
-from nas_a3c.controller.policies import Part
+from nas_a3c.controller.network import PolicyNetwork
+from nas_a3c.controller.policies import Component
 from nas_a3c.controller.returns import ReturnScale
 from nas_a3c.controller.settings import ControllerSettings
 
@@ -35,7 +35,7 @@ class Learner:
     """
 
     def __init__(
-        self, network: Network, settings: ControllerSettings, rng: np.random.Generator
+        self, network: PolicyNetwork, settings: ControllerSettings, rng: np.random.Generator
     ) -> None:
         self.network = network
         self.lock = threading.RLock()
@@ -96,7 +96,7 @@ class Learner:
             error = self._scale.deviation * (gradient.squared_error / gradient.steps) ** 0.5
         return Update(gradient.policy_loss / gradient.steps, error, staleness)
 
-    def learning_rate(self, part: Part, progress: float) -> float:
+    def learning_rate(self, part: Component, progress: float) -> float:
         """A part's rate. Its progress is the budget's, times its share of all updates."""
         settings = self._settings
         rate = settings.critic_learning_rate if part.is_critic else self._actor_rate

@@ -35,7 +35,7 @@ class Outlook(NamedTuple):
     memory: np.ndarray
 
 
-class Network:
+class PolicyNetwork:
     def __init__(
         self, policy: str, agents: int, observation_size: int, distribution: Distribution
     ) -> None:
@@ -119,5 +119,5 @@ class Network:
         )
 
 
-shared_network = lru_cache(maxsize=16)(Network)
+shared_network = lru_cache(maxsize=16)(PolicyNetwork)
 """The network for these arguments, built and compiled only the first time."""

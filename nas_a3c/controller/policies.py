@@ -27,7 +27,7 @@ class Heads(NamedTuple):
     """The recurrent state after the last step."""
 
 
-class Part(NamedTuple):
+class Component(NamedTuple):
     """A piece of a policy with a learning rate of its own."""
 
     layer: keras.Layer
@@ -56,9 +56,9 @@ class Policy(keras.Layer):
     def __init__(self) -> None:
         super().__init__(dtype="float32")
 
-    def parts(self) -> Iterator[Part]:
-        yield Part(self.actor, is_critic=False)
-        yield Part(self.critic, is_critic=True)
+    def parts(self) -> Iterator[Component]:
+        yield Component(self.actor, is_critic=False)
+        yield Component(self.critic, is_critic=True)
 
 
 def _flat(actions: Tensor, values: Tensor, memory: Tensor) -> Heads:
@@ -93,8 +93,8 @@ class LstmPolicy(Policy):
         )
         self.actor, self.critic = Tower(outputs, hidden_layers=1), Tower(1)
 
-    def parts(self) -> Iterator[Part]:
-        yield Part(self.lstm, is_critic=False)
+    def parts(self) -> Iterator[Component]:
+        yield Component(self.lstm, is_critic=False)
         yield from super().parts()
 
     def call(self, inputs: Tensor, memory: Tensor) -> Heads:
@@ -120,11 +120,11 @@ class HierarchicalPolicy(Policy):
         self.actors = [Tower(outputs) for _ in range(agents)]
         self.critics = [Tower(1) for _ in range(agents)]
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Component]:
         yield from super().parts()
         for agent in range(self.agents):
-            yield Part(self.actors[agent], is_critic=False, agent=agent)
-            yield Part(self.critics[agent], is_critic=True, agent=agent)
+            yield Component(self.actors[agent], is_critic=False, agent=agent)
+            yield Component(self.critics[agent], is_critic=True, agent=agent)
 
     def call(self, inputs: Tensor, memory: Tensor) -> Heads:
         return Heads(

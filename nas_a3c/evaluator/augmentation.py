@@ -5,8 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nas_a3c.space.choices import Choice
 from nas_a3c.space.cost import Shape, Sides, pair
-from nas_a3c.space.layers import Layer
+
+SHIFT_SHARE = 1 / 15
+SHIFTING_EPOCHS = 10
+"""Shifts slow learning down, and pay only when images come round this many times."""
+
+_FIELDS = {"upend": "flip_vertical", "erase": "cutmix"}
+"""Where a design's text has a word of its own for an option."""
 
 
 class Draws(NamedTuple):
@@ -26,7 +33,7 @@ class Augmentation:
 
     flip: bool = False
     """Left to right."""
-    upend: bool = False
+    flip_vertical: bool = False
     """Top to bottom."""
     turn: bool = False
     """Rows for columns, which with both flips gives the quarter turns. For square inputs."""
@@ -35,12 +42,13 @@ class Augmentation:
     zoom: float = 0.0
     gain: float = 0.0
     """How far an input's sides, and its values, may be scaled up or down, as logarithms."""
-    erase: float = 0.0
+    cutmix: float = 0.0
     """The side of a patch that is taken from another input, as a share of the input's own."""
 
     @classmethod
-    def of(cls, part: Layer) -> "Augmentation":
-        return cls(**dict(part.options))  # type: ignore[arg-type]
+    def of(cls, part: Choice) -> "Augmentation":
+        options: dict[str, Any] = {_FIELDS.get(name, name): value for name, value in part.options}
+        return cls(**options)
 
     def draw(self, shape: Shape, odd: np.ndarray, rng: np.random.Generator) -> Draws:
         """For inputs of this shape. They are mirrored where `odd`, and all else is by chance."""
@@ -54,16 +62,16 @@ class Augmentation:
             coins = rng.random((2, count)) < 0.5
             shifts = rng.integers(-reach, reach + 1, (2, count))
             zooms = np.exp(rng.uniform(-self.zoom, self.zoom, (2, count)))
-        moves = odd & self.flip, coins[0] & self.upend, coins[1] & self.turn
+        moves = odd & self.flip, coins[0] & self.flip_vertical, coins[1] & self.turn
         gains = np.exp(rng.uniform(-self.gain, self.gain, count) if self.gain else np.zeros(count))
 
         def span(length: int) -> np.ndarray:
             distances = np.abs(np.arange(length) + 0.5 - length * rng.random((count, 1)))
-            return distances <= max(1, length * self.erase) / 2
+            return distances <= max(1, length * self.cutmix) / 2
 
         # Half the inputs get a patch of the one before (Yun et al., 2019).
         down, across = span(shape[0]), span(shape[1])
-        down &= (rng.random((count, 1)) < 0.5) & (self.erase > 0)
+        down &= (rng.random((count, 1)) < 0.5) & (self.cutmix > 0)
         return Draws(*_sources(shape, shifts, zooms, *moves), np.float32(gains), down, across)
 
     def apply(self, inputs: Any, draws: Draws, ops: Any = np) -> Any:
@@ -71,7 +79,7 @@ class Augmentation:
             inputs = _gather(inputs, draws.rows, draws.columns, ops)
         if self.gain:
             inputs = inputs * draws.gains[:, None, None, None]
-        if self.erase:
+        if self.cutmix:
             patches = draws.patch_rows[:, :, None, None] & draws.patch_columns[:, None, :, None]
             inputs = ops.where(patches, ops.roll(inputs, 1, axis=0), inputs)
         return inputs
@@ -81,20 +89,31 @@ class Augmentation:
         count = len(inputs)
         signs = 1 - 2 * (np.arange(count) % 2)
         shifts = np.array(pair(self.shift))[:, None] * signs
-        flips, upends, turns = (np.full(count, each) for each in (self.flip, self.upend, self.turn))
+        flips, vertical_flips, turns = (
+            np.full(count, each) for each in (self.flip, self.flip_vertical, self.turn)
+        )
         zooms = np.exp(self.zoom * np.stack([signs, signs]))
         moved = _gather(
-            inputs, *_sources(inputs.shape[1:], shifts, zooms, flips, upends, turns), np
+            inputs, *_sources(inputs.shape[1:], shifts, zooms, flips, vertical_flips, turns), np
         )
         return (moved * np.exp(self.gain * signs)[:, None, None, None]).astype(np.float32)
 
     @property
     def _moves(self) -> bool:
-        return bool(self.flip or self.upend or self.turn or any(pair(self.shift)) or self.zoom)
+        return bool(
+            self.flip or self.flip_vertical or self.turn or any(pair(self.shift)) or self.zoom
+        )
 
 
-ANY = Augmentation(flip=True, gain=1, erase=1)
+ANY = Augmentation(flip=True, gain=1, cutmix=1)
 """Applies whatever was drawn, so that one compiled step serves every augmentation."""
+
+
+def asked_for(setting: str, grid: Shape) -> Choice:
+    """What an `--augment` other than auto stands for."""
+    shift = round(min(side for side in grid[:2] if side > 1) * SHIFT_SHARE)
+    flips, shifts = setting in ("flip", "both"), setting in ("shift", "both")
+    return Choice.of("augment", flip=flips, shift=shift * shifts)
 
 
 def _sources(
@@ -102,7 +121,7 @@ def _sources(
     shifts: np.ndarray,
     zooms: np.ndarray,
     flips: np.ndarray,
-    upends: np.ndarray,
+    vertical_flips: np.ndarray,
     turns: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Edges are repeated."""
@@ -113,7 +132,7 @@ def _sources(
         scaled = np.outer(np.where(mirror, -zoom, zoom), np.arange(length) - centre) + centre
         return np.clip(np.rint(scaled).astype(int) + shift[:, None], 0, length - 1)
 
-    rows = places(height, shifts[0], zooms[0], upends)
+    rows = places(height, shifts[0], zooms[0], vertical_flips)
     columns = places(width, shifts[1], zooms[1], flips)
     down, across = (np.where(turns, *steps)[:, None] for steps in ((1, width), (width, 1)))
     starts = np.arange(len(turns))[:, None] * height * width + rows * down

@@ -8,6 +8,7 @@ import numpy as np
 
 from nas_a3c.evaluator.augmentation import Augmentation, Draws
 from nas_a3c.space.cost import Shape
+from nas_a3c.targets.target import Encoding
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,9 @@ class Batch:
         """How much of each input is its own. The rest is of the one before it."""
         return 1 - self.draws.patch_rows.mean(axis=1) * self.draws.patch_columns.mean(axis=1)
 
-    def targets(self, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        """`own` and `shared` are what an input's class, and what every class, gets."""
-        targets, rows = np.tile(shared, (len(self.labels), 1)), np.arange(len(self.labels))
-        shares = self.shares
-        for labels, share in ((self.labels, shares), (np.roll(self.labels, 1), 1 - shares)):
-            targets[rows, labels] += share * own[labels]
-        return targets
+    def targets(self, encoding: Encoding) -> np.ndarray:
+        own, shares = encoding(self.labels), self.shares.astype(np.float32)[:, None]
+        return shares * own + (1 - shares) * np.roll(own, 1, axis=0)
 
 
 def batches(

@@ -11,17 +11,18 @@ import numpy as np
 from nas_a3c.evaluator import backend
 from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.batches import batches
+from nas_a3c.evaluator.device import GPU_BATCH
 from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, resident
 from nas_a3c.evaluator.jobs import Calibration
-from nas_a3c.evaluator.learner import Learner, class_targets
-from nas_a3c.evaluator.spec import GPU_BATCH
+from nas_a3c.evaluator.step import CompiledModel
 from nas_a3c.frameworks import keras
 from nas_a3c.space.blocks import Block, Conv, Pool, Separable, costs_in_turn
 from nas_a3c.space.cost import Cost, Shape, Speed, total
 from nas_a3c.space.ends import Logits, Pooling
 from nas_a3c.space.network import Section
+from nas_a3c.targets import Classes
 
-CLASSES = 10
+TARGET = Classes(10)
 STEPS = 7
 FLOPS_PER_VALUE = (50, 1000)
 """The range in which the price of moving a value, in FLOPs, is believed."""
@@ -55,37 +56,35 @@ def _cpu_speed() -> Speed:
     return Speed(per_flop, ratio * per_flop)
 
 
-def _learner(blocks: Sequence[Block], shape: Shape) -> tuple[Cost, Learner]:
-    blocks = [*blocks, Pooling(), Logits(CLASSES)]
+def _compiled(blocks: Sequence[Block], shape: Shape) -> tuple[Cost, CompiledModel]:
+    blocks = [*blocks, Pooling(), Logits(TARGET.width)]
     sections = tuple(Section(f"layer{n}", block, repr(block)) for n, block in enumerate(blocks))
-    return total(costs_in_turn(blocks, shape)), Learner(sections, shape, seed=0)
+    return total(costs_in_turn(blocks, shape)), CompiledModel(sections, shape, TARGET, seed=0)
 
 
 def _time_on_gpu(blocks: Sequence[Block], shape: Shape) -> tuple[Cost, float, float]:
     """The seconds of one step, and of building and compiling."""
-    started, labels = time.perf_counter(), np.arange(GPU_BATCH) % CLASSES
-    cost, learner = _learner(blocks, shape)
+    started, labels = time.perf_counter(), np.arange(GPU_BATCH) % TARGET.width
+    cost, compiled = _compiled(blocks, shape)
     data = resident(np.random.default_rng(0).integers(0, 256, (GPU_BATCH, *shape), np.uint8))
-    stream, state = (
-        batches(shape, labels, GPU_BATCH, Augmentation(), 0),
-        learner.start(learner.fresh),
-    )
-    feed = DeviceFeed(learner, data, stream, class_targets(labels, CLASSES, False), STEPS_PER_CALL)
+    stream = batches(shape, labels, GPU_BATCH, Augmentation(), 0)
+    state = compiled.start(compiled.fresh)
+    feed = DeviceFeed(compiled, data, stream, TARGET.encode, STEPS_PER_CALL)
     feed.run(state, [0.01])
-    compiled = time.perf_counter()
+    ready = time.perf_counter()
     feed.run(state, [0.01] * feed.most)
-    return cost, (time.perf_counter() - compiled) / feed.most, compiled - started
+    return cost, (time.perf_counter() - ready) / feed.most, ready - started
 
 
 def _time(blocks: list[Block], shape: Shape, batch: int) -> tuple[Cost, float]:
-    cost, learner = _learner(blocks, shape)
-    state = learner.start(learner.fresh)
+    cost, compiled = _compiled(blocks, shape)
+    state = compiled.start(compiled.fresh)
     noise = np.random.default_rng(0).random((batch, *shape), np.float32)
     inputs = keras.ops.convert_to_tensor(noise)
-    targets = np.eye(CLASSES, dtype=np.float32)[np.arange(batch) % CLASSES]
+    targets = TARGET.encode(np.arange(batch) % TARGET.width)
     seconds = []
     for _ in range(STEPS):
         started = time.perf_counter()
-        float(learner.step(state, inputs, targets, rate=0.01))
+        float(compiled.step(state, inputs, targets, rate=0.01))
         seconds.append(time.perf_counter() - started)
     return cost, statistics.median(seconds[1:]) / batch

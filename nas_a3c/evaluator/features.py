@@ -1,15 +1,19 @@
-"""The output of frozen layers, kept so that their children need not compute it again."""
+"""The output of layers that do not learn: frozen ones, kept for their children, and backbones."""
 
 import hashlib
 import math
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend, winograd
+from nas_a3c.evaluator.jobs import Embed, Embedded
 from nas_a3c.frameworks import keras
-from nas_a3c.models.builder import Weights, assemble, section_of
+from nas_a3c.models.builder import Weights, assemble, section_of, with_published
+from nas_a3c.space.design import Design
 from nas_a3c.space.network import Section
 
 CHUNK_VALUES = 2**19
@@ -93,3 +97,35 @@ def _apply(
         return keras.ops.cast(outputs, "float16")
 
     return in_chunks(lambda chunk: keras.ops.convert_to_numpy(forward(chunk)), inputs, tick)
+
+
+def batch_size() -> int:
+    """A backbone's maps are large, and on a CPU a few images' stay in its cache."""
+    return 64 if backend.gpu_name() else 8
+
+
+class Embedder:
+    """Keeps the latest backbone built and traced."""
+
+    def __init__(self, dataset: Dataset, tick: Callable[[], None]) -> None:
+        self._splits, self._tick = (dataset.train, dataset.validation), tick
+        self._design: Design | None = None
+
+    def embed(self, job: Embed) -> Embedded:
+        size = batch_size()
+        batch = np.zeros((size, *job.network.task.inputs.grid), np.uint8)
+        if job.network.design != self._design:
+            model = winograd.sped_up(with_published(job.network, job.published).model)
+            self._forward = backend.compiled(
+                lambda images: keras.ops.cast(model(keras.ops.cast(images, "float32")), "float32")
+            )
+            self._forward(batch)
+            self._design = job.network.design
+        started, features = time.perf_counter(), []
+        for start in range(0, len(job.places), size):
+            places = job.places[start : start + size]
+            batch[: len(places)] = [self._splits[split].images[row] for split, row in places]
+            features.append(keras.ops.convert_to_numpy(self._forward(batch))[: len(places)])
+            self._tick()
+        seconds = (time.perf_counter() - started) / (size * len(features))
+        return Embedded(np.concatenate(features), seconds)

@@ -8,16 +8,14 @@ import numpy as np
 
 from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.batches import Batch
-from nas_a3c.evaluator.learner import Learner, State
+from nas_a3c.evaluator.step import CompiledModel, State
 from nas_a3c.frameworks import keras
+from nas_a3c.targets.target import Encoding
 
 STEPS_PER_CALL = 16
 """A call costs a GPU milliseconds however little it does, and so does reading its loss back."""
 RESIDENT_BYTES = 2 * 2**30
 """Training data up to this size is copied to the GPU once, in place of batch by batch."""
-
-Targets = tuple[np.ndarray, np.ndarray]
-"""From `class_targets`."""
 
 
 def resident(inputs: np.ndarray) -> Tensor | None:
@@ -30,16 +28,23 @@ def resident(inputs: np.ndarray) -> Tensor | None:
 
 class HostFeed:
     def __init__(
-        self, learner: Learner, data: Any, stream: Iterator[Batch], targets: Targets, most: int
+        self,
+        compiled: CompiledModel,
+        data: Any,
+        stream: Iterator[Batch],
+        encoding: Encoding,
+        most: int,
     ) -> None:
         """`run` takes at `most` so many steps at a time."""
-        self._learner, self._data, self._stream, self._targets = learner, data, stream, targets
+        self._compiled, self._data, self._stream, self._encoding = compiled, data, stream, encoding
         self.most = most
 
     def run(self, state: State, rates: Sequence[float]) -> float:
         """One step at each rate. Returns their mean loss."""
         losses = [
-            self._learner.step(state, batch.inputs(self._data), batch.targets(*self._targets), rate)
+            self._compiled.step(
+                state, batch.inputs(self._data), batch.targets(self._encoding), rate
+            )
             for rate, batch in zip(rates, self._stream, strict=False)
         ]
         return float(sum(losses[1:], losses[0])) / len(losses)
@@ -52,7 +57,7 @@ class DeviceFeed(HostFeed):
 
     def run(self, state: State, rates: Sequence[float]) -> float:
         padded = np.pad(np.array(rates), (0, self.most - len(rates)))
-        loss = self._learner.steps(
+        loss = self._compiled.steps(
             state, self._data, self._ready or self._next(), padded, len(rates)
         )
         self._ready = self._next()  # while the GPU is at work
@@ -60,5 +65,5 @@ class DeviceFeed(HostFeed):
 
     def _next(self) -> list[np.ndarray]:
         coming = itertools.islice(self._stream, self.most)
-        rows = [(each.targets(*self._targets), each.chosen, *each.draws) for each in coming]
+        rows = [(each.targets(self._encoding), each.chosen, *each.draws) for each in coming]
         return [np.stack(column) for column in zip(*rows, strict=True)]

@@ -9,6 +9,7 @@ from nas_a3c.models.builder import Weights, assemble, section_of
 from nas_a3c.space.ends import Chain, Whitening
 from nas_a3c.space.network import Section
 
+STEM_KERNEL, STEM_BIAS = "stem/Conv2D.kernel", "stem/Conv2D.bias"
 PATCHES = 100_000
 MOST_VALUES = 20_000_000
 """Of the sample that patches are taken from."""
@@ -27,8 +28,8 @@ def whitening_weights(stem: Whitening, sample: np.ndarray) -> Weights:
     filters = (directions / np.sqrt(np.maximum(variances, 0) + WHITENING_FLOOR))[:, -kept:]
     filters = np.hstack([filters, -filters])
     return {
-        "stem/0": filters.reshape(rows, columns, shape[-1], -1).astype(np.float32),
-        "stem/1": (-patches.mean(axis=0) @ filters).astype(np.float32),
+        STEM_KERNEL: filters.reshape(rows, columns, shape[-1], -1).astype(np.float32),
+        STEM_BIAS: (-patches.mean(axis=0) @ filters).astype(np.float32),
     }
 
 
@@ -45,7 +46,7 @@ def near_identity(weight: np.ndarray) -> np.ndarray:
 
 def with_stem(inherited: Weights, sections: Sequence[Section], images: np.ndarray) -> Weights:
     chain = sections[0].block
-    if "stem/0" in inherited or not isinstance(chain, Chain):
+    if "stem" in map(section_of, inherited) or not isinstance(chain, Chain):
         return inherited
     *before, stem = chain.blocks
     if not isinstance(stem, Whitening):

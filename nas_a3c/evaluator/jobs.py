@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from nas_a3c.evaluator.augmentation import Augmentation
-from nas_a3c.evaluator.outcomes import Outcomes
 from nas_a3c.evaluator.spec import TrainSpec
 from nas_a3c.records import Status, Timing
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.folded import LayerWeights
 from nas_a3c.space.network import Network
+from nas_a3c.targets import Predictions
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Train:
     """Those that the spec inherits, or its backbone's."""
     cutoff: float | None = None
     """Give up after this many seconds."""
+    hurry: float | None = None
+    """End in good order within this many, with fewer steps than the spec's if need be."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,9 @@ class Trained:
     steps: int = 0
     images_seen: int = 0
     train_loss: float | None = None
-    accuracy: float | None = None
-    balanced_accuracy: float | None = None
+    predictions: Predictions | None = None
     weights: bytes | None = None
     error: str | None = None
-    outcomes: Outcomes | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Probe:
 
 @dataclass(frozen=True)
 class Predict:
-    """A finished model's probabilities for a whole split."""
+    """A finished model's `Predictions` for a whole split."""
 
     network: Network
     weights: bytes

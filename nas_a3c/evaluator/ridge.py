@@ -1,4 +1,4 @@
-"""A `taps` head in closed form: ridge regression on one-hot labels, cross-validated for free.
+"""A `taps` head in closed form: ridge regression on encoded labels, cross-validated for free.
 
 Leaving a group out changes its residuals by a known matrix, so one decomposition scores every
 penalty. With centres it is kernel ridge regression (Nyström's method: Williams and Seeger, 2001).
@@ -7,15 +7,15 @@ penalty. With centres it is kernel ridge regression (Nyström's method: Williams
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from nas_a3c.datasets.splits import by_value
-from nas_a3c.evaluator.metrics import image_weights
 from nas_a3c.space.taps import EPSILON
+from nas_a3c.targets import Target
 
 MOST_CENTRES = 2048
 PENALTIES = np.geomspace(0.003, 10, 8)
-TEMPERATURES = np.geomspace(2, 32, 13)
+SHARPNESSES = np.geomspace(2, 32, 13)
 FLOOR = 0.1
 """Added to each feature's deviation, as a share of their mean, so that noise is not blown up."""
 JITTER = 1e-3
@@ -39,11 +39,11 @@ class Solution:
     logits: np.ndarray
     """Each example's, from a head that was solved without its group."""
     loss: float
-    """Their cross-entropy."""
+    """Their mean loss."""
 
 
-def solve(examples: Examples, classes: int, centres: int, balance: bool) -> Solution:
-    features, labels = examples.features.astype(np.float32), examples.labels
+def solve(examples: Examples, target: Target, centres: int) -> Solution:
+    features = examples.features.astype(np.float32)
     mean, deviation = features.mean(axis=0), features.std(axis=0)
     variance = np.square(deviation + FLOOR * deviation.mean())
     inputs = (features - mean) / np.sqrt(variance + EPSILON)
@@ -56,8 +56,7 @@ def solve(examples: Examples, classes: int, centres: int, balance: bool) -> Solu
     else:
         basis = _span(inputs)
         columns = inputs @ basis
-    shares = image_weights(labels, balance)
-    slopes, logits, loss = _regress(columns, examples, shares, classes)
+    slopes, logits, loss = _regress(columns, examples, target)
     kernel, bias = basis @ slopes[:-1], BIAS * slopes[-1]
     if not centres:
         return Solution([mean, variance, kernel, bias], logits, loss)
@@ -83,13 +82,13 @@ def _span(inputs: np.ndarray) -> np.ndarray:
 
 
 def _regress(
-    columns: np.ndarray, examples: Examples, shares: np.ndarray, classes: int
+    columns: np.ndarray, examples: Examples, target: Target
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The slopes, held-out logits and loss of the best penalty and temperature."""
-    labels, count = examples.labels, len(shares)
+    """The slopes, held-out logits and loss of the best penalty and sharpness."""
+    labels, count, shares = examples.labels, len(columns), target.weights(examples.labels)
     roots = np.sqrt(count * shares, dtype=np.float32)[:, None]
     design = roots * np.hstack([columns, np.full((count, 1), BIAS, np.float32)])
-    targets = roots * ((labels[:, None] == np.arange(classes)) - np.float32(1 / classes))
+    targets = roots * (target.encode(labels) - np.float32(1 / target.width))
     strengths, axes = linalg.eigh((design.T @ design).astype(float), driver="evd")
     turned = design @ axes.astype(np.float32)
     projected = turned.T @ targets
@@ -104,10 +103,9 @@ def _regress(
             influence = (turned[rows] * gains) @ turned[rows].T
             held_out[rows] = np.linalg.solve(np.eye(len(rows)) - influence, residuals[rows])
         scores = (targets - held_out) / roots
-        own = scores[np.arange(count), labels]
-        losses = [shares @ (special.logsumexp(t * scores, axis=1) - t * own) for t in TEMPERATURES]
+        losses = [shares @ target.losses(target.outputs(t * scores), labels) for t in SHARPNESSES]
         if (loss := float(min(losses))) < best[2]:
-            heat = np.float32(TEMPERATURES[np.argmin(losses)])
-            slopes = heat * axes @ (gains[:, None] * projected)
-            best = slopes.astype(np.float32), heat * scores, loss
+            sharpness = np.float32(SHARPNESSES[np.argmin(losses)])
+            slopes = sharpness * axes @ (gains[:, None] * projected)
+            best = slopes.astype(np.float32), sharpness * scores, loss
     return best

@@ -7,8 +7,7 @@ import numpy as np
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend
 from nas_a3c.evaluator.calibration import calibrate
-from nas_a3c.evaluator.embedding import Embedder, batch_size
-from nas_a3c.evaluator.features import in_chunks
+from nas_a3c.evaluator.features import Embedder, batch_size, in_chunks
 from nas_a3c.evaluator.jobs import (
     Calibrate,
     Calibration,
@@ -20,9 +19,9 @@ from nas_a3c.evaluator.jobs import (
     Train,
     Trained,
 )
-from nas_a3c.evaluator.outcomes import Outcomes
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.models.builder import classifier
+from nas_a3c.targets import Predictions
 
 
 class JobRunner:
@@ -32,7 +31,7 @@ class JobRunner:
         self._trainer = Trainer(dataset.train, dataset.validation, cache_bytes, tick)
         self._embedder, self._tick = Embedder(dataset, tick), tick
 
-    def run(self, job: Job) -> Trained | list[Outcomes] | Embedded | np.ndarray | Calibration:
+    def run(self, job: Job) -> Trained | Predictions | list[Predictions] | Embedded | Calibration:
         match job:
             case Train():
                 return self._trainer.train(job)
@@ -45,11 +44,13 @@ class JobRunner:
             case Predict():
                 return self._predict(job)
 
-    def _predict(self, job: Predict) -> np.ndarray:
-        model, inputs = classifier(job.network, job.weights), job.network.task.inputs
-        return in_chunks(
-            lambda images: model.predict_on_batch(inputs.from_grid(images).astype(np.float32)),
-            getattr(self._dataset, job.split).images,
+    def _predict(self, job: Predict) -> Predictions:
+        model, task = classifier(job.network, job.weights), job.network.task
+        split = getattr(self._dataset, job.split)
+        outputs = in_chunks(
+            lambda grids: model.predict_on_batch(task.inputs.from_grid(grids).astype(np.float32)),
+            split.images,
             self._tick,
             most=batch_size() if job.network.design.is_pretrained else None,  # as it was priced
         )
+        return Predictions.of(task.target, outputs, split.labels, split.groups)

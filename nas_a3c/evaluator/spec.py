@@ -10,7 +10,6 @@ from nas_a3c.space.network import Network
 VERSION = 1
 """Of the training code. Raise it when a spec would give another result, beyond a seed's luck."""
 
-GPU_BATCH = 512
 RATE_SCALE = 1.3
 MOST_RATE = 0.12
 
@@ -33,8 +32,6 @@ class Recipe:
     """
     shifts: bool = False
     """Whether to use the design's shifts. They slow learning down, and pay in long trainings."""
-    balance: bool = False
-    """Whether to weight the loss so that every class counts alike."""
     fixed: int = 1
     """Stages of a backbone that do not learn. The first finds edges, which suit any photo."""
 
@@ -78,11 +75,12 @@ class TrainSpec:
     def to_json(self) -> str:
         """The canonical form. Stored runs depend on these names, whatever the fields are called."""
         recipe, amount, definition = self.recipe, self.amount, self.network.task.definition
+        is_balanced = self.network.task.target.metric == "balanced_accuracy"
         facts = {
             "version": VERSION,
             "design": str(self.network.design),
             "blocks": {each.kind: each.block for each in definition.layer if each.block},
-            "recipe": [recipe.batch, recipe.rate, recipe.shifts, recipe.balance],
+            "recipe": [recipe.batch, recipe.rate, recipe.shifts, is_balanced],
             "amount": [amount.steps, amount.seconds, amount.start, amount.stop],
             "seed": self.seed,
             "data": self.data,

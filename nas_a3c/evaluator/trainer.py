@@ -10,20 +10,20 @@ from functools import cached_property, partial
 import numpy as np
 
 from nas_a3c.datasets import Split
-from nas_a3c.evaluator import backend, initial, metrics
+from nas_a3c.evaluator import backend, initial
 from nas_a3c.evaluator.augmentation import Augmentation
+from nas_a3c.evaluator.backend import NetworkFailed, blaming_the_network
 from nas_a3c.evaluator.batches import batches
-from nas_a3c.evaluator.blame import NetworkFailed, blaming_the_network
 from nas_a3c.evaluator.features import FeatureCache, in_chunks
 from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, HostFeed, resident
 from nas_a3c.evaluator.jobs import Probe, Train, Trained
-from nas_a3c.evaluator.learner import Learner, State, class_targets, learner_for
 from nas_a3c.evaluator.optimiser import schedule
-from nas_a3c.evaluator.outcomes import Outcomes
 from nas_a3c.evaluator.spec import TrainSpec, rate_for
+from nas_a3c.evaluator.step import CompiledModel, State, compiled_model
 from nas_a3c.files import pack, unpack
-from nas_a3c.models.builder import section_of
+from nas_a3c.models.builder import by_name, section_of
 from nas_a3c.records import Timing
+from nas_a3c.targets import Predictions, Target
 
 SMALLEST_BATCH = 8
 DIVERGED = "Training diverged: its numbers became NaN."
@@ -52,6 +52,8 @@ class Trainer:
         Any error that is raised is the machine's fault.
         """
         started, spec, self._cramped = time.perf_counter(), job.spec, False
+        if job.hurry is not None:
+            spec = replace(spec, amount=replace(spec.amount, seconds=job.hurry))
 
         def tick() -> None:
             self._tick()
@@ -78,20 +80,29 @@ class Trainer:
                 amount=replace(spec.amount, steps=spec.amount.steps * 2),
             )
 
-    def probe(self, job: Probe) -> list[Outcomes]:
+    def probe(self, job: Probe) -> list[Predictions]:
         """How the network does on validation images as they are, and under each change."""
-        images, labels = (
-            self._validation.images[: job.images],
-            self._validation.labels[: job.images],
+        images, target = self._validation.images[: job.images], job.network.task.target
+        compiled = compiled_model(
+            tuple(job.network.sections()), images.shape[1:], target, job.seed, 1
         )
-        learner = learner_for(tuple(job.network.sections()), images.shape[1:], job.seed, 1)
-        logits = partial(learner.logits, learner.start(unpack(job.weights)))
-        versions = (each.surely(images) for each in (Augmentation(), *job.changes))
-        return [Outcomes.of(in_chunks(logits, each, self._tick), labels) for each in versions]
+        state = compiled.start(by_name(unpack(job.weights), compiled.fresh))
+
+        def under(change: Augmentation) -> Predictions:
+            logits = in_chunks(
+                lambda e: compiled.logits(state, change.surely(e)), images, self._tick
+            )
+            return self._predictions(target, logits)
+
+        return list(map(under, (Augmentation(), *job.changes)))
+
+    def _predictions(self, target: Target, logits: np.ndarray) -> Predictions:
+        split = self._validation
+        return Predictions.of(target, target.outputs(logits), split.labels, split.groups)
 
     def _attempt(self, spec: TrainSpec, start: bytes | None, tick: Callable[[], None]) -> Trained:
         started = time.perf_counter()
-        sections = spec.network.sections()
+        sections, target = spec.network.sections(), spec.network.task.target
         frozen, learning = sections[: spec.frozen], tuple(sections[spec.frozen :])
         inherited = initial.with_stem(unpack(start) if start else {}, sections, self._train.images)
         fixed_names = {section.name for section in frozen}
@@ -100,38 +111,38 @@ class Trainer:
         images = self._train.images[: spec.train_images]
         inputs = self._features.output(frozen, fixed, images, "train", tick)
         with blaming_the_network():
-            learner = learner_for(learning, inputs.shape[1:], spec.seed, spec.recipe.fixed)
-        weights = initial.starting_weights(learner.fresh, {} if frozen else inherited)
-        state = learner.start(weights, inherited if spec.amount.start > 0 else None)
-        losses, training = self._fit(spec, learner, state, inputs, started, tick)
+            compiled = compiled_model(
+                learning, inputs.shape[1:], target, spec.seed, spec.recipe.fixed
+            )
+        inherited = by_name(inherited, compiled.fresh)
+        weights = initial.starting_weights(compiled.fresh, {} if frozen else inherited)
+        state = compiled.start(weights, inherited if spec.amount.start > 0 else None)
+        losses, training = self._fit(spec, compiled, state, inputs, started, tick)
         trained = time.perf_counter()
 
         images = self._validation.images[: spec.validation_images]
-        labels = self._validation.labels[: spec.validation_images]
         features = self._features.output(frozen, fixed, images, "validation", tick)
         most = spec.recipe.batch if self._cramped else None
-        logits = in_chunks(partial(learner.logits, state), features, tick, most)
+        logits = in_chunks(partial(compiled.logits, state), features, tick, most)
         if not np.isfinite(logits).all():
             raise NetworkFailed(DIVERGED)
-        weights = fixed | learner.weights(state)
+        weights = fixed | compiled.weights(state)
         if spec.amount.stop < 1:
-            weights |= learner.optimiser_state(state)
+            weights |= compiled.optimiser_state(state)
         return Trained(
             "done",
             Timing(trained - started - training, training, time.perf_counter() - trained),
             steps=len(losses),
             images_seen=len(losses) * min(spec.recipe.batch, len(inputs)),
             train_loss=float(np.mean(losses[-50:])) if losses else None,
-            accuracy=metrics.accuracy(labels, logits.argmax(axis=1)),
-            balanced_accuracy=metrics.balanced_accuracy(labels, logits.argmax(axis=1)),
+            predictions=self._predictions(target, logits),
             weights=pack(weights),
-            outcomes=Outcomes.of(logits, labels),
         )
 
     def _fit(
         self,
         spec: TrainSpec,
-        learner: Learner,
+        compiled: CompiledModel,
         state: State,
         inputs: np.ndarray,
         started: float,
@@ -140,7 +151,7 @@ class Trainer:
         """Each step's loss, and the seconds that the steps took, the first one's tracing aside."""
         if not (amount := spec.amount).steps:
             return [], 0.0
-        feed, peak = self._feed(spec, learner, inputs, state.step), spec.recipe.rate
+        feed, peak = self._feed(spec, compiled, inputs, state.step), spec.recipe.rate
         losses: list[float] = []
         done, pace, traced, untimed = 0.0, 1 / amount.steps, started, 0
         while done < 1:
@@ -162,25 +173,25 @@ class Trainer:
                 pace = max(1 / amount.steps, spent / max(1, len(losses) - untimed))
         return losses, time.perf_counter() - traced
 
-    def _feed(self, spec: TrainSpec, learner: Learner, inputs: np.ndarray, step: int) -> HostFeed:
-        labels, augment = (
-            self._train.labels[: len(inputs)],
-            Augmentation.of(spec.network.design.augment),
-        )
+    def _feed(
+        self, spec: TrainSpec, compiled: CompiledModel, inputs: np.ndarray, step: int
+    ) -> HostFeed:
+        labels = self._train.labels[: len(inputs)]
+        augment = Augmentation.of(spec.network.design.augment)
         if not spec.recipe.shifts:
             augment = replace(augment, shift=0)
         if spec.frozen:
             augment = Augmentation()  # Features cannot be shifted or mirrored as pixels can.
         size, shape = min(spec.recipe.batch, len(labels)), (*inputs.shape[1:], 1, 1)[:3]
         stream = batches(shape, labels, size, augment, spec.seed, step)
-        targets = class_targets(labels, spec.network.task.classes, spec.recipe.balance)
+        encoding = spec.network.task.target.training_encoding(labels)
         if not backend.gpu_name():
-            return HostFeed(learner, np.asarray(inputs), stream, targets, most=1)
+            return HostFeed(compiled, np.asarray(inputs), stream, encoding, most=1)
         if not self._cramped:
             data = resident(inputs) if spec.frozen or spec.train_images else self._resident
             if data is not None:
-                return DeviceFeed(learner, data, stream, targets, STEPS_PER_CALL)
-        return HostFeed(learner, np.asarray(inputs), stream, targets, STEPS_PER_CALL)
+                return DeviceFeed(compiled, data, stream, encoding, STEPS_PER_CALL)
+        return HostFeed(compiled, np.asarray(inputs), stream, encoding, STEPS_PER_CALL)
 
     @cached_property
     def _resident(self) -> backend.Tensor | None:

@@ -14,7 +14,7 @@ from typing import Any
 from distributed import Client
 
 from nas_a3c.errors import InputError, NasError, SearchOver
-from nas_a3c.evaluator.devices import Device
+from nas_a3c.evaluator.hardware import DeviceKind
 from nas_a3c.evaluator.jobs import Job
 from nas_a3c.executors import remote
 from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
@@ -51,7 +51,7 @@ def connect(scheduler: str) -> Client:
 
 class DaskExecutor:
     def __init__(
-        self, setup: TrainerSetup, client: Client, device: Device, say: Callable[[str], None]
+        self, setup: TrainerSetup, client: Client, device: DeviceKind, say: Callable[[str], None]
     ) -> None:
         self._setup, self._client, self._device, self._say = setup, client, device, say
         self._token = uuid.uuid4().hex

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from nas_a3c.errors import SearchOver
-from nas_a3c.evaluator.devices import Gpu, Placement, usable_cores
+from nas_a3c.evaluator.hardware import Gpu, Placement, usable_cores
 from nas_a3c.evaluator.jobs import Job, Probe, Train
 from nas_a3c.executors.base import TrainerSetup
 from nas_a3c.executors.process import START_SECONDS, TrainerProcess, environment_of

@@ -16,7 +16,7 @@ from collections import deque
 from typing import IO, Any
 
 from nas_a3c.errors import SearchOver
-from nas_a3c.evaluator.devices import Placement
+from nas_a3c.evaluator.hardware import Placement
 from nas_a3c.evaluator.jobs import Job
 from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nas_a3c.evaluator import devices
+from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.jobs import Job
 from nas_a3c.executors.base import TrainerFault, TrainerSetup
 from nas_a3c.executors.process import TrainerProcess
@@ -53,11 +53,11 @@ def receive(token: str, name: str, chunk: bytes) -> None:
 
 
 def start_trainer(
-    token: str, setup: TrainerSetup, device: devices.Device, dask_worker: Any
+    token: str, setup: TrainerSetup, device: hardware.DeviceKind, dask_worker: Any
 ) -> None:
     lease = _leases[token]
-    gpu = devices.place_here(1, device)[0].gpu
-    placement = devices.Placement(dask_worker.state.nthreads, gpu)
+    gpu = hardware.place_here(1, device)[0].gpu
+    placement = hardware.Placement(dask_worker.state.nthreads, gpu)
     lease.trainer = TrainerProcess(replace(setup, data=lease.folder), placement)
 
 

@@ -4,7 +4,7 @@ import importlib.util
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from nas_a3c.export import micro, runtimes
 from nas_a3c.export.card import ModelCard, read_card
 from nas_a3c.export.header import content_of, header
 from nas_a3c.export.place import aside, check_place
+from nas_a3c.export.promise import Promise
 from nas_a3c.export.runtimes import Classifier, classify, keras_classifier
 from nas_a3c.export.timing import keras_latency_ms, latency_ms
 from nas_a3c.quiet import quiet
@@ -122,6 +123,18 @@ FORMATS = {
 }
 
 
+def write(
+    job: Job, path: Path, suffix: str, promise: Promise | None
+) -> tuple[Classifier, ModelCard]:
+    """Also the file's card. Rounding moves the probabilities, so it may lower the threshold."""
+    run, card = FORMATS[suffix].write(job, path), job.card
+    is_rounded = job.calibration is not None
+    if promise and is_rounded and (own := promise.threshold(run).value) < (card.threshold or 0):
+        card = replace(card, threshold=own)
+        run = FORMATS[suffix].write(replace(job, card=card), path)
+    return run, card
+
+
 def check_output(
     output: Path, quantize: str | None, io: str | None = None, force: bool = False
 ) -> None:
@@ -162,6 +175,7 @@ def export_model(
     io: str | None = None,
     arena_estimate: int = 0,
     earlier: tuple[float, float] = (0, 0),
+    promise: Promise | None = None,
     force: bool = False,
 ) -> Exported:
     """Write the model in the format that `output` names. If a check fails, nothing changes.
@@ -176,15 +190,18 @@ def export_model(
     try:
         with quiet(), aside(output) as partial:
             expected = classify(keras_classifier(model), images)
-            actual = classify(run := chosen.write(job, partial), images)
+            run, own = write(job, partial, output.suffix, promise)
+            actual = classify(run, images)
             difference = _compare(actual, expected, quantized=bool(quantize))
-            right, keras_right = (card.decide(each) == labels for each in (actual, expected))
+            right, keras_right = own.decide(actual) == labels, card.decide(expected) == labels
             if not force:
                 _require_accuracy(right, keras_right, labels, earlier)
             notes = [f"One input takes {latency_ms(run, card.input_shape):.3g} ms here."]
+            if own != card:
+                notes.append(f"To keep the recall, its threshold is {own.threshold:.3g}.")
             if job.integer_io:
                 notes += _for_microcontrollers(partial, output, arena_estimate)
-            elif read_card(partial) != card:
+            elif read_card(partial) != own:
                 raise ValueError("the class names did not read back")
     except NasError:
         raise

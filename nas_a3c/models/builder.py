@@ -1,13 +1,15 @@
 """Keras models from sections, and their weights by name."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from nas_a3c.files import pack, unpack
-from nas_a3c.frameworks import keras
+from nas_a3c.frameworks import channels_last, keras
 from nas_a3c.models.pretrained import Pretrained
 from nas_a3c.space.cost import Shape
 from nas_a3c.space.folded import LayerWeights
@@ -15,7 +17,10 @@ from nas_a3c.space.network import Network, Section
 from nas_a3c.space.views import ToGrid, view
 
 Weights = dict[str, np.ndarray]
-"""Keyed "section/number"."""
+"""Keyed by section, kind of Keras layer and name, as in "layer0/Conv2D.kernel#2"."""
+
+OPTIMISER = "optimiser"
+"""The section under which a training that is to go on keeps its optimiser."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Built:
         return {name: keras.ops.convert_to_numpy(v) for name, v in self.variables.items()}
 
     def load(self, weights: Weights) -> None:
+        weights = by_name(weights, self.variables)
         for name, variable in self.variables.items():
             variable.assign(weights[name])
 
@@ -35,31 +41,47 @@ def section_of(name: str) -> str:
     return name.partition("/")[0]
 
 
+def by_name(stored: Weights, names: Iterable[str]) -> Weights:
+    """Runs of formats up to 0004 number each section's weights, in the order of these `names`."""
+    known = {
+        f"{section}/{number}": name
+        for section, own in groupby(names, section_of)
+        for number, name in enumerate(own)
+    }
+    known |= {f"{OPTIMISER}/{old}": f"{OPTIMISER}/{name}" for old, name in known.items()}
+    return {known.get(key, key): weight for key, weight in stored.items()}
+
+
 def assemble(sections: Sequence[Section], input_shape: Shape) -> Built:
     """One flat model of the sections in order."""
     x = inputs = keras.Input(input_shape, name="pixels")
     variables: dict[str, keras.Variable] = {}
     for section in sections:
-        start, x = x, section.block.build(x)
+        with channels_last():
+            start, x = x, section.block.build(x)
         added = keras.Function(start, x).operations
-        weights = [weight for layer in added for weight in getattr(layer, "weights", ())]
-        variables |= {f"{section.name}/{n}": weight for n, weight in enumerate(weights)}
+        repeats = Counter[str]()
+        for layer, weight in ((e, w) for e in added for w in getattr(e, "weights", ())):
+            # Keras numbers a weight that has no name by all that the process has built.
+            name = f"{section.name}/{type(layer).__name__}.{weight.name.rstrip('_0123456789')}"
+            repeats[name] += 1
+            variables[name if repeats[name] == 1 else f"{name}#{repeats[name]}"] = weight
     return Built(keras.Model(inputs, x), variables)
 
 
 def classifier(network: Network, weights: bytes | None = None) -> keras.Model:
-    """The model that users get: their inputs in, probabilities out, float32 throughout."""
+    """The model that users get: their inputs in, the target's outputs out, float32 throughout."""
     policy: Any = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")
     try:
         inputs = network.task.inputs
         built = assemble([Section("grid", ToGrid(inputs)), *network.sections()], inputs.shape)
-        probabilities = keras.layers.Softmax(name="probabilities")(built.model.outputs[0])
+        outputs = network.task.target.output_layer(keras.layers)(built.model.outputs[0])
     finally:
         keras.config.set_dtype_policy(policy)
     if weights is not None:
         built.load(unpack(weights))
-    return keras.Model(built.model.inputs[0], probabilities, name="nas_a3c")
+    return keras.Model(built.model.inputs[0], outputs, name="nas_a3c")
 
 
 def with_published(network: Network, published: LayerWeights) -> Built:
@@ -73,5 +95,11 @@ def with_published(network: Network, published: LayerWeights) -> Built:
 
 def backbone_weights(pretrained: Pretrained, network: Network) -> bytes:
     """The weights of the network's backbone, in the form that a child inherits."""
-    size = view(network.design.view).cost(network.task.inputs.grid).shape
+    size = view(network.design.branch.view).cost(network.task.inputs.grid).shape
     return pack(with_published(network, pretrained.layer_weights(size)).weights())
+
+
+def head_weights(network: Network, arrays: Sequence[np.ndarray]) -> Weights:
+    """These, which are in the order of its head's, by name."""
+    names = assemble(network.sections()[-1:], network.costs[-2].shape).variables
+    return dict(zip(names, arrays, strict=True))

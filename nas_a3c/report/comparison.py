@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nas_a3c.errors import InputError
-from nas_a3c.estimate import Estimate
+from nas_a3c.records import Estimate
 from nas_a3c.report import plots
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
@@ -22,7 +22,7 @@ _INCIDENTAL = {
 
 
 @dataclass(frozen=True)
-class Run:
+class Entrant:
     summary: Summary
     first_scores: list[FirstScore]
 
@@ -32,7 +32,7 @@ class Group:
     """Repeats of one experiment: the same data, strategy and settings."""
 
     name: str
-    runs: list[Run]
+    runs: list[Entrant]
 
     @property
     def finished(self) -> list[Summary]:
@@ -45,7 +45,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Section:
+class Panel:
     """The runs on one data set."""
 
     dataset: str
@@ -65,7 +65,7 @@ def write_comparison(folders: Sequence[Path], output: Path) -> Path:
     return output
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
+def group_runs(runs: Sequence[Entrant]) -> list[Group]:
     """Best first. A group is named by its strategy and the settings that set it apart."""
     settings = [run.summary.info.settings for run in runs]
     names = {name for chosen in settings for name in chosen} - _INCIDENTAL - {"strategy"}
@@ -84,22 +84,22 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
     return sorted((Group(*pair) for pair in members.items()), key=accuracy, reverse=True)
 
 
-def _read(folders: Sequence[Path]) -> list[Run]:
-    runs: dict[Path, Run] = {}
+def _read(folders: Sequence[Path]) -> list[Entrant]:
+    runs: dict[Path, Entrant] = {}
     for folder in map(RunFolder.find, folders):
         if (place := folder.path.resolve()) in runs:
             raise InputError(f"{folder.path} is named twice. Name each run once.")
         with Store.open(folder.database) as store, store.transaction():
             summary = read_summary(store, folder, store.leaderboard(limit=1))
-            runs[place] = Run(summary, store.first_scores())
+            runs[place] = Entrant(summary, store.first_scores())
     return list(runs.values())
 
 
-def _section(runs: Sequence[Run]) -> Section:
+def _section(runs: Sequence[Entrant]) -> Panel:
     infos = [run.summary.info for run in runs]
     groups = group_runs(runs)
     lines = {group.name: [run.first_scores for run in group.runs] for group in groups}
-    return Section(
+    return Panel(
         dataset=infos[0].dataset,
         groups=groups,
         same_images=len({(info.fingerprint, info.test_fingerprint) for info in infos}) == 1,

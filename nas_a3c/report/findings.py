@@ -6,9 +6,10 @@ from dataclasses import astuple, dataclass
 
 from nas_a3c import text
 from nas_a3c.records import Episode, Evaluation, Trial
-from nas_a3c.report.history import History
 from nas_a3c.report.measures import LayerGain, standard_error
-from nas_a3c.space.layers import EMPTY
+from nas_a3c.report.summary import History
+from nas_a3c.space.choices import EMPTY
+from nas_a3c.space.design import Design
 from nas_a3c.store import FirstScore
 
 FEWEST_TRIALS = 9
@@ -36,8 +37,8 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Block:
-    """A box of the network's diagram."""
+class Box:
+    """Of the network's diagram."""
 
     kind: str
     options: str
@@ -77,7 +78,7 @@ def advice(history: History) -> Verdict:
     if (best.val_accuracy or 0) >= SATURATED:
         evidence = f"Its validation accuracy is {text.percent(best.val_accuracy)}."
         return Verdict("There is little left to gain on this data.", evidence)
-    if not model.curve and "| taps" in best.architecture:
+    if not model.curve and best.design and Design.parse(best.design).is_solved:
         return Verdict(
             "More time would buy a finer resolution, and then fine-tuning.",
             f"The pretrained network is unchanged, and its head was fitted to {best.images_seen:,} "
@@ -141,14 +142,14 @@ def trend(scores: Sequence[FirstScore], validation_images: int) -> Verdict:
     return Verdict("The search was no longer finding clearly better networks.", evidence)
 
 
-def diagram(trial: Trial, gains: Sequence[LayerGain]) -> list[Block]:
+def diagram(trial: Trial, gains: Sequence[LayerGain]) -> list[Box]:
     shapes = trial.shapes or [(gain.layer, ()) for gain in gains]
-    waiting, blocks = list(gains), list[Block]()
+    waiting, blocks = list(gains), list[Box]()
     for label, shape in shapes:
         gain = waiting.pop(0) if waiting and waiting[0].layer == label else None
         kind, _, options = label.removesuffix(")").partition("(")
         chosen = gain is not None or bool(trial.change and blocks)
-        blocks.append(Block(kind, options, shape, chosen, gain.gain if gain else None))
+        blocks.append(Box(kind, options, shape, chosen, gain.gain if gain else None))
     return blocks
 
 

@@ -4,8 +4,6 @@ from nas_a3c import text
 from nas_a3c.records import Trial
 from nas_a3c.store import Store
 
-OPENING = "opening: "
-
 
 def bought(store: Store, winner: int) -> str | None:
     """None where there was no search among whole designs."""
@@ -26,8 +24,7 @@ def bought(store: Store, winner: int) -> str | None:
         return None
     for trial in line:
         if trial != start and (score := first_score(trial)) is not None:
-            change = (trial.change or "").replace(OPENING, "the opening ")
-            changes.append(f"{change} ({text.points(score - latest)})")
+            changes.append(f"{trial.change} ({text.points(score - latest)})")
             latest = score
     if not changes:
         if (trials := store.trial_counts().trained) == 1:

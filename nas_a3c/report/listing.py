@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, TextIO
 
 from nas_a3c.records import Evaluation
-from nas_a3c.report.measures import Cost, LayerGain, ancestry, fronts, gains, prefixes
+from nas_a3c.report.measures import CostName, LayerGain, ancestry, fronts, gains, prefixes
 from nas_a3c.report.summary import Summary, read_summary
 from nas_a3c.store import FirstScore, LeaderboardRow, RunFolder, Store
 from nas_a3c.text import spreadsheet_cell
@@ -23,10 +23,10 @@ class TrialDetail:
 
 
 @dataclass(frozen=True)
-class Listing:
+class Standings:
     summary: Summary
     rows: list[LeaderboardRow]
-    fronts: dict[int, tuple[Cost, ...]]
+    fronts: dict[int, tuple[CostName, ...]]
     gains: dict[int, float]
     """For each trial that an edit made, what that added to the first score."""
     detail: TrialDetail | None = None
@@ -50,13 +50,13 @@ class Listing:
             writer.writerow(_cell(cells[name]) for name in _COLUMNS)
 
 
-def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = None) -> Listing:
+def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = None) -> Standings:
     with Store.open(run.database) as store, store.transaction():
         detail = None if trial_id is None else _read_detail(store, trial_id)
         leaders = store.leaderboard(1 if detail else limit)
         rows = store.leaderboard(trial_id=trial_id) if detail else leaders
         on_front = fronts(_rivals(store, rows))
-        return Listing(
+        return Standings(
             read_summary(store, run, leaders), rows, on_front, _edit_gains(store, rows), detail
         )
 

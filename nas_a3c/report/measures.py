@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Literal
 
-from nas_a3c.space.layers import EMPTY
+from nas_a3c.space.choices import EMPTY
 from nas_a3c.store import FirstScore, LeaderboardRow
 
-Cost = Literal["params", "flops"]
-COSTS: tuple[Cost, ...] = ("params", "flops")
+CostName = Literal["params", "flops"]
+COSTS: tuple[CostName, ...] = ("params", "flops")
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class LayerGain:
 
 
 def standard_error(accuracy: float, images: int) -> float:
-    # A score corrected for inherited training may lie a little outside [0, 1].
+    # A stored score that was corrected by a control may lie a little outside [0, 1].
     return math.sqrt(max(0.0, accuracy * (1 - accuracy)) / max(1, images))
 
 
-def front(scores: Iterable[FirstScore], cost: Cost) -> list[FirstScore]:
+def front(scores: Iterable[FirstScore], cost: CostName) -> list[FirstScore]:
     """The trials that no other beats at the same cost or less, cheapest first."""
     price = attrgetter(cost)
     kept: list[FirstScore] = []
@@ -40,9 +40,9 @@ def front(scores: Iterable[FirstScore], cost: Cost) -> list[FirstScore]:
     return kept
 
 
-def fronts(scores: list[FirstScore]) -> dict[int, tuple[Cost, ...]]:
+def fronts(scores: list[FirstScore]) -> dict[int, tuple[CostName, ...]]:
     """For each trial on a front, the costs whose front it is on."""
-    costs: dict[int, tuple[Cost, ...]] = {}
+    costs: dict[int, tuple[CostName, ...]] = {}
     for cost in COSTS:
         for first in front(scores, cost):
             costs[first.trial] = (*costs.get(first.trial, ()), cost)

@@ -8,11 +8,11 @@ from typing import Any
 from nas_a3c import text
 from nas_a3c.records import Episode
 from nas_a3c.report import findings, plots
-from nas_a3c.report.history import History
-from nas_a3c.report.measures import Cost, LayerGain, fronts, gains
+from nas_a3c.report.measures import CostName, LayerGain, fronts, gains
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
-from nas_a3c.space.layers import EMPTY
+from nas_a3c.report.summary import History
+from nas_a3c.space.choices import EMPTY
 from nas_a3c.store import FirstScore, RunFolder
 
 _STATISTICS = (
@@ -60,7 +60,7 @@ def _search(history: History) -> dict[str, Any]:
     scores, summary = history.first_scores, history.summary
     winner = summary.best.trial if summary.best else None
     limits, known = findings.limits(history), history.footprints
-    prices: dict[str, tuple[list[FirstScore], Cost]] = {"Parameters": (scores, "params")}
+    prices: dict[str, tuple[list[FirstScore], CostName]] = {"Parameters": (scores, "params")}
     if limits:  # The int8 file's figures take the place of the parameters.
         prices = {
             label: (

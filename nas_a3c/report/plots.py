@@ -20,7 +20,7 @@ from nas_a3c.report.canvas import (
     plot,
     time_unit,
 )
-from nas_a3c.report.measures import Cost, front
+from nas_a3c.report.measures import CostName, front
 from nas_a3c.store import FirstScore
 
 MOST_PLOTTED_CLASSES = 100
@@ -69,7 +69,7 @@ def progress(axes: Axes, scores: Sequence[FirstScore], evaluations: Sequence[Eva
 
 @plot()
 def cost_front(
-    axes: Axes, scores: Sequence[FirstScore], cost: Cost, winner: int | None, label: str
+    axes: Axes, scores: Sequence[FirstScore], cost: CostName, winner: int | None, label: str
 ) -> None:
     def points(trials: Sequence[FirstScore]) -> tuple[list[int], list[float]]:
         return [max(1, getattr(t, cost)) for t in trials], [t.score for t in trials]

@@ -17,10 +17,10 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, TrialState
 
 from nas_a3c.errors import InputError
-from nas_a3c.report.history import History
 from nas_a3c.report.output import new_file
+from nas_a3c.report.summary import History
+from nas_a3c.space.choices import NOTHING, Value, parse_architecture
 from nas_a3c.space.design import Design
-from nas_a3c.space.layers import NOTHING, Value, parse_architecture
 from nas_a3c.store import RunFolder
 from nas_a3c.text import printable
 
@@ -70,7 +70,9 @@ def _trials(history: History) -> Iterator[FrozenTrial]:
     rows = [row for row in history.leaderboard if row.trial in scores or row.status == "failed"]
     designs = {row.trial: Design.parse(row.architecture) for row in rows if row.change}
     layers = {
-        row.trial: designs[row.trial].layers if row.change else parse_architecture(row.architecture)
+        row.trial: designs[row.trial].branch.layers
+        if row.change
+        else parse_architecture(row.architecture)
         for row in rows
     }
     depth = max(map(len, layers.values()), default=0)

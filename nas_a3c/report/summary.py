@@ -1,13 +1,23 @@
-"""A run's answer in one record, behind `--json`, `show` and the closing message."""
+"""A run read at one moment: its answer, behind `--json` and `show`, and its page's history."""
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from nas_a3c.records import FinalModel, Int8, Threshold
+from nas_a3c.files import unpack
+from nas_a3c.records import Episode, Evaluation, FinalModel, Int8, Threshold, Trial
+from nas_a3c.report import wording
 from nas_a3c.report.gains import bought
-from nas_a3c.scores import Figure, Scores, wilson_interval
-from nas_a3c.store import LeaderboardRow, RunFolder, RunInfo, Store, TrialCounts
+from nas_a3c.scores import Figure, Scores
+from nas_a3c.store import (
+    FirstScore,
+    LeaderboardRow,
+    Progress,
+    RunFolder,
+    RunInfo,
+    Store,
+    TrialCounts,
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,15 @@ class Summary:
         return self.scores.figures(self.info.metric == "balanced_accuracy") if self.scores else []
 
     @property
+    def caveats(self) -> list[str]:
+        """What belongs to the headline."""
+        threshold, asked = self.best and self.best.threshold, self.info.settings.get("min_recall")
+        return [
+            *self.info.caveats,
+            *(wording.shortfall(threshold, asked) if threshold and asked else ()),
+        ]
+
+    @property
     def has_model(self) -> bool:
         return self.best is not None and self.best.test_accuracy is not None
 
@@ -76,6 +95,7 @@ class Summary:
             "trials": asdict(self.trials),
             "best": best,
             "test": self.scores.to_json() if self.scores else None,
+            "caveats": self.caveats,
             "warnings": list(self.info.warnings),
         }
 
@@ -89,18 +109,23 @@ def summarise(folder: Path) -> Summary:
 def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) -> Summary:
     """For a caller that has the top of the leaderboard already, which is the slow part."""
     info, model = store.info, store.final_model()
-    best = _best(leaders[0], model) if leaders and leaders[0].is_best else None
+    scores = _scores(model, info) if model and model.confusion else None
+    best = _best(leaders[0], model, scores) if leaders and leaders[0].is_best else None
     if best and info.settings.get("max_ram") and not best.ram_bytes:
         best = replace(best, ram_bytes=store.trial(best.trial).ram_bytes)
-    scores = Scores.of(model.confusion, info.classes) if model and model.confusion else None
     gain = bought(store, best.trial) if best else None
     return Summary(
         run.path, info, store.progress().seconds, store.trial_counts(), best, scores, gain
     )
 
 
-def _best(row: LeaderboardRow, model: FinalModel | None) -> Best:
-    tested = sum(model.confusion.values()) if model else 0
+def _scores(model: FinalModel, info: RunInfo) -> Scores:
+    if model.answers:
+        return Scores.of_answers(**unpack(model.answers), names=info.classes)
+    return Scores.of(model.confusion, info.classes)  # Formats up to 0004 kept only the counts.
+
+
+def _best(row: LeaderboardRow, model: FinalModel | None, scores: Scores | None) -> Best:
     return Best(
         trial=row.trial,
         architecture=row.architecture,
@@ -112,7 +137,7 @@ def _best(row: LeaderboardRow, model: FinalModel | None) -> Best:
         flops=row.flops,
         test_accuracy=row.test_accuracy,
         test_balanced_accuracy=row.test_balanced_accuracy,
-        test_interval=wilson_interval(model.test_accuracy, tested) if model and tested else None,
+        test_interval=scores.accuracy.interval if scores else None,
         latency_ms=model.latency_ms if model else None,
         file_bytes=model.file_bytes if model else None,
         design=row.design,
@@ -121,3 +146,46 @@ def _best(row: LeaderboardRow, model: FinalModel | None) -> Best:
         int8=model.int8 if model else None,
         threshold=model.threshold if model else None,
     )
+
+
+@dataclass(frozen=True)
+class History:
+    summary: Summary
+    created_at: str
+    progress: Progress
+    leaderboard: list[LeaderboardRow]
+    first_scores: list[FirstScore]
+    evaluations: list[Evaluation]
+    episodes: list[Episode]
+    best_trial: Trial | None
+    final_model: FinalModel | None
+    footprints: dict[int, tuple[int, int]]
+    """Each trial's int8 file and arena."""
+
+    @classmethod
+    def read(cls, run: RunFolder) -> Self:
+        with Store.open(run.database) as store, store.transaction():
+            leaderboard = store.leaderboard()
+            summary = read_summary(store, run, leaderboard)
+            return cls(
+                summary=summary,
+                created_at=store.created_at(),
+                progress=store.progress(),
+                leaderboard=leaderboard,
+                first_scores=store.first_scores(),
+                evaluations=store.evaluations(),
+                episodes=store.episodes(),
+                best_trial=store.trial(summary.best.trial) if summary.best else None,
+                final_model=store.final_model(),
+                footprints=store.footprints(),
+            )
+
+    def first_score_images(self) -> int:
+        """The validation images behind a first score. The plan may use only some of them."""
+        info = self.summary.info
+        planned = (info.plan.get("plan") or {}).get("child_validation")
+        return min(planned or info.images.validation, info.images.validation)
+
+    def first_score_by_architecture(self) -> dict[str, float]:
+        architectures = {row.trial: row.architecture for row in self.leaderboard}
+        return {architectures[first.trial]: first.score for first in self.first_scores}

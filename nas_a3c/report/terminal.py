@@ -9,7 +9,7 @@ from rich.text import Text
 
 from nas_a3c import text
 from nas_a3c.report import wording
-from nas_a3c.report.listing import Listing, TrialDetail
+from nas_a3c.report.listing import Standings, TrialDetail
 from nas_a3c.report.summary import Summary
 from nas_a3c.scores import Scores
 from nas_a3c.store import LeaderboardRow, RunFolder
@@ -33,7 +33,7 @@ def print_result(summary: Summary, console: Console) -> None:
         _line(console, "Next", text.command("resume", run.path))
 
 
-def print_listing(listing: Listing, console: Console) -> None:
+def print_listing(listing: Standings, console: Console) -> None:
     """The output of `show`."""
     if listing.detail:
         _print_trial(listing.rows[0], listing.detail, console)
@@ -70,7 +70,7 @@ def _print_answer(summary: Summary, console: Console) -> None:
     if summary.bought:
         _line(console, "Gain", summary.bought)
     if summary.scores:
-        print_scores("Test", summary.scores, console, balanced)
+        print_scores("Test", summary.scores, console, balanced, summary.caveats)
     validation = _accuracy(best.val_accuracy, best.val_balanced_accuracy if balanced else None)
     _line(console, "Validation", validation)
     if best.threshold:
@@ -83,8 +83,14 @@ def _print_answer(summary: Summary, console: Console) -> None:
     _line(console, "Size", size)
 
 
-def print_scores(label: str, scores: Scores, console: Console, balanced: bool = False) -> None:
-    style = "bold green" if scores.beats_baseline else "bold yellow"
+def print_scores(
+    label: str,
+    scores: Scores,
+    console: Console,
+    balanced: bool = False,
+    caveats: Sequence[str] = (),
+) -> None:
+    style = "bold green" if scores.beats_baseline and not caveats else "bold yellow"
     for each in scores.figures(balanced):
         figure = (
             f"{text.percent(each.value)} {each.name} (95% interval {wording.span(each.interval)})"
@@ -96,6 +102,8 @@ def print_scores(label: str, scores: Scores, console: Console, balanced: bool = 
             style,
         )
         label = style = ""
+    for caveat in caveats:
+        _line(console, "But", caveat, "bold yellow")
     _line(console, "Baseline", wording.baseline(scores, balanced))
 
 
@@ -135,7 +143,7 @@ def _accuracy(plain: float | None, balanced: float | None) -> str:
     return f"{first}{text.percent(plain)} accuracy"
 
 
-def _leaderboard(listing: Listing, *, brief: bool) -> Table:
+def _leaderboard(listing: Standings, *, brief: bool) -> Table:
     edited = any(row.change for row in listing.rows)
     figures = "Rank", "Trial", "Score", "Images", "Params", "FLOPs", "Front"
     table = _table(*figures, *(["From", "Gain", "Change: design"] if edited else ["Architecture"]))

@@ -24,12 +24,29 @@ def baseline(scores: Scores, balanced: bool) -> str:
 
 def threshold(chosen: Threshold) -> str:
     alarms = text.percent(chosen.false_alarms / max(1, chosen.negatives))
+    expected = f"Expect a recall of {span(chosen.recall_interval)} (95% interval)"
+    if chosen.promised_recall is not None:
+        expected += f", and at least {_floored(chosen.promised_recall)} nine times in ten"
     return (
         f"The answer is '{chosen.positive}' from a probability of {chosen.value:.3g}. "
         f"In validation that found {chosen.found:,} of {chosen.positives:,}, at the cost of "
         f"{text.plural(chosen.false_alarms, 'false alarm')} in {chosen.negatives:,} ({alarms}). "
-        f"Expect a recall of {span(chosen.recall_interval)} (95% interval)."
+        f"{expected}."
     )
+
+
+def shortfall(chosen: Threshold, asked: float) -> list[str]:
+    if chosen.promised_recall is None or chosen.promised_recall >= asked:
+        return []
+    return [
+        f"A recall of only {_floored(chosen.promised_recall)} can be promised for "
+        f"'{chosen.positive}', not {text.percent(asked)}: validation has too few independent "
+        f"inputs of it ({chosen.positives:,} in all)."
+    ]
+
+
+def _floored(fraction: float) -> str:
+    return text.percent(int(1000 * fraction) / 1000)
 
 
 def int8(small: Int8, metric: str) -> str:

@@ -1,52 +1,86 @@
-"""Every decision about time and trials: the shares of a round, and how long each training gets."""
+"""A round's time and trials: what is spent, which children may start, and what the final gets."""
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from nas_a3c.errors import InputError, SearchOver
+from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, TrainSpec
-from nas_a3c.export.explain import WINDOWS
-from nas_a3c.run.clock import Clock
+from nas_a3c.records import Evaluation, Phase
 from nas_a3c.run.state import Journal, Plan, Round
 from nas_a3c.settings import MINIMUM_SECONDS
+from nas_a3c.space.choices import EMPTY
 from nas_a3c.space.network import Network
-from nas_a3c.units import format_seconds
+from nas_a3c.store import Progress
 
-SEARCH_SHARE = 0.18
-RACE_SHARE = 0.07
-FINAL_SHARE = 0.70
+
+class Clock:
+    def __init__(self, earlier: Progress, started: float) -> None:
+        """`started` is the `time.monotonic()` from which this process's time counts."""
+        self._progress = earlier
+        self._read_at = started
+        self._lock = threading.Lock()
+        self.phase: Phase = "startup"
+        self._trainers = 0
+
+    @property
+    def spent(self) -> float:
+        return self.read().seconds
+
+    def read(self) -> Progress:
+        with self._lock:
+            now, old = time.monotonic(), self._progress
+            passed, self._read_at = now - self._read_at, now
+            phase = f"{self.phase}_seconds"
+            self._progress = replace(
+                old,
+                seconds=old.seconds + passed,
+                trainer_seconds=old.trainer_seconds + passed * self._trainers,
+                **{phase: getattr(old, phase) + passed},
+            )
+            return self._progress
+
+    def enter(self, phase: Phase) -> None:
+        self.read()
+        self.phase, self._trainers = phase, 0
+
+    def count_trainers(self, trainers: int) -> int:
+        """Note how many trainers the search has from now on, and hand the number back."""
+        self.read()
+        self._trainers = trainers
+        return trainers
+
+    def count_memo_hit(self) -> None:
+        with self._lock:
+            self._progress = replace(self._progress, memo_hits=self._progress.memo_hits + 1)
+
+
+SEARCH_SHARE, CHOOSING_SHARE, FINAL_SHARE = 0.18, 0.07, 0.70
 """Of a round's time. Starting up and finishing take the rest."""
-
-DECODING_SHARE = 0.2
-"""The user is warned if decoding the data will take more."""
-PATIENCE_SHARE = 0.04
-"""Of a round's time, what edits may take without unseating the incumbent."""
 
 ENOUGH_CHILDREN = 24
 OVERTIME = 0.1
 """The share of the time after the search that it may take, until it has had enough children."""
+
 FIRST_OVERTIME = 0.45
-"""The same, until its first episodes can have reached full depth.
+"""The same until it has had the plan's fewest, and the most that its very first may take."""
 
-Where children are slow to build, as on a GPU, the winner would otherwise be a stump.
-"""
-
-OVERHEAD_SECONDS = 1.0
-"""Building and tracing a network."""
-RESTART_SECONDS = 15.0
-"""Swapping the trainers for one with all the cores."""
 CLOSING_SECONDS = 9.0
 """Saving the model, writing the report and leaving."""
+
 CONVERTING_SECONDS = 4.0
 """Making an int8 file, twice for a signal, and measuring its arena."""
 
-FEWEST_HEAT_STEPS = 25
-"""Fewer would disturb a finalist more than they would tell about it."""
 CHECKPOINTS = 12
-SHORTEST_PART_SECONDS = 15.0
-SHORTEST_PART_STEPS = 50
+SHORTEST_STRETCH_SECONDS, SHORTEST_STRETCH_STEPS = 15.0, 50
+
+
+def trained_children(evaluations: Iterable[Evaluation]) -> int:
+    """What counts against --trials, among a run's first scores."""
+    return sum(e.status in ("done", "failed") and e.architecture != EMPTY for e in evaluations)
 
 
 def extended(
@@ -77,43 +111,20 @@ def extended(
     )
 
 
-def require_time_after_decoding(limit: float | None, spent: float) -> None:
-    if limit and limit - spent < MINIMUM_SECONDS / 2 < spent:
-        raise InputError(
-            f"Reading the data took {format_seconds(spent)}, which leaves too little of --time to "
-            f"train in. The decoded images are cached, so run the same command again."
-        )
-
-
 def explaining_seconds(limits: Round) -> float:
     """For the heat maps of the worst mistakes. The one that is under way is then finished."""
     return 0.5 + 0.002 * (limits.seconds or 0)
-
-
-def closing_seconds(
-    plan: Plan, limits: Round, bare: Network, images: int, int8: bool = False
-) -> float:
-    """What must be left after the final training, to pass so many images through the winner."""
-    forward = (plan.speed.seconds(bare.cost) + plan.cost_cap) / 3
-    spare = explaining_seconds(limits) + 0.005 * (limits.seconds or 0)
-    passes = (images + WINDOWS) * (1 + int8)
-    return CLOSING_SECONDS + CONVERTING_SECONDS * int8 + passes * forward + spare
 
 
 class Budget:
     """Safe to call from many threads. Where there is no time limit, infinite time is left."""
 
     def __init__(
-        self,
-        clock: Clock,
-        journal: Journal,
-        trainers: Callable[[], int],
-        children: int,
-        closing: float,
+        self, clock: Clock, journal: Journal, trainers: Callable[[], int], children: int
     ) -> None:
-        """`children` have been trained so far, and `closing` seconds are kept for the end."""
+        """`children` have been trained so far."""
         self._clock, self._journal, self._trainers = clock, journal, trainers
-        self._children, self._closing = children, closing
+        self._children, self._closing = children, 0.0
         self._lock = threading.Lock()
 
     @property
@@ -129,12 +140,19 @@ class Budget:
         """So much more is needed for the end."""
         self._closing += seconds
 
+    def keep_for_closing(self, passes: int, int8: bool) -> None:
+        """To publish a winner, which so many inputs then pass through."""
+        limits, bare = self._journal.round, self._journal.state.task().grown(())
+        forward = (self._plan.device.speed.seconds(bare.cost) + self._plan.cost_cap) / 3
+        spare = explaining_seconds(limits) + 0.005 * (limits.seconds or 0)
+        self.keep(CLOSING_SECONDS + CONVERTING_SECONDS * int8 + passes * forward + spare)
+
     # The search
 
     def open_search(self) -> None:
         limits = self._journal.round
         if limits.seconds and limits.search_until is None:
-            share = SEARCH_SHARE / (SEARCH_SHARE + RACE_SHARE + FINAL_SHARE)
+            share = SEARCH_SHARE / (SEARCH_SHARE + CHOOSING_SHARE + FINAL_SHARE)
             self._journal.update_round(search_until=self._clock.spent + share * self.left)
         self._clock.enter("search")
 
@@ -148,25 +166,25 @@ class Budget:
         by_time = searched / max(searched + max(0.0, self._search_left()), 1e-9)
         return min(1.0, max(by_time, self._children / trials if trials else 0.0))
 
-    def is_out_of_patience(self) -> bool:
-        """Whether edits have stopped paying for their time. A search that has gained gets more."""
-        limits = self._journal.round
-        patience = self._plan.patience * self._trainers() * (2 if limits.unseated else 1)
-        return limits.seconds is not None and limits.fruitless >= patience
+    def admit(self, spec: TrainSpec) -> Train:
+        """The job, with its deadline. Raises `SearchOver` if it could not finish.
 
-    def admit(self, spec: TrainSpec) -> float | None:
-        """The seconds after which to abandon a child. Raises `SearchOver` if it cannot finish.
-
-        A run's first child is let in whatever the time.
+        A run's first child and the network with no layers are needed whatever the time. They are
+        hurried where another would be abandoned.
         """
-        if self._out_of_trials:
+        is_trial = spec.network.name != EMPTY
+        if is_trial and self._out_of_trials:
             raise SearchOver
         left, expected = self._search_left(), self.scoring_seconds(spec)
-        if left == math.inf or self._children == 0:
-            return None
+        if left == math.inf:
+            return Train(spec)
+        if self._children == 0 or not is_trial:
+            return Train(
+                spec, hurry=2 * self._plan.device.setup_seconds + FIRST_OVERTIME * self.left
+            )
         if expected > left:
             raise SearchOver
-        return left + expected / 2
+        return Train(spec, cutoff=left + expected / 2)
 
     def excuse(self, children: int) -> None:
         """So many were copied from another run, and do not count against --trials."""
@@ -185,18 +203,16 @@ class Budget:
             self._children -= 1
 
     def scoring_seconds(self, spec: TrainSpec) -> float:
-        speed, network = self._plan.speed, spec.network
-        whole = learning = speed.seconds(network.cost)
-        passes = self._plan.child_validation
+        device, network, passes = self._plan.device, spec.network, self._plan.child_validation
+        whole = learning = device.speed.seconds(network.cost)
         if spec.frozen:
             unfrozen = len(network.sections()) - spec.frozen
-            learning = sum(map(speed.seconds, network.costs[-unfrozen:]))
-            passes = (self._plan.child_images + passes) // 2  # the other half are cached
-        training = spec.amount.steps * max(speed.least_step, spec.recipe.batch * learning)
-        if self._plan.gpus:
-            training *= max(1, self._trainers() / self._plan.gpus)  # They take turns.
+            learning = sum(map(device.speed.seconds, network.costs[-unfrozen:]))
+            passes = ((spec.train_images or 0) + passes) // 2  # the other half are cached
+        training = spec.amount.steps * max(device.speed.least_step, spec.recipe.batch * learning)
         # A forward pass costs a third of a training step.
-        return OVERHEAD_SECONDS + speed.compile_seconds + training + passes * whole / 3
+        validating = passes * whole / 3
+        return device.setup_seconds + training * device.slowdown(self._trainers()) + validating
 
     @property
     def _out_of_trials(self) -> bool:
@@ -208,73 +224,47 @@ class Budget:
         if limits.search_until is None:
             return math.inf
         overtime = OVERTIME if self._children < ENOUGH_CHILDREN else 0.0
-        # Openings are whole designs, so a GPU need not idle through a second wave of compiling.
-        may_be_late = self._journal.state.growing or not self._plan.keeps_size
-        if may_be_late and self._children < self._plan.depth * self._trainers():
+        if self._children < self._plan.fewest_children * self._trainers():
             overtime = FIRST_OVERTIME
         afterwards = (limits.seconds or limits.search_until) - limits.search_until
         return limits.search_until + overtime * afterwards - self._clock.spent
-
-    # The race
-
-    def heats(self, firsts: Sequence[TrainSpec]) -> tuple[Amount, ...] | None:
-        """What each of these finalists gets at each rung, or None if so many cannot race.
-
-        They get equal steps, not equal time. This early, more steps are worth several times what
-        they are at the end, so a race by the clock goes to small networks that then level off.
-        """
-        rungs = math.ceil(math.log2(len(firsts)))
-        slowest = max(self._plan.step_seconds(spec.network) for spec in firsts)
-        heats = []
-        for rung in range(rungs):
-            turns = math.ceil(len(firsts) / 2**rung / max(1, self._trainers()))
-            seconds = self.left * RACE_SHARE / (RACE_SHARE + FINAL_SHARE) / rungs / turns
-            wanted = math.ceil(self._final_steps / 10 * (rung + 1))
-            steps = int(min(wanted, (seconds - OVERHEAD_SECONDS) / slowest))
-            # A heat that is shorter than a first score would tell nothing new.
-            if steps < FEWEST_HEAT_STEPS or seconds < max(map(self.scoring_seconds, firsts)):
-                return None
-            heats.append(Amount(steps, _finite(seconds)))
-        return tuple(heats)
 
     # The final training
 
     def give_the_rest(self) -> None:
         """Plan the final training for all the time that the search has left it."""
         if self._journal.round.seconds:
-            seconds = max(1.0, self.left) * self._plan.final_speedup
+            seconds = self._plan.device.work(max(1.0, self.left))
             self._journal.update(plan=replace(self._plan, final_seconds=seconds))
 
     def final_steps(self, network: Network) -> float:
         """About how many it will take in all. It follows the plan, so a resume keeps the rate."""
         if self._journal.round.seconds is None:
-            return self._final_steps
-        return min(self._final_steps, self._plan.final_seconds / self._plan.step_seconds(network))
+            return self.most_final_steps
+        return min(
+            self.most_final_steps, self._plan.final_seconds / self._plan.step_seconds(network)
+        )
 
     def is_worth_restarting(self, network: Network, reached: float) -> bool:
-        expected = self._final_steps * self._plan.step_seconds(network) * (1 - reached)
-        return min(expected, self.left) > 6 * RESTART_SECONDS
+        expected = self.most_final_steps * self._plan.step_seconds(network) * (1 - reached)
+        return self._plan.device.gains_by_restart(min(expected, self.left))
 
-    def next_part(self, reached: float) -> Amount | None:
+    def next_stretch(self, reached: float) -> Amount | None:
         """From this share of the schedule to a later checkpoint. None once it or the time is over.
 
-        A part passes several checkpoints where validating at each would cost too much.
+        A stretch passes several checkpoints where validating at each would cost too much.
         """
         passed, left = round(reached * CHECKPOINTS), self.left
         remaining = CHECKPOINTS - passed
         if not remaining or left < 1:
             return None
-        steps = self._final_steps / CHECKPOINTS
-        parts = min(steps * remaining / SHORTEST_PART_STEPS, left / SHORTEST_PART_SECONDS)
-        stride = math.ceil(remaining / max(1, int(parts)))
-        seconds = _finite(max(1.0, left * stride / remaining))
+        steps = self.most_final_steps / CHECKPOINTS
+        stretches = min(steps * remaining / SHORTEST_STRETCH_STEPS, left / SHORTEST_STRETCH_SECONDS)
+        stride = math.ceil(remaining / max(1, int(stretches)))
+        seconds = max(1.0, left * stride / remaining) if left < math.inf else None
         return Amount(math.ceil(steps * stride), seconds, reached, (passed + stride) / CHECKPOINTS)
 
     @property
-    def _final_steps(self) -> int:
+    def most_final_steps(self) -> int:
         plan = self._plan
         return plan.short_final_steps if self._journal.round.short_final else plan.final_steps
-
-
-def _finite(seconds: float) -> float | None:
-    return None if seconds == math.inf else seconds

@@ -1,20 +1,23 @@
 """Loading a run's images, and making sure that they are still the same."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from nas_a3c import datasets
 from nas_a3c.datasets import Dataset
+from nas_a3c.display import Display
 from nas_a3c.errors import InputError
-from nas_a3c.run.budget import DECODING_SHARE
 from nas_a3c.run.description import count_images
-from nas_a3c.run.display import Display
 from nas_a3c.run.state import RunState
-from nas_a3c.settings import ARRAYS, Settings
+from nas_a3c.settings import ARRAYS, MINIMUM_SECONDS, Settings
 from nas_a3c.store import RunInfo
-from nas_a3c.units import format_seconds
+from nas_a3c.text import command, format_seconds
 
 Arrays = tuple[Any, Any]
+
+DECODING_SHARE = 0.2
+"""Of a run's time. The user is warned if decoding the data will take more."""
 
 
 def load_dataset(
@@ -54,23 +57,32 @@ def load_dataset(
     return dataset
 
 
+def require_time_after_decoding(limit: float | None, spent: float) -> None:
+    if limit and limit - spent < MINIMUM_SECONDS / 2 < spent:
+        raise InputError(
+            f"Reading the data took {format_seconds(spent)}, which leaves too little of --time to "
+            f"train in. The decoded images are cached, so run the same command again."
+        )
+
+
 def load_same_dataset(
-    info: RunInfo, settings: Settings, arrays: Arrays | None, display: Display
+    run: Path, info: RunInfo, settings: Settings, arrays: Arrays | None, display: Display
 ) -> Dataset:
     state = RunState.from_json(info.plan)
     side = state.image_side or max(info.input_shape)
     dataset = load_dataset(settings, arrays, lambda _: side, display)
-    if (dataset.fingerprint, dataset.test_fingerprint) == (info.fingerprint, info.test_fingerprint):
+    found = dataset.fingerprint, dataset.test_fingerprint, dataset.inputs.grid
+    if found == (info.fingerprint, info.test_fingerprint, state.inputs.grid):
         return dataset
-    counts = count_images(dataset)
-    if dataset.classes != info.classes:
-        change = "its classes differ"
-    elif counts != info.images:
-        now, then = (sum(vars(each).values()) for each in (counts, info.images))
-        change = f"it has {now:,} images, and had {then:,}"
-    else:
-        change = "some pixels or labels differ"
+    now, then = (
+        "{train:,} to train, {validation:,} to validate and {test:,} to test".format(**vars(each))
+        for each in (count_images(dataset), info.images)
+    )
+    change = f"it has {now}, and had {then}" if now != then else "some inputs or labels differ"
+    change = "its classes differ" if dataset.classes != info.classes else change
+    anew = command("train", run, "--dataset", settings.dataset)
     raise InputError(
-        f"The data has changed since this run began: {change}. Old and new scores could not be "
-        "compared. Give the original with --dataset, or start a new search."
+        f"The data has changed since this run began, or is no longer read or split as it was: "
+        f"{change}. Old and new scores could not be compared. Give the original with --dataset, "
+        f"or train the run's best design anew: {anew}"
     )

@@ -1,7 +1,6 @@
 """What a run records about itself, so that reports and exports need no data."""
 
 import platform
-import re
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -12,24 +11,24 @@ import numpy as np
 from nas_a3c.datasets import Dataset
 from nas_a3c.datasets.builtin import NAMES
 from nas_a3c.export.card import ModelCard
+from nas_a3c.export.promise import Promise
 from nas_a3c.files import pack
-from nas_a3c.records import Metric, Threshold
+from nas_a3c.records import Threshold
 from nas_a3c.run.state import RunState
-from nas_a3c.scores import UNEVEN
 from nas_a3c.settings import AUTO, Settings
 from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.space.design import Design
 from nas_a3c.store import ImageCounts, RunInfo
+from nas_a3c.targets import Classes, Target
 
 SAMPLE_BYTES = 3_000_000
 """Of training images, and again of validation ones, kept so that exporting needs no data."""
 PACKAGES = ("nas-a3c", "keras", "tensorflow", "numpy", "optuna", "sqlalchemy")
 
 
-def choose_metric(settings: Settings, dataset: Dataset) -> Metric:
-    if settings.metric != "auto":
-        return settings.metric
-    counts = np.bincount(dataset.train.labels)
-    return "balanced_accuracy" if counts.max() >= UNEVEN * counts.min() else "accuracy"
+def choose_target(settings: Settings, dataset: Dataset) -> Target:
+    metric = None if settings.metric == "auto" else settings.metric
+    return Classes.of(dataset.train.labels, len(dataset.classes), metric)
 
 
 def card_of(dataset: Dataset) -> ModelCard:
@@ -43,12 +42,12 @@ def model_card(info: RunInfo, architecture: str, threshold: Threshold | None) ->
     card = replace(card, data=info.fingerprint[:12])
     if threshold:
         card = replace(card, positive=threshold.positive, threshold=threshold.value)
-    for name, backbone in BACKBONES.items():
-        if re.search(rf"\b{name}\(stages=", architecture):
-            source, licence = backbone.source, backbone.licence
-            if state.pretrained not in (None, backbone.sha256):
-                source, licence = f"a file with the SHA-256 {state.pretrained}", "unknown"
-            card = replace(card, backbone_source=source, backbone_licence=licence)
+    stem = Design.parse(architecture, state.settled_plan().base).branch.stem
+    if backbone := BACKBONES.get(stem.kind):
+        source, licence = backbone.source, backbone.licence
+        if state.pretrained not in (None, backbone.sha256):
+            source, licence = f"a file with the SHA-256 {state.pretrained}", "unknown"
+        card = replace(card, backbone_source=source, backbone_licence=licence)
     return card
 
 
@@ -77,10 +76,11 @@ def describe(settings: Settings, state: RunState, dataset: Dataset) -> RunInfo:
         test_fingerprint=dataset.test_fingerprint,
         classes=dataset.classes,
         input_shape=dataset.input_shape,
-        metric=choose_metric(settings, dataset),
+        metric=state.target.metric,
         images=count_images(dataset),
         skipped=tuple((each.name, each.reason) for each in dataset.skipped),
         warnings=dataset.warnings,
+        caveats=dataset.caveats,
     )
 
 
@@ -88,13 +88,17 @@ def _versions() -> dict[str, str]:
     return {name: found.version for name in PACKAGES for found in metadata.distributions(name=name)}
 
 
-def samples(dataset: Dataset) -> bytes:
+def samples(dataset: Dataset, positive: str | None) -> bytes:
     count = int(np.clip(SAMPLE_BYTES // dataset.train.images[0].nbytes, 64, 500))
-    train, validation = dataset.train, dataset.validation
-    return pack(
-        {
-            "calibration": dataset.inputs.from_grid(train.images[:count]),
-            "images": dataset.inputs.from_grid(validation.images[:count]),
-            "labels": validation.labels[:count],
-        }
-    )
+    held_out, raw = dataset.validation, dataset.inputs.from_grid
+    kept = {"images": raw(held_out.images[:count]), "labels": held_out.labels[:count]}
+    if positive:
+        rows = np.flatnonzero(held_out.labels == dataset.classes.index(positive))[:count]
+        kept |= {"positives": raw(held_out.images[rows]), "positive_groups": held_out.groups[rows]}
+    return pack(kept | {"calibration": raw(dataset.train.images[:count])})
+
+
+def promise_of(info: RunInfo, kept: dict[str, np.ndarray]) -> Promise | None:
+    if not (positive := info.settings.get("positive")):
+        return None
+    return Promise(positive, info.classes.index(positive), info.settings["min_recall"], kept)

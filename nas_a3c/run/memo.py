@@ -1,18 +1,24 @@
-"""Every training goes through here: looked up, or else run once and recorded."""
+"""Every training goes through here: looked up, or else run once, and kept with what it made."""
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any
 
 from nas_a3c.errors import NasError
-from nas_a3c.evaluator.jobs import Train, Trained
+from nas_a3c.evaluator.jobs import Predict, Train, Trained
 from nas_a3c.evaluator.spec import TrainSpec
 from nas_a3c.executors import Executor, JobError, TrainerFault
+from nas_a3c.executors.calls import run_with_retry
+from nas_a3c.models.pretrained import Pretrained
 from nas_a3c.records import Evaluation, Origin, Purpose
-from nas_a3c.run.clock import Clock
+from nas_a3c.run.budget import Clock
+from nas_a3c.run.specs import Specs
+from nas_a3c.space.network import Network
 from nas_a3c.store import Store, WeightCache
+from nas_a3c.targets import Predictions, beats
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +33,21 @@ class Request:
     spec: TrainSpec
     purpose: Purpose
     rung: int = 0
-    score_offset: float = 0.0
     origin: Origin | None = None
 
 
 class Memo:
-    def __init__(self, store: Store, cache: WeightCache, executor: Executor, clock: Clock) -> None:
+    def __init__(
+        self,
+        store: Store,
+        cache: WeightCache,
+        executor: Executor,
+        clock: Clock,
+        specs: Specs,
+        pretrained: Mapping[str, Pretrained],
+    ) -> None:
         self._store, self._cache, self._executor, self._clock = store, cache, executor, clock
-        self._metric = store.info.metric
+        self._specs, self._pretrained = specs, pretrained
         self._lock = threading.Lock()
         self._running: dict[str, Future[Evaluation]] = {}
         self._failures = 0
@@ -63,12 +76,12 @@ class Memo:
             del self._running[key]
         return own.result(), False
 
-    def train_on(self, request: Request, weights: Callable[[], bytes | None]) -> Evaluation | None:
+    def train_on(self, request: Request) -> Evaluation | None:
         """A training whose own weights are wanted next. None if those it starts from are lost."""
         known = self._store.memoised(request.spec.key)
         if known and (known.status == "failed" or self._cache.get(known.key)):
             return known
-        if (start := weights()) is None and request.spec.inherits:
+        if (start := self.starting_weights(request.spec)) is None and request.spec.inherits:
             return None
         return self.evaluate(request, lambda: Train(request.spec, start), again=True)[0]
 
@@ -78,15 +91,63 @@ class Memo:
             self._store.start_trial(request.spec.network.trial(request.origin))
             return self._keep(request, result)
 
-    def restore(self, key: str, job: Train) -> bytes | None:
-        """Make lost weights again. Training is seeded, so the recorded result still stands."""
+    def weights(self, evaluation: Evaluation) -> bytes | None:
+        """A first score's are made again if lost. Training is seeded, so the score stands."""
+        weights = self._cache.get(evaluation.key)
+        if weights or evaluation.purpose != "score":
+            return weights
+        spec = self._specs.first(self._named(evaluation), evaluation.inherits)
+        if (start := self.starting_weights(spec)) is None and spec.inherits:
+            return None
         for _ in range(ATTEMPTS):
-            result, failures = self._run(job)
+            result, failures = self._run(Train(spec, start))
             if result.weights:
-                self._cache.put(key, result.weights)
+                self._cache.put(evaluation.key, result.weights)
                 return result.weights
             _give_up_after(failures, result)
         return None
+
+    def starting_weights(self, spec: TrainSpec) -> bytes | None:
+        """Those that it inherits, or its backbone's."""
+        if spec.inherits:
+            parent = self._store.lookup(spec.inherits)
+            return self.weights(parent) if parent else None
+        if not (design := spec.network.design).is_pretrained:
+            return None
+        from nas_a3c.models.builder import backbone_weights
+
+        return backbone_weights(self._pretrained[design.branch.stem.kind], spec.network)
+
+    def predictions(self, evaluation: Evaluation) -> Predictions | None:
+        """None if they are lost, and so are the weights or those have seen the validation split."""
+        if content := self._cache.get(predictions_key(evaluation)):
+            return Predictions.from_bytes(self._specs.task.target, content)
+        network = self._named(evaluation)
+        if network.design.is_solved or not (weights := self.weights(evaluation)):
+            return None
+        found = run_with_retry(self._executor, Predict(network, weights, "validation"))
+        self._cache.put(predictions_key(evaluation), found.to_bytes())
+        return found
+
+    def beats(
+        self,
+        challenger: Evaluation,
+        holder: Evaluation,
+        test: Callable[[Predictions, Predictions], bool] = beats,
+    ) -> bool:
+        """Beyond noise, by their predictions. Where those are lost, the scores must decide."""
+        ours, theirs = self.predictions(challenger), self.predictions(holder)
+        return (
+            test(ours, theirs) if ours and theirs else (challenger.score or 0) > (holder.score or 0)
+        )
+
+    def forget(self, evaluation: Evaluation) -> None:
+        """Free the disk of a checkpoint that a later one has replaced."""
+        for key in (evaluation.key, predictions_key(evaluation)):
+            self._cache.discard(key)
+
+    def _named(self, evaluation: Evaluation) -> Network:
+        return self._specs.task.named(evaluation.architecture)
 
     def _train(self, request: Request, job: Train) -> Evaluation:
         self._store.start_trial(job.spec.network.trial(request.origin))
@@ -102,8 +163,9 @@ class Memo:
         evaluation = self._record(request, result)
         if result.weights:
             self._cache.put(evaluation.key, result.weights)
-        outcomes = result.outcomes if request.spec.amount.stop == 1 else None
-        self._store.add_evaluation(evaluation, outcomes.to_bytes() if outcomes else None)
+        if result.predictions:
+            self._cache.put(predictions_key(evaluation), result.predictions.to_bytes())
+        self._store.add_evaluation(evaluation)
         log.info("%s", evaluation)
         return evaluation
 
@@ -124,7 +186,7 @@ class Memo:
     def _record(self, request: Request, result: Trained) -> Evaluation:
         spec = request.spec
         parent = self._store.lookup(spec.inherits) if spec.inherits else None
-        measured = result.accuracy if self._metric == "accuracy" else result.balanced_accuracy
+        figures: dict[str, Any] = result.predictions.figures if result.predictions else {}
         return Evaluation(
             key=spec.key,
             spec=spec.key,
@@ -136,13 +198,17 @@ class Memo:
             elapsed=self._clock.spent,
             steps=result.steps,
             images_seen=result.images_seen + (parent.images_seen if parent else 0),
-            score=None if measured is None else measured + request.score_offset,
-            val_accuracy=result.accuracy,
-            val_balanced_accuracy=result.balanced_accuracy,
+            score=figures.get(spec.network.task.target.metric),
             train_loss=result.train_loss,
             timing=result.timing,
             error=result.error,
+            **{f"val_{name}": value for name, value in figures.items()},
         )
+
+
+def predictions_key(evaluation: Evaluation) -> str:
+    """They lie in the cache beside its weights, and like those they can be made again."""
+    return f"predictions of {evaluation.key}"
 
 
 def _give_up_after(failures: int, last: Trained) -> None:

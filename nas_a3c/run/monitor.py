@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nas_a3c.display import Status
 from nas_a3c.errors import NasError
-from nas_a3c.run.display import Display, Status
 from nas_a3c.run.session import Session
 from nas_a3c.store import disk
 
@@ -16,21 +16,21 @@ BEAT_SECONDS = 2.0
 
 
 @contextmanager
-def monitored(session: Session, display: Display) -> Iterator[None]:
+def monitored(session: Session) -> Iterator[None]:
     stopped = threading.Event()
 
     def beat() -> None:
         # A full disk is for the search itself to run into and report.
         with suppress(NasError):
             session.store.save_progress(session.clock.read())
-            display.update(_status(session))
+            session.display.update(_status(session))
 
     def keep_beating() -> None:
         while not stopped.wait(BEAT_SECONDS):
             beat()
 
     thread = threading.Thread(target=keep_beating, daemon=True)
-    with _logging_to(session.folder.log), display.live():
+    with _logging_to(session.folder.log), session.display.live():
         thread.start()
         try:
             yield

@@ -10,17 +10,17 @@ import numpy as np
 from nas_a3c.datasets import Split
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.jobs import Predict
-from nas_a3c.evaluator.metrics import image_weights
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export import micro, runtimes
 from nas_a3c.export.card import ModelCard
-from nas_a3c.export.formats import FORMATS, Job, check_output
+from nas_a3c.export.formats import Job, check_output, write
 from nas_a3c.export.timing import latency_ms
 from nas_a3c.files import unpack
 from nas_a3c.models.builder import classifier
 from nas_a3c.quiet import quiet
 from nas_a3c.records import Int8
+from nas_a3c.run.description import promise_of
 from nas_a3c.run.session import Session
 from nas_a3c.settings import flag
 from nas_a3c.space.network import Network
@@ -44,31 +44,30 @@ def measure(
     settings, dataset = session.settings, session.dataset
     if not settings.is_tight:
         return None
-    job = Job(
-        classifier(network, weights), card, unpack(session.store.samples())["calibration"], True
-    )
+    kept = unpack(session.store.samples())
+    job = Job(classifier(network, weights), card, kept["calibration"], integer_io=True)
     try:
         with quiet(), tempfile.TemporaryDirectory() as folder:
             check_output(path := Path(folder, "model.tflite"), "int8")
-            run, content = FORMATS[".tflite"].write(job, path), path.read_bytes()
+            run, own = write(job, path, path.suffix, promise_of(session.store.info, kept))
+            content = path.read_bytes()
         arena = micro.arena(content, network.ram_bytes)
     except Exception as error:  # The trained model must not be lost for a converter's sake.
         cause = error if isinstance(error, NasError) else runtimes.first_line(error)
         warn(f"The int8 model was not measured, so its size and RAM are estimates. {cause}")
         return None
 
-    def score(split: Split, probabilities: np.ndarray | None = None) -> float:
-        if probabilities is None:
-            probabilities = runtimes.classify(run, dataset.inputs.from_grid(split.images))
-        counts = image_weights(split.labels, session.store.info.metric == "balanced_accuracy")
-        return float(np.average(card.decide(probabilities) == split.labels, weights=counts))
+    def score(split: Split, answers: np.ndarray | None = None) -> float:
+        if answers is None:
+            answers = own.decide(runtimes.classify(run, dataset.inputs.from_grid(split.images)))
+        return network.task.target.figures(answers, split.labels)[network.task.target.metric]
 
     for name, found in (("max_size", len(content)), ("max_ram", arena.bytes)):
         if found > (getattr(settings, name) or found):
             warn(f"The int8 model needs {found:,} bytes, which is over {flag(name)}.")
-    floats = run_with_retry(executor, Predict(network, weights, "validation"))
+    floats = run_with_retry(executor, Predict(network, weights, "validation")).outputs
     validation = score(dataset.validation)
-    cost = score(dataset.validation, floats) - validation
+    cost = score(dataset.validation, card.decide(floats)) - validation
     figures = Int8(
         len(content), arena.bytes, arena.is_measured, validation, cost, score(dataset.test)
     )

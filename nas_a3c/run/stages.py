@@ -5,80 +5,84 @@ Each stage stores what it has decided, so after any interruption this same funct
 
 import importlib
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from nas_a3c.evaluator import devices
+from nas_a3c.evaluator import hardware
+from nas_a3c.evaluator.device import Device
+from nas_a3c.export.limits import fit_latency
 from nas_a3c.files import is_whole_archive
-from nas_a3c.records import Evaluation
-from nas_a3c.run import setup
-from nas_a3c.run.display import Display
-from nas_a3c.run.editing import Editing, NoSearch
-from nas_a3c.run.final import account
-from nas_a3c.run.growing import Growing
+from nas_a3c.run import final, trainers
 from nas_a3c.run.monitor import monitored
-from nas_a3c.run.search import OnEpisode, Search
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
-from nas_a3c.run.transfer import Transfer
+from nas_a3c.store import WeightCache
 
 
-def conduct(
-    session: Session, display: Display, client: Any = None, on_episode: OnEpisode = None
-) -> None:
-    """`client` is a Dask client to train on. `on_episode` is told of each finished episode."""
+def conduct(session: Session, client: Any = None) -> None:
+    """`client` is a Dask client to train on."""
+    settings, store, journal = session.settings, session.store, session.journal
+    count, display = settings.workers or session.mode.trainers, session.display
     with ExitStack() as stack:
-        stack.enter_context(monitored(session, display))
-        executor = setup.start_trainers(session, client, display)
+        stack.enter_context(monitored(session))
+        executor = trainers.start(settings, session.dataset, count, display, client)
         stack.enter_context(closing(executor))
         # While the trainers import TensorFlow too, and before they are timed.
-        devices.leave_gpu_memory()
+        hardware.leave_gpu_memory()
         importlib.import_module("nas_a3c.run.publish")
         stack.enter_context(importlib.import_module("nas_a3c.autodiff").on_the_cpu())
         stack.enter_context(threadpool_limits(1))
-        setup.make_plan_once(session, executor, display, local=client is None)
 
-        journal, store = session.journal, session.store
-        training = Training.of(session, executor)
-        search = _kind_of_search(session)(session, training, display)
+        timed = journal.state.plan is None and journal.round.seconds is not None
+        found = trainers.wake(executor, settings, count, timed, display)
+        store.update_run(device=(names := ", ".join(sorted({each.device for each in found}))))
+        display.say(f"Training on {names}, {executor.capacity()} at a time.")
+        _plan_once(session, Device.measured(found, is_local=client is None))
+
+        cache = WeightCache(session.folder.weights, settings.cache_size)
+        training = Training.of(store, journal, session.clock, executor, cache, session.pretrained)
+        training.budget.keep_for_closing(session.closing_passes, settings.is_tight)
+        mode = session.mode(session, training)
         if journal.round.searching:
-            search.run(on_episode)
+            training.budget.open_search()
+            mode.search()
+            store.drop_running()
+            training.budget.close_search()
         session.clock.enter("final")
-        winner = store.lookup(journal.round.winner or "") or search.choose_winner()
-        _finish(session, training, search, winner, display)
+        winner = store.lookup(journal.round.winner or "") or mode.choose_winner()
+        _deliver(session, training, mode.finish(winner))
 
 
-def _kind_of_search(session: Session) -> type[Search]:
-    if session.journal.state.growing:
-        return Growing
-    return Transfer if session.transfers else NoSearch if session.journal.state.given else Editing
+def _plan_once(session: Session, device: Device) -> None:
+    journal = session.journal
+    if journal.state.plan is None:
+        plan, notes = session.mode.plan(replace(session.brief, device=device))
+        journal.write(
+            replace(journal.state.with_notes(notes) if notes else journal.state, plan=plan)
+        )
+    if session.settings.max_latency_ms and journal.state.latency is None:
+        journal.update(latency=fit_latency(journal.state.task()))
 
 
-def _finish(
-    session: Session, training: Training, search: Search, winner: Evaluation, display: Display
-) -> None:
+def _deliver(session: Session, training: Training, outcome: final.Outcome) -> None:
     from nas_a3c.run.publish import publish
 
-    store, file, published = session.store, session.folder.model, session.store.published()
-    intact = is_whole_archive(file)
-    if published and not intact and training.weights.of(published) is None:
-        published = None
-    outcome, best = search.finish(winner, published)
-    kept = best == published
-    if kept and best != outcome.last:
-        display.say("Nothing validated better than the earlier model, so best.keras stays.")
-    notes = account(outcome, best, kept)
-    network = training.specs.task.named(best.architecture)
-    if not network.design.architecture:
-        notes.append("The model has no layers: no network with some did better within the limits.")
+    store, best, warnings = session.store, outcome.model, list(outcome.warnings)
+    published, intact = store.published(), is_whole_archive(session.folder.model)
+    if published and (intact or training.memo.weights(published)):
+        best = final.preferred(training, published, best)
+    if (kept := best == published) and session.journal.round.number > 1:
+        session.display.say("Nothing did better than the earlier model, so best.keras stays.")
+    if not training.task.named(best.architecture).design.architecture:
+        warnings.append("The model has no layers: none with some did better within the limits.")
     if not (kept and intact):
-        weights = training.weights.of(best)
+        weights = training.memo.weights(best)
         assert weights is not None
-        notes += publish(session, best, weights, training.executor)
-    for note in notes:
-        display.say(f"Warning: {note}")
+        warnings += publish(session, best, weights, training.executor)
+    for warning in warnings:
+        session.display.say(f"Warning: {warning}")
     earlier = store.info.warnings if kept else session.dataset.warnings
-    store.update_run(warnings=list(dict.fromkeys([*earlier, *notes])))
-    # After a fault of the machine's, there is still something for a resume to do.
-    session.journal.update_round(finished=not outcome.failure or outcome.failure.status == "failed")
+    store.update_run(warnings=list(dict.fromkeys([*earlier, *warnings])))
+    session.journal.update_round(finished=not outcome.is_unfinished)

@@ -1,69 +1,71 @@
 """Where a run stands: its limits, its plan, and what each stage has decided. Stored as JSON."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+from pydantic import BaseModel, PlainSerializer, PlainValidator, TypeAdapter
 
 from nas_a3c.errors import NasError
+from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.spec import Amount, Recipe
+from nas_a3c.export.limits import LatencyModel
 from nas_a3c.inputs import InputSpec
-from nas_a3c.space.cost import Speed
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network, Task
 from nas_a3c.store import Store
+from nas_a3c.targets import TARGETS, Target
 
-COMPILING_SHARE = 0.05
+StoredDesign = Annotated[Design, PlainValidator(Design.parse), PlainSerializer(Design.__str__)]
+StoredTarget = Annotated[
+    Target,
+    PlainValidator(lambda stored: TARGETS[stored["kind"]](**stored["options"])),
+    PlainSerializer(lambda target: {"kind": target.kind, "options": asdict(target)}),
+]
+
+
+class Notes(BaseModel, frozen=True):
+    """What a mode stores for itself, under its `key`. A new field needs a default."""
+
+    key: ClassVar[str]
+    for_one_round: ClassVar[bool] = False
+
+
+Kind = TypeVar("Kind", bound=Notes)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Sizes and amounts of training that suit the budget. `planning.py` makes it."""
+    """Amounts of training that suit the budget. A mode makes it from a `Brief`."""
 
-    base: Annotated[Design, PlainValidator(Design.parse), PlainSerializer(Design.__str__)]
-    """The design that episodes add layers to."""
-    speed: Speed
-    """One trainer's, during the search."""
-    depth: int
+    base: StoredDesign
+    """What a design has, where only its layers are given."""
+    device: Device
     cost_cap: float
-    """When growing: the most seconds of training per image that a network's layers may cost."""
+    """About the most seconds of training per image that the winner's layers will cost."""
     child_recipe: Recipe
     child_steps: int
-    child_images: int
     child_validation: int
     final_recipe: Recipe
-    final_speedup: float
-    """How many times faster than `speed` the final training goes, with all the cores."""
     final_seconds: float
-    """Of one trainer at `speed`: about what this round's final training will get."""
+    """Of one trainer at the device's speed: about what this round's final training will get."""
     final_steps: int
     """When time does not run out first."""
     short_final_steps: int
     """When --trials ended the search."""
-    withheld: tuple[str, ...] = ()
-    """Kinds of layer that this search would only waste children on."""
-    child_cap: float = 0.0
-    """When editing: the seconds of training per image that every child is sized to."""
-    patience: int = 0
-    """When editing: how many children in a row may bring nothing, if nothing ever has."""
-    fine: bool = False
-    """Whether there is time, and room within the limits, for twice the usual resolution."""
-    gpus: int = 0
-
-    @property
-    def keeps_size(self) -> bool:
-        """Whether children have the final size, as compiling another would cost too much time."""
-        return self.speed.compile_seconds > COMPILING_SHARE * self.final_seconds
+    frozen_images: int | None = None
+    """If set, a child trains only its last layer and its head, on so many images' features."""
+    fewest_children: int = 0
+    """For each trainer. The search may run far over its time until it has had so many."""
 
     def step_seconds(self, network: Network) -> float:
         """One step of the final recipe, on one trainer."""
-        return self.speed.step(network.cost, self.final_recipe.batch)
+        return self.device.speed.step(network.cost, self.final_recipe.batch)
 
 
 @dataclass(frozen=True)
-class Part:
-    """A stretch of the final training, which ends in a checkpoint."""
+class Stretch:
+    """Of the final training, up to a checkpoint."""
 
     inherits: str | None
     amount: Amount
@@ -71,7 +73,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Round:
-    """A search, its finalists' race and a final training. Giving a run more begins another."""
+    """A search and a final training. Giving a run more, after its search, begins another."""
 
     seconds: float | None
     """The limit on the run's clock, which goes on over every resume."""
@@ -84,57 +86,38 @@ class Round:
     """When the search is to end. Set once the trainers are up."""
     searching: bool = True
     short_final: bool = False
-    fruitless: int = 0
-    """Children since the incumbent last changed."""
-    unseated: bool = False
-    """Whether it has, in this round."""
-    finalists: tuple[str, ...] = ()
-    """The keys of their first scores."""
-    heats: tuple[Amount, ...] = ()
-    """What each finalist gets at each rung of the race."""
     winner: str | None = None
     """The key of the evaluation that won. The final training goes on from it, unless:"""
     design: str | None = None
     """What the final training trains from scratch in its place: the same kind, at another size."""
-    embedded: str | None = None
-    """The name of the network whose features of all the images are being computed."""
-    tuned: str | None = None
-    """The key of the solved head that a backbone's fine-tuning starts from."""
-    part: Part | None = None
+    stretch: Stretch | None = None
     """The latest that was begun."""
     finished: bool = False
-
-
-@dataclass(frozen=True)
-class LatencyModel:
-    """Milliseconds for one image: `base`, plus `slope` times the layers' nominal seconds."""
-
-    base: float
-    slope: float
+    notes: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class RunState:
+    mode: str
     definition: SpaceDefinition
     inputs: InputSpec
-    classes: int
-    image_side: int | None
-    """What `default_side` answered, so that photos are decoded alike on any machine."""
+    target: StoredTarget
     round: Round
+    short_names: bool = False
+    image_side: int | None = None
+    """What the mode's `photo_side` answered, so that photos are decoded alike on any machine."""
     pretrained: str | None = None
-    """The digest of the backbone's weights. None in the first format, and under auto."""
+    """The digest of the backbone's weights, if they are a single file."""
     plan: Plan | None = None
     """None until the trainers have been timed."""
     latency: LatencyModel | None = None
-    growing: bool = True
-    incumbent: str | None = None
-    """When editing: the key of the best design's first score."""
     default: str | None = None
     """The name of the design that a search must beat."""
     given: str | None = None
     """The one design that `train` was given."""
-    pooled: tuple[str, ...] = ()
-    """The keys of the solved heads that have learned from validation images too."""
+    saw_validation: tuple[str, ...] = ()
+    """The keys of the evaluations that have learned from validation images too."""
+    notes: dict[str, Any] = field(default_factory=dict)
 
     def settled_plan(self) -> Plan:
         if self.plan is None:
@@ -143,7 +126,16 @@ class RunState:
 
     def task(self, base: Design | None = None) -> Task:
         base = base or self.settled_plan().base
-        return Task(self.inputs, self.classes, self.definition, base, self.growing)
+        return Task(self.inputs, self.target, self.definition, base, self.short_names)
+
+    def read(self, kind: type[Kind]) -> Kind:
+        return kind(**(self.round if kind.for_one_round else self).notes.get(kind.key, {}))
+
+    def with_notes(self, notes: Notes) -> "RunState":
+        own = {notes.key: notes.model_dump(mode="json")}
+        if notes.for_one_round:
+            return replace(self, round=replace(self.round, notes=self.round.notes | own))
+        return replace(self, notes=self.notes | own)
 
     def to_json(self) -> dict[str, Any]:
         return _ADAPTER.dump_python(self, mode="json")
@@ -170,10 +162,15 @@ class Journal:
     def round(self) -> Round:
         return self.state.round
 
-    def update(self, **changes: Any) -> None:
-        state = replace(self.state, **changes)
+    def write(self, state: RunState) -> None:
         self._store.update_run(plan=state.to_json())
         self.state = state
 
+    def update(self, **changes: Any) -> None:
+        self.write(replace(self.state, **changes))
+
     def update_round(self, **changes: Any) -> None:
         self.update(round=replace(self.round, **changes))
+
+    def note(self, kind: type[Notes], **changes: Any) -> None:
+        self.write(self.state.with_notes(self.state.read(kind).model_copy(update=changes)))

@@ -1,36 +1,56 @@
-"""The parts that train a planned run's networks, made once and each handed what it uses."""
+"""The parts that a planned run trains with, made once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nas_a3c.executors import Executor
-from nas_a3c.run import setup
-from nas_a3c.run.budget import Budget
-from nas_a3c.run.final import FinalTraining
+from nas_a3c.models.pretrained import Pretrained
+from nas_a3c.records import Evaluation
+from nas_a3c.run.budget import Budget, Clock, trained_children
 from nas_a3c.run.memo import Memo
-from nas_a3c.run.session import Session
 from nas_a3c.run.specs import Specs
-from nas_a3c.run.weights import Weights
-from nas_a3c.store import WeightCache
+from nas_a3c.run.state import Journal
+from nas_a3c.space.network import Network, Task
+from nas_a3c.store import Store, WeightCache
 
 
 @dataclass(frozen=True)
 class Training:
+    store: Store
+    journal: Journal
+    clock: Clock
     executor: Executor
-    specs: Specs
     cache: WeightCache
+    specs: Specs
     memo: Memo
-    weights: Weights
     budget: Budget
-    final: FinalTraining
 
     @classmethod
-    def of(cls, session: Session, executor: Executor) -> "Training":
-        store, journal, settings = session.store, session.journal, session.settings
-        specs = Specs.of(journal.state, settings, store.info.fingerprint)
-        cache = WeightCache(session.folder.weights, settings.cache_size)
+    def of(
+        cls,
+        store: Store,
+        journal: Journal,
+        clock: Clock,
+        executor: Executor,
+        cache: WeightCache,
+        pretrained: Mapping[str, Pretrained],
+    ) -> "Training":
         cache.pin("published", [each.key for each in [store.published()] if each])
-        memo = Memo(store, cache, executor, session.clock)
-        weights = Weights(store, cache, specs, memo, session.pretrained)
-        budget = setup.make_budget(session, executor)
-        final = FinalTraining(store, specs, memo, weights, cache, budget, journal)
-        return cls(executor, specs, cache, memo, weights, budget, final)
+        specs = Specs.of(store.info, lambda: journal.state)
+        memo = Memo(store, cache, executor, clock, specs, pretrained)
+        children = trained_children(store.evaluations("score"))
+        budget = Budget(clock, journal, executor.capacity, children)
+        return cls(store, journal, clock, executor, cache, specs, memo, budget)
+
+    @property
+    def task(self) -> Task:
+        return self.specs.task
+
+    def work_behind(self, evaluation: Evaluation) -> float:
+        """The seconds of one trainer that have gone into its weights."""
+        cost = self.task.named(evaluation.architecture).cost
+        return evaluation.images_seen * self.journal.plan.device.speed.seconds(cost)
+
+    def work_ahead(self, network: Network) -> float:
+        """The same for this round's final training, were it of this network."""
+        return self.budget.final_steps(network) * self.journal.plan.step_seconds(network)

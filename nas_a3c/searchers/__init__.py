@@ -4,7 +4,7 @@ import pkgutil
 
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.searchers.base import Searcher
-from nas_a3c.space.protocol import Space
+from nas_a3c.space.decisions import Space
 
 __all__ = ["Searcher", "make_searcher"]
 

@@ -17,7 +17,7 @@ from nas_a3c.records import Episode
 from nas_a3c.searchers.base import Proposal, Result, Searcher, Turn
 from nas_a3c.space.catalogue import Path
 from nas_a3c.space.codecs import CODECS, Codec
-from nas_a3c.space.protocol import Space
+from nas_a3c.space.decisions import Space
 
 PATIENCE = 10
 """After this many episodes of memo hits in a row, a worker plays a random new architecture."""

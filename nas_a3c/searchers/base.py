@@ -15,8 +15,8 @@ from nas_a3c.errors import InputError
 from nas_a3c.files import pack, unpack
 from nas_a3c.records import Episode, Step
 from nas_a3c.space.catalogue import Catalogue, Path
-from nas_a3c.space.layers import Architecture
-from nas_a3c.space.protocol import Space
+from nas_a3c.space.choices import Architecture
+from nas_a3c.space.decisions import Space
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,49 @@
-"""The search as a Gymnasium environment: take a decision, and earn the change in score."""
+"""The search as a Gymnasium environment, whose scores come from children or from a table."""
 
 import math
 import time
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import gymnasium
 import numpy as np
 
 from nas_a3c.controller.archive import FAILED
-from nas_a3c.records import Step
-from nas_a3c.searchers.scorer import Score, Scorer
+from nas_a3c.records import Evaluation, Step
 from nas_a3c.space.catalogue import ABSENT, Catalogue, Path
-from nas_a3c.space.layers import NOTHING, Architecture, architecture_of, format_architecture
+from nas_a3c.space.choices import NOTHING, Architecture, architecture_of, format_architecture
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float | None
+    """Higher is better. None if the child failed, or only finished networks have scores."""
+    failed: bool = False
+    """The child failed by its own fault. This ends the episode, with a penalty."""
+    lost: bool = False
+    """A passing fault, no verdict on the child. The episode is dropped and teaches nothing."""
+    cached: bool = False
+    """The answer came from the memo and cost nothing."""
+    name: str | None = None
+    """The trial's, where that is not just the decisions."""
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, cached: bool) -> "Score":
+        failed, lost = evaluation.status == "failed", evaluation.status == "fault"
+        return cls(evaluation.score, failed, lost, cached, evaluation.architecture)
+
+
+class Scorer(Protocol):
+    """Safe to call from many threads."""
+
+    def score(self, architecture: Architecture) -> Score:
+        """Block until the score is known. The empty architecture's is the baseline.
+
+        Raises `SearchOver` when no more may be asked.
+        """
+
+    def progress(self) -> float:
+        """The share of the search's budget that is spent, from 0 to 1."""
 
 
 class EpisodeLost(Exception):  # noqa: N818

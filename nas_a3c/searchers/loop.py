@@ -9,8 +9,7 @@ from dataclasses import replace
 from nas_a3c.errors import SearchOver
 from nas_a3c.records import Episode
 from nas_a3c.searchers.base import Result, Searcher, Turn
-from nas_a3c.searchers.environment import EpisodeLost, SearchEnv
-from nas_a3c.searchers.scorer import Scorer
+from nas_a3c.searchers.environment import EpisodeLost, Scorer, SearchEnv
 
 POLL_SECONDS = 0.1
 """How soon a new worker starts after `workers()` has grown."""

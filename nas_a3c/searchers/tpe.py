@@ -11,7 +11,7 @@ from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.searchers.base import Proposal, Searcher, Turn
 from nas_a3c.space.catalogue import ABSENT, Attribute, Key, Path
 from nas_a3c.space.codecs import nearest
-from nas_a3c.space.protocol import Space
+from nas_a3c.space.decisions import Space
 
 ATTEMPTS = 5
 

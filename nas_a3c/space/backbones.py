@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from nas_a3c.space.blocks import Block
+from nas_a3c.space.choices import Choice
 from nas_a3c.space.cost import Shape
 from nas_a3c.space.folded import LayerWeights, Tensors
-from nas_a3c.space.layers import Layer
 from nas_a3c.space.mobile import Mobile, Row, repeated
 from nas_a3c.space.resnet import ResNet
 from nas_a3c.space.transformer import Transformer
@@ -129,6 +129,6 @@ BACKBONES = {
 """The strongest first."""
 
 
-def cuts_of(name: str) -> tuple[Layer, ...]:
+def cuts_of(name: str) -> tuple[Choice, ...]:
     """The stems that this backbone offers."""
-    return tuple(Layer.of(name, stages=stages) for stages in BACKBONES[name].cuts)
+    return tuple(Choice.of(name, stages=stages) for stages in BACKBONES[name].cuts)

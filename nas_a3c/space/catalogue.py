@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from nas_a3c.space.layers import NOTHING, Architecture, Decisions, Layer, Value
-from nas_a3c.space.protocol import Space
+from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions, Value
+from nas_a3c.space.decisions import Space
 
 Path = tuple[int, ...]
 """Decisions as indices into each step's choices."""
@@ -31,7 +31,7 @@ class Attribute:
 class Menu:
     """The choices of one step, described by their attributes. The first of those is the kind."""
 
-    def __init__(self, choices: Sequence[Layer]) -> None:
+    def __init__(self, choices: Sequence[Choice]) -> None:
         self.choices = tuple(choices)
         self.index = {layer: index for index, layer in enumerate(self.choices)}
         self.nothing = self.index.get(NOTHING)
@@ -79,7 +79,9 @@ class Catalogue:
         offers = [tuple(space.choices(step)) for step in range(space.depth)]
         menus = {offer: Menu(offer) for offer in set(offers)}
         self.menus = [menus[offer] for offer in offers]
-        self.fingerprint = hashlib.sha256(repr(offers).encode()).hexdigest()
+        # Stored controllers hold this hash, of a text in which a choice is written as a Layer.
+        listed = repr(offers).replace("Choice(", "Layer(")
+        self.fingerprint = hashlib.sha256(listed.encode()).hexdigest()
         self._allowed = lru_cache(maxsize=20_000)(lambda path: space.allowed(self.decisions(path)))
         self._can_skip = any(menu.nothing is not None for menu in self.menus)
 

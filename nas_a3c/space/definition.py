@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from nas_a3c.errors import InputError
 from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.blocks import BUILT_IN, Block
+from nas_a3c.space.choices import NOTHING, WORD, Choice, Value, parse_choice
 from nas_a3c.space.cost import Sides
-from nas_a3c.space.layers import NOTHING, WORD, Layer, Value, parse_layer
 
 BUILT_IN_SPACES = ("conv", "dense")
 MAX_CHOICES = 2_000
@@ -41,13 +41,13 @@ class LayerFamily(BaseModel):
     kind: str = Field(pattern=f"^{WORD}$")
     block: str | None = Field(None, pattern=r"^[\w.]+:\w+$")
 
-    def layers(self) -> list[Layer]:
+    def layers(self) -> list[Choice]:
         options = {
             name: values if isinstance(values, list) else [values]
             for name, values in self.__pydantic_extra__.items()
         }
         return [
-            Layer.of(self.kind, **dict(zip(options, values, strict=True)))
+            Choice.of(self.kind, **dict(zip(options, values, strict=True)))
             for values in itertools.product(*options.values())
         ]
 
@@ -62,11 +62,11 @@ class SpaceDefinition(BaseModel):
     folder: str | None = None
     """Where the modules of a user's own blocks are looked for, besides Python's path."""
 
-    def layers(self) -> tuple[Layer, ...]:
+    def layers(self) -> tuple[Choice, ...]:
         offered = (layer for family in self.layer for layer in family.layers())
         return tuple(dict.fromkeys([NOTHING, *offered]))
 
-    def block(self, layer: Layer) -> Block:
+    def block(self, layer: Choice) -> Block:
         named = next((f.block for f in self.layer if f.kind == layer.kind and f.block), None)
         if not named and layer.kind not in BUILT_IN:
             raise InputError(
@@ -124,7 +124,7 @@ def _check(definition: SpaceDefinition, path: Path) -> None:
     if not 0 < len(layers) <= MAX_CHOICES:
         raise InputError(f"{path} offers {len(layers):,} layers; give from 1 to {MAX_CHOICES:,}.")
     for layer in layers:
-        if parse_layer(str(layer)) != layer:
+        if parse_choice(str(layer)) != layer:
             raise InputError(f"{path}: in {layer}, write numbers and booleans without quotes.")
         if type(block := definition.block(layer)) in BUILT_IN.values():
             for option, kind in get_type_hints(type(block)).items():

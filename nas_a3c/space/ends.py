@@ -1,4 +1,4 @@
-"""The two ends of every network: the stem that reads the input, and the head that names a class."""
+"""The two ends of every network: the stem that reads the input, and the head that answers."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ import numpy as np
 from nas_a3c.inputs import InputSpec
 from nas_a3c.space import cost
 from nas_a3c.space.blocks import Block, Conv, Dense, Dropout, Tensor, costs_in_turn, keras_layers
+from nas_a3c.space.choices import Choice
 from nas_a3c.space.cost import Cost, Operator, Shape, Unbuildable
-from nas_a3c.space.layers import Layer
 from nas_a3c.space.taps import TAPS, Solved
 from nas_a3c.space.views import RESHAPE
 
@@ -44,7 +44,8 @@ class Scaling:
 
     def build(self, x: Tensor) -> Tensor:
         factor, offset = (np.asarray(each).tolist() for each in self.inputs.scaling)
-        return keras_layers().Rescaling(factor, offset)(x)
+        # In bfloat16, which a GPU trains in, 1013 plus or minus 1 would all be the same number.
+        return keras_layers().Rescaling(factor, offset, dtype="float32")(x)
 
 
 @dataclass(frozen=True)
@@ -148,26 +149,26 @@ class Pooling:
 
 @dataclass(frozen=True)
 class Logits:
-    classes: int
+    width: int
 
     def cost(self, shape: Shape) -> Cost:
-        return cost.dense(shape, self.classes, bias=True)
+        return cost.dense(shape, self.width, bias=True)
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_layers().Dense(self.classes, kernel_initializer="zeros")(x)
+        return keras_layers().Dense(self.width, kernel_initializer="zeros")(x)
 
 
-def head(part: Layer, classes: int, standardise: bool = False) -> Chain:
+def head(part: Choice, width: int, standardise: bool = False) -> Chain:
     """`pooled` or `flat`, with the options `keep`, `hidden` and `dropout`; or `taps`."""
     if part.kind == TAPS:
-        return Chain((Solved(classes, int(part.get("centres"))),))
+        return Chain((Solved(width, int(part.get("centres"))),))
     pooling = Pooling(str(part.get("keep", "")), standardise)
     blocks: list[Block] = [Flatten() if part.kind == "flat" else pooling]
     if hidden := part.get("hidden"):
         blocks.append(Dense(int(hidden)))
     if rate := part.get("dropout"):
         blocks.append(Dropout(float(rate)))
-    return Chain((*blocks, Logits(classes)))
+    return Chain((*blocks, Logits(width)))
 
 
 STEMS: dict[str, type[Block] | None] = {

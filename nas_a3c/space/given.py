@@ -4,16 +4,16 @@ import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, get_type_hints
 
 from nas_a3c.errors import InputError
 from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.blocks import BUILT_IN
+from nas_a3c.space.choices import EMPTY, Choice, parse_choice
 from nas_a3c.space.cost import Sides, Unbuildable, pair
 from nas_a3c.space.definition import OPTION_TYPES, SpaceDefinition
 from nas_a3c.space.ends import STEMS
-from nas_a3c.space.layers import EMPTY, Layer, parse_layer
 from nas_a3c.space.network import Network, Task
 from nas_a3c.space.taps import TAPS
 
@@ -45,7 +45,7 @@ _ENDS: dict[str, dict[str, Options]] = {
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Piece:
     role: str
     start: int
     text: str
@@ -61,40 +61,45 @@ class GivenDesign:
         own = {family.kind: None for family in definition.layer if family.block}
         built_in = {name: get_type_hints(kind) for name, kind in BUILT_IN.items()}
         kinds: dict[str, Mapping[str, Options | None]] = {**_ENDS, "layer": built_in | own}
-        self._layers = []
+        self._choices = []
         for part in self._parts:
             with self._pointing_at(part):
-                self._layers.append(layer := parse_layer(part.text))
+                self._choices.append(layer := parse_choice(part.text))
                 _check(layer, part.role, kinds[part.role])
                 if part.role == "layer":
                     definition.block(layer)
 
     @property
     def backbone(self) -> str | None:
-        return next((each.kind for each in self._layers if each.kind in BACKBONES), None)
+        return next((each.kind for each in self._choices if each.kind in BACKBONES), None)
+
+    @property
+    def is_solved(self) -> bool:
+        return any(each.kind == TAPS for each in self._choices)
 
     @property
     def size(self) -> tuple[int, int] | None:
         """Of the pictures that it was made for, if it says."""
-        sizes = (each["size"] for each in self._layers[:1] if each.kind == "picture")
+        sizes = (each["size"] for each in self._choices[:1] if each.kind == "picture")
         return next((pair(str(size)) for size in sizes), None)
 
     def network(self, task: Task) -> Network:
         """Each part is tried in turn, on the shape that those before it leave."""
-        design = replace(task.base, stem=Layer("scale")) if "|" in self.text else task.base
-        for part, layer in zip(self._parts, self._layers, strict=True):
-            longer = {"layers": (*design.layers, layer)}
+        is_whole = any(part.role == "view" for part in self._parts)
+        design = task.base.but(stem=Choice("scale")) if is_whole else task.base
+        for part, layer in zip(self._parts, self._choices, strict=True):
+            longer = {"layers": (*design.branch.layers, layer)}
             change: dict[str, Any] = longer if part.role == "layer" else {part.role: layer}
-            design = replace(design, **change)
+            design = design.but(**change)
             with self._pointing_at(part):
                 if design.is_pretrained and not task.inputs.is_picture:
                     raise InputError("A pretrained network is for pictures, and this data is not.")
-                if design.head.kind == TAPS and (design.layers or not design.is_pretrained):
+                if design.is_solved and (design.branch.layers or not design.is_pretrained):
                     raise Unbuildable(f"{TAPS} follows a backbone, with no layers between them")
                 task.network(design)
         return task.network(design)
 
-    def _split(self) -> list[_Part]:
+    def _split(self) -> list[_Piece]:
         pieces = self.text.split("|")
         if len(pieces) not in (1, len(_ROLES)):
             raise InputError(
@@ -107,12 +112,12 @@ class GivenDesign:
                 is_stem = start == 0 and role == "layer" and text.partition("(")[0] in BACKBONES
                 if role != "layer" or piece.strip() != EMPTY:
                     place = start + len(text) - len(text.lstrip())
-                    parts.append(_Part("stem" if is_stem else role, place, text.strip()))
+                    parts.append(_Piece("stem" if is_stem else role, place, text.strip()))
                 start += len(text) + 1
         return parts
 
     @contextmanager
-    def _pointing_at(self, part: _Part) -> Iterator[None]:
+    def _pointing_at(self, part: _Piece) -> Iterator[None]:
         try:
             yield
         except (InputError, Unbuildable) as error:
@@ -121,7 +126,7 @@ class GivenDesign:
             raise InputError(f"{why}\n  {self.text}\n  {marks}") from error
 
 
-def _check(layer: Layer, role: str, kinds: Mapping[str, Options | None]) -> None:
+def _check(layer: Choice, role: str, kinds: Mapping[str, Options | None]) -> None:
     if layer.kind not in kinds:
         raise InputError(f"There is no {role} called {layer.kind!r}. {_hint(layer.kind, kinds)}")
     if (options := kinds[layer.kind]) is None:

@@ -10,9 +10,9 @@ import numpy as np
 from nas_a3c.space import cost, priors
 from nas_a3c.space.backbones import cuts_of
 from nas_a3c.space.blocks import Block
+from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions, architecture_of
 from nas_a3c.space.constraints import Constraint, excess, require_fit
 from nas_a3c.space.cost import Cost, Shape, Unbuildable
-from nas_a3c.space.layers import NOTHING, Architecture, Decisions, Layer, architecture_of
 from nas_a3c.space.network import Network, Task
 
 
@@ -41,7 +41,7 @@ class GrowingSpace:
         start = self._cuts[:1]
         require_fit(constraints, self._least(task.grown(start), depth - len(start)))
 
-    def choices(self, step: int) -> Sequence[Layer]:
+    def choices(self, step: int) -> Sequence[Choice]:
         return self._cuts if self._cuts and step == 0 else self._layers
 
     def allowed(self, decisions: Decisions) -> np.ndarray:
@@ -70,13 +70,13 @@ class GrowingSpace:
         mask.setflags(write=False)
         return mask
 
-    def _next_layers(self, network: Network, step: int) -> list[Layer]:
+    def _next_layers(self, network: Network, step: int) -> list[Choice]:
         extensions = self._extensions(network)
         if not self.task.definition.priors:
             return [layer for layer, longer in extensions.items() if self._fits(longer)]
         # Early layers must leave room for later ones.
         share = min(1.0, (step + 2) / self.depth)
-        bare = self.task.network(replace(network.design, layers=()))
+        bare = self.task.network(network.design.but(layers=()))
         tighter = [
             replace(each, maximum=each.maximum - (1 - share) * room)
             for each in self._constraints
@@ -90,7 +90,7 @@ class GrowingSpace:
         architecture, last = network.design.architecture, step + 1 == self.depth
         return priors.suitable(affordable, architecture, network.costs[:-1], self._blocks, last)
 
-    def _leading_in(self, options: dict[Layer, Network], step: int) -> set[Layer]:
+    def _leading_in(self, options: dict[Choice, Network], step: int) -> set[Choice]:
         left = self.depth - step - 1
         return {layer for layer, each in options.items() if self._fits(self._least(each, left))}
 
@@ -102,21 +102,21 @@ class GrowingSpace:
         best = min([network, *self._extensions(network).values()], key=over)
         return network if best is network else self._least(best, steps - 1)
 
-    def _extensions(self, network: Network) -> dict[Layer, Network]:
+    def _extensions(self, network: Network) -> dict[Choice, Network]:
         """The network with each layer that can follow it, counted without counting all anew."""
         design, before = network.design, network.costs[:-1]
         body = cost.total(before)
         return {
             layer: Network(
                 self.task,
-                replace(design, layers=(*design.layers, layer)),
+                design.but(layers=(*design.branch.layers, layer)),
                 (*before, own, head),
                 body.then(both),
             )
             for layer, own, head, both in self._endings(body.shape, self.task.head(design))
         }
 
-    def _compute_endings(self, shape: Shape, head: Block) -> list[tuple[Layer, Cost, Cost, Cost]]:
+    def _compute_endings(self, shape: Shape, head: Block) -> list[tuple[Choice, Cost, Cost, Cost]]:
         endings = []
         for layer, block in self._blocks.items():
             with suppress(Unbuildable):

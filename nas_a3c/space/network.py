@@ -7,17 +7,17 @@ import numpy as np
 from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Origin, Trial
 from nas_a3c.space import cost
-from nas_a3c.space.arena import arena_bytes
 from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.blocks import Block, costs_in_turn
+from nas_a3c.space.choices import Architecture, format_architecture
 from nas_a3c.space.cost import Cost
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design
 from nas_a3c.space.ends import STEMS, Chain, Scaling, head
-from nas_a3c.space.layers import Architecture, format_architecture, parse_architecture
-from nas_a3c.space.size import int8_bytes
+from nas_a3c.space.footprint import arena_bytes, int8_bytes
 from nas_a3c.space.taps import TAPS, Gathered, Tapped
 from nas_a3c.space.views import ToGrid, view
+from nas_a3c.targets import Target
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Section:
     block: Block = field(compare=False, repr=False)
     label: str = ""
     """Tells the block from any other of the same name. A user's block need not be comparable."""
+    stage: int = 0
+    """Of a pretrained backbone, from 1. Any other section has 0."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,16 @@ class Task:
     """What all the networks of a run share."""
 
     inputs: InputSpec
-    classes: int
+    target: Target
     definition: SpaceDefinition
     base: Design
     """The design with no layers."""
-    growing: bool = True
-    """Whether networks grow from `base`. Their names then leave out what they share with it."""
+    short_names: bool = True
+    """Whether a network's name is only its architecture, where all else is as in `base`."""
 
     def network(self, design: Design) -> "Network":
         stem = Chain((ToGrid(self.inputs), *(section.block for section in self.stem(design))))
-        blocks = stem, *map(self.definition.block, design.layers), self.head(design)
+        blocks = stem, *map(self.definition.block, design.branch.layers), self.head(design)
         costs = tuple(costs_in_turn(blocks, self.inputs.shape))
         return Network(self, design, costs, cost.total(costs))
 
@@ -53,33 +55,34 @@ class Task:
 
     def named(self, name: str) -> "Network":
         """The inverse of `Network.name`."""
-        if "|" in name:
-            return self.network(Design.parse(name))
-        return self.grown(parse_architecture(name))
+        return self.network(Design.parse(name, self.base))
 
     def stem(self, design: Design) -> list[Section]:
-        stem = design.stem
+        stem = design.branch.stem
         if design.is_pretrained:
             return self._backbone(design)
         reader = [kind(**dict(stem.options))] if (kind := STEMS[stem.kind]) else []
-        seeing, (factor, offset) = view(design.view), self.inputs.scaling
-        resizes = design.view.kind == "picture" and seeing.cost(self.inputs.grid).operations
+        seeing, (factor, offset) = view(design.branch.view), self.inputs.scaling
+        resizes = design.branch.view.kind == "picture" and seeing.cost(self.inputs.grid).operations
         folds = stem.kind == "whiten" and np.size(factor) == np.size(offset) == 1 and not resizes
         chain = Chain((Scaling(self.inputs, folds), seeing, *reader))
         return [Section("stem", chain, repr(chain))]
 
     def _backbone(self, design: Design) -> list[Section]:
-        row, label = BACKBONES[design.stem.kind], f"{design.view} {design.stem} {design.head.kind}"
-        first, *others = row.family.stages()[: int(design.stem["stages"])]
-        stages: list[Block] = [Chain((view(design.view), first)), *others]
-        if design.head.kind != TAPS:
-            return [Section(f"backbone{n}", e, design.stem.kind) for n, e in enumerate(stages, 1)]
+        branch = design.branch
+        row, label = BACKBONES[branch.stem.kind], f"{branch} {design.head.kind}"
+        first, *others = row.family.stages()[: int(branch.stem["stages"])]
+        stages: list[Block] = [Chain((view(branch.view), first)), *others]
+        if not design.is_solved:
+            return [
+                Section(f"backbone{n}", e, branch.stem.kind, n) for n, e in enumerate(stages, 1)
+            ]
         tapped = [Tapped(e, n in row.cuts, row.family.has_token) for n, e in enumerate(stages, 1)]
-        sections = [Section(f"backbone{n}", each, label) for n, each in enumerate(tapped, 1)]
+        sections = [Section(f"backbone{n}", each, label, n) for n, each in enumerate(tapped, 1)]
         return [*sections, Section(TAPS, Gathered.of(tapped, self.inputs.grid))]
 
     def head(self, design: Design) -> Chain:
-        return head(design.head, self.classes, standardise=design.is_pretrained)
+        return head(design.head, self.target.width, standardise=design.is_pretrained)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Network:
     def name(self) -> str:
         """What the store and the report call its `architecture`."""
         architecture = self.design.architecture
-        only_grown = self.task.growing and self.task.base.grown(architecture) == self.design
+        only_grown = self.task.short_names and self.task.base.grown(architecture) == self.design
         return format_architecture(architecture) if only_grown else str(self.design)
 
     @property
@@ -108,20 +111,18 @@ class Network:
         task, design = self.task, self.design
         layers = [
             Section(f"layer{index}", task.definition.block(layer), str(layer))
-            for index, layer in enumerate(design.layers, start=design.is_pretrained)
+            for index, layer in enumerate(design.branch.layers, start=design.is_pretrained)
         ]
         ending = task.head(design)
         return [*task.stem(design), *layers, Section("head", ending, repr(ending))]
 
     def trial(self, origin: Origin | None = None) -> Trial:
         design, architecture = self.design, self.design.architecture
-        labels = [design.stem if design.is_pretrained else "stem", *design.layers, "head"]
+        stem, layers = design.branch.stem, design.branch.layers
+        labels = [stem if design.is_pretrained else "stem", *layers, "head"]
         parent = format_architecture(architecture[:-1]) if architecture else None
-        if not self.task.growing:
-            labels, parent = (
-                [design.stem, *design.layers, design.head],
-                origin.parent if origin else None,
-            )
+        if not self.task.short_names:
+            labels, parent = [stem, *layers, design.head], origin.parent if origin else None
         shapes = [(str(label), each.shape) for label, each in zip(labels, self.costs, strict=True)]
         return Trial(
             architecture=self.name,

@@ -2,16 +2,12 @@
 
 import math
 import tomllib
-from dataclasses import replace
 from importlib import resources
 
 from nas_a3c.space import views
+from nas_a3c.space.choices import Choice, parse_architecture, parse_choice
 from nas_a3c.space.cost import Shape
-from nas_a3c.space.design import Design
-from nas_a3c.space.layers import Layer, parse_architecture, parse_layer
-
-UNCHANGED = Layer("augment")
-"""Children train without augmentation. It is measured on the winner."""
+from nas_a3c.space.design import Branch, Design
 
 STEM_SIDE = 24
 STEM_STEPS = 96
@@ -38,23 +34,33 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
         is_detailed = each.get("detailed", False)
         if tight or not is_detailed:
             parts = each | each.get("tight", {}) if tight else each
-            layers, head = parse_architecture(parts["layers"]), parse_layer(parts["head"])
-            design = Design(Layer("picture"), Layer("scale"), layers, head, UNCHANGED)
+            layers, head = parse_architecture(parts["layers"]), parse_choice(parts["head"])
+            design = Design((Branch(Choice("picture"), Choice("scale"), layers),), head)
             is_fine = is_detailed if tight else fine
-            designs[each["name"]] = viewed(design, parse_layer(each["view"]), grid, is_fine)
+            designs[each["name"]] = viewed(design, parse_choice(each["view"]), grid, is_fine)
     return designs
 
 
-def viewed(design: Design, view: Layer, grid: Shape, fine: bool = False) -> Design:
+def viewed(design: Design, view: Choice, grid: Shape, fine: bool = False) -> Design:
     """With this view, and the stem that suits it."""
     if view.kind == "picture":
         view = view.but(size=f"{grid[0]}x{grid[1]}")
     rows, columns, _ = views.view(view).cost(grid).shape
     if columns == 1:
-        stem = Layer.of("learned", stride=math.ceil(rows / STEM_STEPS), width=STEM_WIDTH)
+        stem = Choice.of("learned", stride=math.ceil(rows / STEM_STEPS), width=STEM_WIDTH)
     else:
         side = math.sqrt(grid[0] * grid[1])
         stride = 1 if min(grid[:2]) < 16 else max(2, math.ceil(side / STEM_SIDE))
-        stem = Layer.of("whiten", stride=min(stride, *grid[:2]))
+        stem = Choice.of("whiten", stride=min(stride, *grid[:2]))
     stride = math.ceil(int(stem["stride"]) / (1 + fine))
-    return replace(design, view=view, stem=stem.but(stride=stride))
+    return design.but(view=view, stem=stem.but(stride=stride))
+
+
+def bare(grid: Shape, stem: str, fine: bool) -> Branch:
+    """What layers grow on. It leaves a map with sides of 14 to 28, or twice that if `fine`."""
+    rows, columns, _ = grid
+    stride = 1 if min(rows, columns) < 16 else max(2, math.ceil(math.sqrt(rows * columns) / 28))
+    if columns == 1:
+        stride = math.ceil(rows / STEM_STEPS)
+    options = {"stride": max(1, stride // 2) if fine else stride} if stem == "whiten" else {}
+    return Branch(Choice.of("picture", size=f"{rows}x{columns}"), Choice.of(stem, **options))

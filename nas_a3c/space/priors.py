@@ -6,8 +6,8 @@ A search on a laptop affords a few dozen children, and should spend none on lear
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from nas_a3c.space.choices import Architecture, Choice
 from nas_a3c.space.cost import Cost
-from nas_a3c.space.layers import Architecture, Layer
 
 SMALLEST_SIDE = 3
 MOST_WIDENING = 3
@@ -19,19 +19,19 @@ LARGE_SIDE = 7
 
 
 def suitable(
-    affordable: Mapping[Layer, Cost],
+    affordable: Mapping[Choice, Cost],
     network: Architecture,
     before: Sequence[Cost],
-    on_offer: Collection[Layer],
+    on_offer: Collection[Choice],
     last: bool,
-) -> list[Layer]:
+) -> list[Choice]:
     """The layers worth trying next. `before` holds the costs of the stem and of the network."""
     fitting = [layer for layer, cost in affordable.items() if _fits(cost, before)]
     return [each for each in _widest(fitting) if not _is_redundant(each, network, on_offer, last)]
 
 
 def _is_redundant(
-    layer: Layer, network: Architecture, on_offer: Collection[Layer], last: bool
+    layer: Choice, network: Architecture, on_offer: Collection[Choice], last: bool
 ) -> bool:
     """Pooling that the head would do anyway, or that the convolution before it can do faster.
 
@@ -39,7 +39,7 @@ def _is_redundant(
     """
     if layer.kind != "pool" or not network:
         return False
-    pooling = Layer.of(network[-1].kind, **dict(network[-1].options) | {"pool": True})
+    pooling = Choice.of(network[-1].kind, **dict(network[-1].options) | {"pool": True})
     return last or pooling in on_offer
 
 
@@ -60,12 +60,12 @@ def _fits(cost: Cost, before: Sequence[Cost]) -> bool:
     return narrowest <= width <= max(FREE_WIDTH, MOST_WIDENING * last.shape[-1])
 
 
-def _widest(layers: list[Layer]) -> list[Layer]:
+def _widest(layers: list[Choice]) -> list[Choice]:
     """Of layers that differ only in width, the widest few. So widths follow the budget."""
     families = defaultdict(list)
     for layer in layers:
         options = dict(layer.options)
         width = options.pop("width", 0)
-        families[Layer.of(layer.kind, **options)].append((width, layer))
+        families[Choice.of(layer.kind, **options)].append((width, layer))
     ranked = (sorted(family, key=lambda pair: pair[0]) for family in families.values())
     return [layer for family in ranked for _, layer in family[-WIDTHS_OFFERED:]]

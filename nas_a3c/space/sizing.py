@@ -4,13 +4,12 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
+from nas_a3c.space.choices import Choice
 from nas_a3c.space.constraints import BUDGET, Constraint, excess, require_fit
 from nas_a3c.space.cost import Shape, Unbuildable, pair
 from nas_a3c.space.design import Design
-from nas_a3c.space.layers import Layer
 from nas_a3c.space.network import Network, Task
 
 SMALLEST_SIDE = 3
@@ -33,8 +32,8 @@ def sized(task: Task, design: Design, constraints: Sequence[Constraint]) -> Netw
         network = task.network(scaled(fitted, WIDTHS[fitting - 1]))
         is_limited = fitting < len(WIDTHS) and broken(WIDTHS[fitting]) != {BUDGET}
         return _filled(network, constraints) if is_limited else network
-    shorter = replace(design, layers=design.layers[:-1])
-    return sized(task, shorter, constraints) if design.layers else None
+    shorter = design.but(layers=design.branch.layers[:-1])
+    return sized(task, shorter, constraints) if design.branch.layers else None
 
 
 def _filled(network: Network, constraints: Sequence[Constraint]) -> Network:
@@ -42,14 +41,14 @@ def _filled(network: Network, constraints: Sequence[Constraint]) -> Network:
 
     RAM stops the early layers and the file the late ones, so no one factor fills both.
     """
-    growing = deque(n for n, layer in enumerate(network.design.layers) if layer.get("width"))
+    growing = deque(n for n, layer in enumerate(network.design.branch.layers) if layer.get("width"))
     while growing:
-        place, layers = growing.pop(), list(network.design.layers)
+        place, layers = growing.pop(), list(network.design.branch.layers)
         width = int(layers[place]["width"])
         layers[place] = layers[place].but(
             width=width + (2 if width < 20 else 4 if width < 64 else 8)
         )
-        wider = network.task.network(replace(network.design, layers=tuple(layers)))
+        wider = network.task.network(network.design.but(layers=tuple(layers)))
         if width < WIDTHS[-1] and all(each.allows(wider) for each in constraints):
             network = wider
             growing.appendleft(place)
@@ -60,24 +59,24 @@ def require_room(task: Task, designs: Iterable[Design], constraints: Sequence[Co
     """Refuse constraints that no size of any of these designs keeps within."""
     narrowest = []
     for design in designs:
-        for depth in range(len(design.layers) + 1):
+        for depth in range(len(design.branch.layers) + 1):
             with suppress(Unbuildable):
-                shorter = shaped(task, replace(design, layers=design.layers[:depth]))
+                shorter = shaped(task, design.but(layers=design.branch.layers[:depth]))
                 narrowest.append(task.network(scaled(shorter, WIDTHS[0])))
     require_fit(constraints, min(narrowest, key=partial(excess, constraints)))
 
 
 def shaped(task: Task, design: Design) -> Design:
     """With 1-D kernels on a sequence, and no pooling of a map that is small already."""
-    shape, layers = task.network(replace(design, layers=())).costs[0].shape, []
-    for layer in design.layers:
+    shape, layers = task.network(design.but(layers=())).costs[0].shape, []
+    for layer in design.branch.layers:
         if shape[1] == 1 and (kernel := layer.get("kernel")):
             layer = layer.but(kernel=f"{max(pair(str(kernel)))}x1")
         if layer.get("pool") and _shortest(shape) < 2 * SMALLEST_SIDE:
             layer = layer.but(pool=False)
         layers.append(layer)
         shape = task.definition.block(layer).cost(shape).shape
-    return replace(design, layers=tuple(layers))
+    return design.but(layers=tuple(layers))
 
 
 def _shortest(shape: Shape) -> int:
@@ -86,12 +85,16 @@ def _shortest(shape: Shape) -> int:
 
 def scaled(design: Design, widest: int) -> Design:
     """With its widths in the same proportions, and the largest of them about `widest`."""
-    factor = widest / max(1, *(int(part.get("width")) for part in (design.stem, *design.layers)))
+    factor = widest / max(
+        1, *(int(part.get("width")) for part in (design.branch.stem, *design.branch.layers))
+    )
 
-    def scale(part: Layer) -> Layer:
+    def scale(part: Choice) -> Choice:
         if not (width := factor * int(part.get("width"))):
             return part
         step = 8 if width > 20 else 2  # Vector units work on eight channels at a time.
         return part.but(width=max(step, step * round(width / step)))
 
-    return replace(design, stem=scale(design.stem), layers=tuple(map(scale, design.layers)))
+    return design.but(
+        stem=scale(design.branch.stem), layers=tuple(map(scale, design.branch.layers))
+    )

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.space.choices import Choice
 from nas_a3c.space.cost import Shape, pair
-from nas_a3c.space.design import Design
-from nas_a3c.space.layers import Layer
+from nas_a3c.space.design import Branch, Design
 from nas_a3c.space.network import Network, Task
 from nas_a3c.space.taps import TAPS
 
@@ -29,12 +29,12 @@ def ladder(task: Task, backbone: str, cut: int) -> Iterator[Network]:
     row = BACKBONES[backbone]
     sides = range(row.finest, SMALLEST_SIDE - 1, -row.family.unit // 2)
     for size in dict.fromkeys(_size(task.inputs.grid, side, row.family.unit) for side in sides):
-        yield tapped(task, backbone, cut, Layer.of("picture", size=size))
+        yield tapped(task, backbone, cut, Choice.of("picture", size=size))
 
 
-def tapped(task: Task, backbone: str, cut: int, view: Layer) -> Network:
-    stem = Layer.of(backbone, stages=cut)
-    return task.network(Design(view, stem, (), Layer(TAPS), Layer("augment")))
+def tapped(task: Task, backbone: str, cut: int, view: Choice) -> Network:
+    stem = Choice.of(backbone, stages=cut)
+    return task.network(Design((Branch(view, stem),), Choice(TAPS)))
 
 
 def is_coarse(network: Network) -> bool:
@@ -51,4 +51,4 @@ def _size(grid: Shape, side: int, unit: int) -> str:
 
 
 def _side(network: Network) -> float:
-    return math.sqrt(math.prod(pair(str(network.design.view["size"]))))
+    return math.sqrt(math.prod(pair(str(network.design.branch.view["size"]))))

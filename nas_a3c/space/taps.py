@@ -53,7 +53,7 @@ class Gathered:
 
     def cost(self, shape: Shape) -> Cost:
         width, count = sum(self.widths), len(self.widths)
-        # The taps are small, and wait beside whatever else is held: see `arena.py`.
+        # The taps are small, and wait beside whatever else is held: see `footprint.py`.
         graph = [Operator(each, constants=1, scratch=4 * each, kept=True) for each in self.widths]
         graph += [Operator(width, reads=(1, count + 1))] * (count + 1)
         return Cost((width,), operations=8 * count, graph=tuple(graph))
@@ -66,7 +66,7 @@ class Gathered:
 class Solved:
     """Standardised features, and a linear layer on them or on their likeness to some `centres`."""
 
-    classes: int
+    width: int
     centres: int = 0
 
     def cost(self, shape: Shape) -> Cost:
@@ -74,11 +74,11 @@ class Solved:
         total = Cost(shape, 2 * math.prod(shape), graph=scaling)
         if self.centres:
             total = total.then(replace(cost.dense(shape, self.centres, bias=True), operations=8))
-        return total.then(cost.dense(total.shape, self.classes, bias=True))
+        return total.then(cost.dense(total.shape, self.width, bias=True))
 
     def build(self, x: Tensor) -> Tensor:
         layers = keras_layers()
         x = layers.BatchNormalization(momentum=0.9, epsilon=EPSILON, center=False, scale=False)(x)
         if self.centres:
             x = layers.Dense(self.centres, "exponential")(layers.UnitNormalization()(x))
-        return layers.Dense(self.classes, kernel_initializer="zeros")(x)
+        return layers.Dense(self.width, kernel_initializer="zeros")(x)

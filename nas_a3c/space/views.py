@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from nas_a3c.inputs import InputSpec
 from nas_a3c.space.blocks import Block, Tensor, keras_layers
+from nas_a3c.space.choices import Choice
 from nas_a3c.space.cost import Cost, Shape, copied, pair
-from nas_a3c.space.layers import Layer
 
 RESHAPE = 4
 """Operations in an exported file, which works the new shape out from the batch's."""
@@ -80,7 +80,7 @@ class Planes:
 VIEWS: dict[str, type[Block]] = {"picture": Picture, "sequence": Sequence, "planes": Planes}
 
 
-def view(part: Layer) -> Block:
+def view(part: Choice) -> Block:
     return VIEWS[part.kind](**dict(part.options))
 
 

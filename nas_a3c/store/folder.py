@@ -1,9 +1,11 @@
 """A run's folder: the names of its files, and the lock that a search holds on it."""
 
+import itertools
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +14,7 @@ from filelock import SoftFileLease, Timeout
 from nas_a3c import locks
 from nas_a3c.errors import InputError
 from nas_a3c.store import disk
+from nas_a3c.text import command
 
 RUNS = Path("runs")
 DATABASE = "search.db"
@@ -42,6 +45,19 @@ class RunFolder:
             raise InputError(f"{path} {problem}. Give the folder that a search wrote to.")
         return run
 
+    @classmethod
+    def new(cls, name: str) -> Self:
+        """An empty one under ./runs, named for the data and the moment."""
+        plain = "".join(c if c.isalnum() else "-" for c in name).strip("-")[:40] or "run"
+        stem = f"{plain}-{datetime.now():%Y%m%d-%H%M%S}"
+        with disk.writing(RUNS):
+            RUNS.mkdir(exist_ok=True)
+            for number in itertools.count(1):
+                with suppress(FileExistsError):
+                    (path := RUNS / (stem if number == 1 else f"{stem}-{number}")).mkdir()
+                    break
+        return cls(path)
+
     @property
     def database(self) -> Path:
         return self.path / DATABASE
@@ -61,6 +77,19 @@ class RunFolder:
     @property
     def weights(self) -> Path:
         return self.path / "weights"
+
+    def require_free(self) -> None:
+        """For a new run, which must overwrite nothing."""
+        if self.database.exists():
+            raise InputError(
+                f"{self.path} already holds a search. Go on with it "
+                f"({command('resume', self.path)}), or choose another --out."
+            )
+        if file := next((path for path in (self.path, *self.path.parents) if path.is_file()), None):
+            raise InputError(f"--out needs a folder, and {file} is a file.")
+        for taken in (self.model, self.report, self.weights):
+            if taken.exists():
+                raise InputError(f"{taken} would be overwritten. Choose another --out.")
 
     @contextmanager
     def lock(self) -> Iterator[None]:

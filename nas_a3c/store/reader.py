@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from nas_a3c.errors import InputError
 from nas_a3c.records import Episode, Evaluation, FinalModel, Purpose, Step, Trial
-from nas_a3c.space.layers import EMPTY
-from nas_a3c.store import rows, schema
+from nas_a3c.space.choices import EMPTY
+from nas_a3c.store import records, schema
 from nas_a3c.store.database import Database
 from nas_a3c.store.records import FirstScore, LeaderboardRow, Progress, RunInfo, TrialCounts
 from nas_a3c.store.schema import evaluations, trials
@@ -42,13 +42,13 @@ class Reader:
 
     @property
     def info(self) -> RunInfo:
-        return rows.read_info(self._all(sa.select(schema.run))[0])
+        return records.read_info(self._all(sa.select(schema.run))[0])
 
     def created_at(self) -> str:
         return self._value(sa.select(schema.run.c.created_at))
 
     def progress(self) -> Progress:
-        return rows.record(Progress, self._all(sa.select(schema.progress))[0])
+        return records.record(Progress, self._all(sa.select(schema.progress))[0])
 
     def samples(self) -> bytes:
         """The calibration images, as they were handed to `create`."""
@@ -73,7 +73,7 @@ class Reader:
             query = query.where(trials.c.status != "running")
         if not (fits_sqlite and (found := self._all(query))):
             raise InputError(f"This run has no trial {trial_id}. `nas-a3c show` lists its trials.")
-        return rows.read_trial(found[0])
+        return records.read_trial(found[0])
 
     def footprints(self) -> dict[int, tuple[int, int]]:
         """The `int8_bytes` and `ram_bytes` of each trial that has them."""
@@ -97,16 +97,11 @@ class Reader:
 
     def lookup(self, key: str) -> Evaluation | None:
         """The latest result under this key that the network itself decided."""
-        return next(map(rows.read_evaluation, self._all(_BY_KEY, key=key)), None)
+        return next(map(records.read_evaluation, self._all(_BY_KEY, key=key)), None)
 
     def memoised(self, spec: str) -> Evaluation | None:
         """The same, by the key of a `TrainSpec`."""
-        return next(map(rows.read_evaluation, self._all(_BY_SPEC, key=spec)), None)
-
-    def outcomes(self, key: str) -> bytes:
-        """How a finished training's network did on each validation image."""
-        query = sa.select(evaluations.c.outcomes).where(evaluations.c.key == key)
-        return self._value(query.where(evaluations.c.status == "done").order_by(-evaluations.c.id))
+        return next(map(records.read_evaluation, self._all(_BY_SPEC, key=spec)), None)
 
     def published(self) -> Evaluation | None:
         """The one whose weights `best.keras` holds."""
@@ -122,14 +117,14 @@ class Reader:
             query = query.where(evaluations.c.purpose == purpose)
         if trial_id is not None:
             query = query.where(evaluations.c.trial == trial_id)
-        return [rows.read_evaluation(row) for row in self._all(query)]
+        return [records.read_evaluation(row) for row in self._all(query)]
 
     def longest_evaluation(self, trial_id: int) -> Evaluation:
         """The evaluation that the trial's row of the leaderboard shows."""
         self.trial(trial_id)
         shown = sa.select(schema.standing.c.evaluation).where(schema.standing.c.trial == trial_id)
         if found := self._all(_EVALUATIONS.where(evaluations.c.id == shown.scalar_subquery())):
-            return rows.read_evaluation(found[0])
+            return records.read_evaluation(found[0])
         errors = [attempt.error for attempt in self.evaluations(trial_id=trial_id) if attempt.error]
         state = f"failed ({errors[-1]})" if errors else "has not finished training"
         raise InputError(f"Trial {trial_id} {state}. `nas-a3c show` lists the finished trials.")
@@ -171,9 +166,9 @@ class Reader:
         steps = defaultdict(list)
         with self.transaction():
             for row in self._all(sa.select(schema.steps).order_by(*schema.steps.primary_key)):
-                steps[row["episode"]].append(rows.record(Step, row))
+                steps[row["episode"]].append(records.record(Step, row))
             found = self._all(sa.select(schema.episodes).order_by(schema.episodes.c.id))
-        return [rows.record(Episode, row, steps=tuple(steps[row["id"]])) for row in found]
+        return [records.record(Episode, row, steps=tuple(steps[row["id"]])) for row in found]
 
     def final_model(self) -> FinalModel | None:
         models = schema.final_models
@@ -187,7 +182,7 @@ class Reader:
                 .order_by(*table.primary_key)
                 for table in (schema.confusions, schema.mistakes)
             )
-            return rows.read_final_model(found[0], *map(self._all, details))
+            return records.read_final_model(found[0], *map(self._all, details))
 
     def _attachment(self, name: str) -> bytes | None:
         table = schema.attachments

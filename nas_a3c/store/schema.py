@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from nas_a3c.store.records import FirstScore, LeaderboardRow
 
-REVISION = "0004"
+REVISION = "0005"
 """The newest revision. Named here so that opening a current file need not load Alembic."""
 
 
@@ -55,7 +55,7 @@ run = sa.Table(
     *_required(Text, "created_at", "dataset", "device", "metric"),
     *_required(Text, "fingerprint", "test_fingerprint"),
     *_required(sa.JSON, "settings", "plan", "versions", "classes", "input_shape", "images"),
-    *_required(sa.JSON, "skipped", "warnings"),
+    *_required(sa.JSON, "skipped", "warnings", "caveats"),
 )
 
 progress = sa.Table(
@@ -100,7 +100,7 @@ evaluations = sa.Table(
     *_required(Integer, "rung", "steps", "images_seen"),
     *_optional(sa.Float, "score", "val_accuracy", "val_balanced_accuracy", "train_loss"),
     *_required(sa.Float, "elapsed", "building_seconds", "training_seconds", "validating_seconds"),
-    *_optional(sa.LargeBinary, "outcomes"),
+    *_optional(sa.LargeBinary, "outcomes"),  # Empty from 0005 on. Old SQLite cannot drop it.
     sa.Index("evaluations_by_key", "key"),
     sa.Index("evaluations_by_spec", "spec"),
     sa.Index("evaluations_by_trial", "trial", "status", "rung", "id", "purpose", "score"),
@@ -139,6 +139,7 @@ final_models = sa.Table(
     *_required(sa.JSON, "curve"),
     *_required(Text, "runtime"),
     *_optional(sa.JSON, "threshold", "int8"),
+    *_optional(sa.LargeBinary, "answers"),
 )
 
 confusions = sa.Table(
@@ -158,7 +159,7 @@ mistakes = sa.Table(
     *_required(Integer, "label", "predicted"),
     *_required(sa.Float, "confidence"),
     *_required(sa.LargeBinary, "png"),
-    *_optional(sa.LargeBinary, "heat"),
+    *_optional(sa.LargeBinary, "heat_map"),
 )
 
 leaderboard = sa.table(

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.sqlite import insert
 from nas_a3c.errors import InputError
 from nas_a3c.files import atomic
 from nas_a3c.records import Episode, Evaluation, FinalModel, Trial
-from nas_a3c.store import disk, rows, schema
+from nas_a3c.store import disk, records, schema
 from nas_a3c.store.database import Database
 from nas_a3c.store.folder import RunFolder
 from nas_a3c.store.reader import CONTROLLER, SAMPLES, TRAINED_ON, Reader
@@ -63,7 +63,7 @@ class Store(Reader):
         self._execute(sa.update(schema.run).values(fields))
 
     def save_progress(self, progress: Progress) -> None:
-        self._execute(sa.update(schema.progress).values(rows.columns(progress)))
+        self._execute(sa.update(schema.progress).values(records.columns(progress)))
 
     def start_trial(self, trial: Trial) -> int:
         """The trial's number. One that has no result of its own yet is now `running`."""
@@ -71,7 +71,7 @@ class Store(Reader):
         with self.transaction():
             trial_id = self._value(sa.select(trials.c.id).where(this))
             if trial_id is None:
-                row = rows.columns(trial, without=["parent"], parent_architecture=trial.parent)
+                row = records.columns(trial, without=["parent"], parent_architecture=trial.parent)
                 return self._insert(trials, row | {"status": "running"})
             failed_itself = _has_evaluation(evaluations.c.status == "failed")
             self._set_status("running", this, trials.c.status != "done", ~failed_itself)
@@ -88,25 +88,24 @@ class Store(Reader):
             self._set_status("failed", running, _has_evaluation(fault), ~_has_evaluation(~fault))
             self._set_status("dropped", running)
 
-    def add_evaluation(self, evaluation: Evaluation, outcomes: bytes | None = None) -> None:
+    def add_evaluation(self, evaluation: Evaluation) -> None:
         this = trials.c.architecture == evaluation.architecture
         with self.transaction():
             trial_id = self._value(sa.select(trials.c.id).where(this))
             if trial_id is None:
                 raise LookupError(f"No trial was started for {evaluation.architecture}.")
-            row = rows.evaluation_columns(evaluation, trial_id)
-            self._insert(evaluations, row | {"outcomes": outcomes})
-            if evaluation.purpose != "control" and evaluation.status in ("done", "failed"):
+            self._insert(evaluations, records.evaluation_columns(evaluation, trial_id))
+            if evaluation.status in ("done", "failed"):
                 # A longer training that fails does not take away the trial's first score.
                 self._set_status(evaluation.status, this, trials.c.status != "done")
 
     def add_episode(self, episode: Episode, controller_state: bytes) -> None:
         """Commit an episode together with the state of the searcher that has learned from it."""
         with self.transaction():
-            row = rows.columns(episode, without=["steps"], finished_at=rows.now())
+            row = records.columns(episode, without=["steps"], finished_at=records.now())
             number = self._insert(schema.episodes, row)
             steps = [
-                rows.columns(step, episode=number, depth=depth)
+                records.columns(step, episode=number, depth=depth)
                 for depth, step in enumerate(episode.steps, start=1)
             ]
             self._insert_all(schema.steps, steps)
@@ -120,7 +119,7 @@ class Store(Reader):
         with self.transaction():
             if not (found := self._all(trained.order_by(evaluations.c.id))):
                 raise LookupError(f"No evaluation with weights has the key {model.evaluation}.")
-            row = rows.columns(
+            row = records.columns(
                 model,
                 without=["confusion", "mistakes"],
                 evaluation=found[-1]["id"],
@@ -134,14 +133,14 @@ class Store(Reader):
                 for (label, predicted), images in model.confusion.items()
             ]
             self._insert_all(schema.confusions, cells)
-            mistakes = [rows.columns(mistake, final_model=number) for mistake in model.mistakes]
+            mistakes = [records.columns(mistake, final_model=number) for mistake in model.mistakes]
             self._insert_all(schema.mistakes, mistakes)
             self._set_status("done", trials.c.id == found[-1]["trial"])
             self._attach(TRAINED_ON, trained_on)
 
     def _describe(self, info: RunInfo, splits: Mapping[str, Sequence[str]], samples: bytes) -> None:
-        self._insert(schema.run, asdict(info) | {"created_at": rows.now()})
-        self._insert(schema.progress, rows.columns(Progress()))
+        self._insert(schema.run, asdict(info) | {"created_at": records.now()})
+        self._insert(schema.progress, records.columns(Progress()))
         for split, names in splits.items():
             self._insert_all(schema.images, [{"name": name, "split": split} for name in names])
         self._attach(SAMPLES, samples)
@@ -153,11 +152,11 @@ class Store(Reader):
     def _set_status(self, status: str, *conditions: sa.ColumnElement[bool]) -> None:
         self._execute(sa.update(trials).where(*conditions).values(status=status))
 
-    def _insert(self, table: sa.Table, row: rows.Row) -> int:
+    def _insert(self, table: sa.Table, row: records.Row) -> int:
         with self._database.transaction() as connection:
             return connection.execute(table.insert(), row).lastrowid
 
-    def _insert_all(self, table: sa.Table, many: Sequence[rows.Row]) -> None:
+    def _insert_all(self, table: sa.Table, many: Sequence[records.Row]) -> None:
         if many:
             with self._database.transaction() as connection:
                 connection.execute(table.insert(), many)

@@ -16,7 +16,7 @@ from nas_a3c.api import exporting
 from nas_a3c.export.card import read_card
 from nas_a3c.export.predict import predict
 from nas_a3c.report.page import write_report
-from nas_a3c.run import setup
+from nas_a3c.run import trainers
 from nas_a3c.store import RunFolder
 from tests.running import COMMAND
 from tests.test_docs import blocks
@@ -97,7 +97,7 @@ def trained(tmp_path_factory):
     )
     options = {"max_ram": "12KB", "out": folder / "run", **QUICK}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(setup, "start_trainers", lambda session, *_: InProcess(session.dataset))
+        patch.setattr(trainers, "start", lambda _, dataset, *__: InProcess(dataset))
         run = nas_a3c.train(f"{SMALL} | augment(flip=true)", (images, labels), **options)
     return folder, images, labels, run.summary()
 

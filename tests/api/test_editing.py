@@ -8,12 +8,12 @@ import pytest
 import nas_a3c
 from nas_a3c.cli.show import show
 from nas_a3c.evaluator.jobs import Train, Trained
-from nas_a3c.evaluator.outcomes import Outcomes
 from nas_a3c.export.predict import predict
 from nas_a3c.report.page import write_report
 from nas_a3c.report.summary import summarise
 from nas_a3c.space.design import Design
 from tests.fixtures.signals import signals
+from tests.predictions import scoring
 from tests.running import first_scores, query
 from tests.trainers import InProcess
 
@@ -30,9 +30,7 @@ def judged(in_process, monkeypatch):
                 return None
             if job.spec.amount.stop < 1:
                 return None
-            share = accuracy(job.spec.network.design)
-            outcomes = Outcomes(np.arange(270) < 270 * share, np.ones(270))
-            return Trained("done", accuracy=share, outcomes=outcomes)
+            return Trained("done", predictions=scoring(accuracy(job.spec.network.design)))
 
         monkeypatch.setattr(InProcess, "before", answer)
 
@@ -77,8 +75,8 @@ def test_the_best_opening_is_edited_and_a_gain_is_built_on(judged, tmp_path, cap
     def accuracy(design):
         return (
             0.4
-            + 0.2 * (design.view.get("along") == "columns")
-            + 0.2 * (design.head.kind == "flat" and design.view.kind == "sequence")
+            + 0.2 * (design.branch.view.get("along") == "columns")
+            + 0.2 * (design.head.kind == "flat" and design.branch.view.kind == "sequence")
         )
 
     judged(accuracy)
@@ -106,13 +104,12 @@ def test_the_best_opening_is_edited_and_a_gain_is_built_on(judged, tmp_path, cap
 def test_a_search_that_gains_nothing_stops_and_leaves_its_time_to_the_default(
     judged, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("nas_a3c.run.planning.PATIENCE_SHARE", 0.001)
+    monkeypatch.setattr("nas_a3c.modes.edit.incumbent.patience", lambda *_: 3)
     judged(lambda design: 0.5)
     run = nas_a3c.search(
         time="1h", strategy="random", augment="none", out=tmp_path / "run", **SMALL
     )
-    ((patience,),) = query(run.folder, "SELECT plan ->> '$.plan.patience' FROM run")
-    assert sum(row.parent == 1 and "sized" not in row.change for row in run.trials) == patience
+    assert sum(row.parent == 1 and "sized" not in row.change for row in run.trials) == 3
     assert query(run.folder, "SELECT parent FROM leaderboard WHERE change LIKE 'sized%'") == [(1,)]
     assert summarise(run.folder).bought.startswith("Nothing beat the default")
 
@@ -125,7 +122,7 @@ def test_an_interrupted_search_goes_on_and_repeats_nothing(judged, tmp_path, sto
         scored.append(design)
         if len(scored) == stop_at:
             raise KeyboardInterrupt
-        return 0.9 if design.view.get("along") == "rows" else 0.5
+        return 0.9 if design.branch.view.get("along") == "rows" else 0.5
 
     judged(accuracy)
     with pytest.raises(KeyboardInterrupt):
@@ -184,7 +181,7 @@ def test_more_training_that_gains_nothing_leaves_the_model_as_it_was(
 
     def spoil(job):
         if isinstance(job, Train):
-            return Trained("done", accuracy=0.01, balanced_accuracy=0.01, weights=job.weights)
+            return Trained("done", predictions=scoring(0.01), weights=job.weights)
         return None
 
     monkeypatch.setattr(InProcess, "before", spoil)
@@ -195,7 +192,7 @@ def test_more_training_that_gains_nothing_leaves_the_model_as_it_was(
 
 def test_a_child_that_misses_a_measured_limit_is_not_delivered(judged, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "nas_a3c.run.editing.holds_when_measured", lambda *given: given[-1].cost.params < 1_500
+        "nas_a3c.modes.edit.mode.holds_when_measured", lambda *given: given[-1].cost.params < 1_500
     )
     judged(lambda design: 1.0)
     run = nas_a3c.search(trials=1, augment="none", out=tmp_path / "run", **SMALL)

@@ -75,7 +75,7 @@ def test_a_kill_loses_no_features_and_lost_weights_are_solved_again(
     with pytest.raises(KeyboardInterrupt):
         search(pretrained="mobilenetv2", trials=1)
     for file in (tmp_path / "run" / "weights").iterdir():
-        if b"head/0" in file.read_bytes():
+        if b"head/Dense.kernel" in file.read_bytes():
             file.unlink()
     monkeypatch.setattr(InProcess, "before", None)
     run = nas_a3c.resume(tmp_path / "run", dataset=(PHOTOS, LABELS))
@@ -100,3 +100,13 @@ def test_starting_from_nothing_wins_where_the_backbones_see_nothing(search, tmp_
     safetensors.numpy.save_file(blind, tmp_path / "dinov2")
     run = search(pretrained="dinov2", augment="none", trials=2, child_epochs=30, max_params="20k")
     assert "whiten" in run.summary()["best"]["architecture"]
+
+
+def test_a_ranked_backbone_that_is_trained_for_export_gets_its_head_solved(search, tmp_path):
+    run = search(pretrained="mobilenetv2", strategy="none", trials=1, positive="1", min_recall=0.5)
+    (ranked,) = (row for row in run.trials if row.change == "opening: mobilenetv2")
+    for file in (run.folder / "weights").iterdir():
+        file.unlink()
+    data = PHOTOS, LABELS
+    file = run.export(tmp_path / "m.keras", trial=ranked.trial, train="1s", dataset=data)
+    assert nas_a3c.evaluate(file, data)["accuracy"] > 0.9

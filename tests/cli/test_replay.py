@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from nas_a3c.cli.replay import replay
 from nas_a3c.controller.settings import ControllerSettings
-from nas_a3c.estimate import Estimate
+from nas_a3c.records import Estimate
 from nas_a3c.searchers.replay import search_table
 from nas_a3c.searchers.tables import read_table
 

@@ -11,7 +11,7 @@ from nas_a3c.controller import guide as guides
 from nas_a3c.controller.archive import AWAITED, FAILED, Archive
 from nas_a3c.controller.gaussian_process import Kernel, Posterior, negative_log_likelihood
 from nas_a3c.space.catalogue import ABSENT, Catalogue
-from nas_a3c.space.grid import GridSpace
+from nas_a3c.space.decisions import GridSpace
 
 KERNEL = Kernel(np.array([0.5, 2.0]), amplitude=1.5, noise=0.1)
 POINTS, QUERIES = np.random.default_rng(0).normal(size=(2, 12, 2))

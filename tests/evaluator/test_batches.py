@@ -5,6 +5,7 @@ import pytest
 
 from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.batches import batches
+from nas_a3c.targets import Classes
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (12, 6, 9, 3), np.uint8)
 LABELS = np.arange(12)
@@ -46,7 +47,7 @@ def test_a_stream_taken_up_at_any_step_is_the_same_stream():
 
 def test_flips_and_turns_give_all_eight_ways_that_a_square_can_lie():
     square = IMAGES[:, :, :6]
-    pairs = seen(Augmentation(flip=True, upend=True, turn=True), 300, square)
+    pairs = seen(Augmentation(flip=True, flip_vertical=True, turn=True), 300, square)
     ways = [np.rot90(side, turns) for side in (square[0], square[0, ::-1]) for turns in range(4)]
     assert {image.tobytes() for label, image in pairs if label == 0} == {w.tobytes() for w in ways}
 
@@ -62,7 +63,7 @@ def test_a_sequence_is_shifted_along_its_steps_only():
 
 def test_a_label_is_shared_as_its_pixels_are():
     plain = np.broadcast_to(LABELS[:, None, None, None], IMAGES.shape).astype(np.float32)
-    batch = next(batches(plain.shape[1:], LABELS, 12, Augmentation(erase=0.5), seed=0))
-    targets = batch.targets(np.ones(12, np.float32), np.zeros(12, np.float32))
+    batch = next(batches(plain.shape[1:], LABELS, 12, Augmentation(cutmix=0.5), seed=0))
+    targets = batch.targets(Classes(12).encode)
     assert batch.shares.min() < 1
     assert targets @ LABELS == pytest.approx(batch.inputs(plain).mean(axis=(1, 2, 3)), abs=1e-4)

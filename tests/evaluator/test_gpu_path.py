@@ -8,8 +8,8 @@ import pytest
 from nas_a3c.evaluator import backend, feeds
 from nas_a3c.evaluator.calibration import calibrate
 from nas_a3c.evaluator.jobs import Train
-from nas_a3c.evaluator.learner import Learner
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
+from nas_a3c.evaluator.step import CompiledModel
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.files import unpack
 from tests.networks import task
@@ -31,13 +31,15 @@ def pretend(monkeypatch):
 
 
 def test_many_steps_in_one_call_train_as_single_steps_do(trainer, monkeypatch):
-    single, calls, real = trainer.train(JOB), [], Learner.steps
+    single, calls, real = trainer.train(JOB), [], CompiledModel.steps
     pretend(monkeypatch)
-    monkeypatch.setattr(Learner, "steps", lambda *given: calls.append(given) or real(*given))
+    monkeypatch.setattr(CompiledModel, "steps", lambda *given: calls.append(given) or real(*given))
     many = trainer.train(JOB)
     assert [(given[2].dtype, given[5]) for given in calls] == [("float16", 16), ("float16", 4)]
     assert (many.steps, many.train_loss) == (20, pytest.approx(single.train_loss, rel=1e-3))
-    np.testing.assert_allclose(*(unpack(e.weights)["layer0/0"] for e in (single, many)), atol=2e-3)
+    np.testing.assert_allclose(
+        *(unpack(e.weights)["layer0/Conv2D.kernel"] for e in (single, many)), atol=2e-3
+    )
 
 
 def test_data_that_does_not_fit_the_gpu_costs_a_smaller_batch_and_not_the_design(

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import groupby
 from unittest import mock
 
 import numpy as np
@@ -10,12 +11,13 @@ import pytest
 from nas_a3c.datasets import Split
 from nas_a3c.evaluator.features import FeatureCache
 from nas_a3c.evaluator.jobs import Train
-from nas_a3c.evaluator.learner import Learner
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
+from nas_a3c.evaluator.step import CompiledModel
 from nas_a3c.evaluator.trainer import Trainer
-from nas_a3c.files import unpack
+from nas_a3c.files import pack, unpack
 from nas_a3c.frameworks import keras
-from nas_a3c.models.builder import classifier
+from nas_a3c.inputs import InputSpec
+from nas_a3c.models.builder import assemble, classifier, section_of
 from nas_a3c.space.blocks import Conv
 from tests.networks import task
 
@@ -45,9 +47,9 @@ def parent(trainer):
 def test_the_exported_model_scores_what_the_trainer_reported(parent, digits):
     model = classifier(TASK.named(PARENT), parent.weights)
     predicted = np.argmax(model(digits.validation.images.astype(np.float32)), axis=1)
-    assert parent.accuracy > 0.9
+    assert parent.predictions.score > 0.9
     assert np.mean(predicted == digits.validation.labels) == pytest.approx(
-        parent.accuracy, abs=0.004
+        parent.predictions.score, abs=0.004
     )
     assert (parent.steps, parent.images_seen) == (200, 6400)
 
@@ -55,7 +57,9 @@ def test_the_exported_model_scores_what_the_trainer_reported(parent, digits):
 @pytest.mark.parametrize(("frozen", "unchanged"), [(2, True), (0, False)])
 def test_a_child_starts_from_its_parents_layers(trainer, parent, frozen, unchanged):
     child = trainer.train(job(f"{PARENT} > res", 3, weights=parent.weights, frozen=frozen))
-    before, after = (unpack(each.weights)["layer0/0"].ravel() for each in (parent, child))
+    before, after = (
+        unpack(each.weights)["layer0/Conv2D.kernel"].ravel() for each in (parent, child)
+    )
     assert np.array_equal(before, after) == unchanged
     assert np.corrcoef(before, after)[0, 1] > 0.9
 
@@ -64,7 +68,7 @@ def test_a_useless_layer_on_frozen_features_gains_nothing(trainer, parent):
     useless = trainer.train(
         job(f"{PARENT} > dropout(rate=0.0)", 200, weights=parent.weights, frozen=2)
     )
-    assert useless.accuracy == pytest.approx(parent.accuracy, abs=0.02)
+    assert useless.predictions.score == pytest.approx(parent.predictions.score, abs=0.02)
 
 
 def test_losing_cached_features_changes_no_result(trainer, parent, digits):
@@ -93,12 +97,17 @@ def test_checkpoints_change_nothing_about_a_training(trainer):
     whole = trainer.train(job(amount=Amount(8)))
     first = trainer.train(job(amount=Amount(4, stop=0.5)))
     second = trainer.train(job(amount=Amount(4, start=0.5), weights=first.weights))
-    np.testing.assert_allclose(*(unpack(e.weights)["layer0/0"] for e in (whole, second)), atol=1e-5)
+    np.testing.assert_allclose(
+        *(unpack(e.weights)["layer0/Conv2D.kernel"] for e in (whole, second)), atol=1e-5
+    )
 
 
 def test_no_steps_only_validate(trainer, parent):
     again = trainer.train(job(steps=0, weights=parent.weights))
-    assert (again.steps, again.accuracy) == (0, pytest.approx(parent.accuracy, abs=0.004))
+    assert (again.steps, again.predictions.score) == (
+        0,
+        pytest.approx(parent.predictions.score, abs=0.004),
+    )
 
 
 def test_an_error_in_a_block_is_the_networks_and_one_of_the_machine_is_not(trainer, monkeypatch):
@@ -118,19 +127,20 @@ def test_an_error_in_a_block_is_the_networks_and_one_of_the_machine_is_not(train
 
 def test_time_ends_a_training_in_good_order_but_a_cutoff_abandons_it(trainer):
     assert trainer.train(job(amount=Amount(10**6, seconds=1e-9))).steps == 1
+    assert trainer.train(replace(job(steps=10**6), hurry=1e-9)).steps == 1
     cut = trainer.train(job(steps=10**6, cutoff=0.0))
-    assert (cut.status, cut.accuracy, cut.weights) == ("cut", None, None)
+    assert (cut.status, cut.predictions, cut.weights) == ("cut", None, None)
 
 
 def test_constant_images_train_to_chance():
     flat = Split(np.full((40, 8, 8, 1), 7, np.uint8), np.arange(40) % 10, [""] * 40)
     result = trainer_on(flat, flat).train(job(steps=5))
-    assert (result.status, result.accuracy) == ("done", 0.1)
+    assert (result.status, result.predictions.score) == ("done", 0.1)
 
 
 def test_divergence_is_a_failure_and_no_score(trainer):
     result = trainer.train(job(recipe=Recipe(32, rate=1e38)))
-    assert (result.status, result.accuracy) == ("failed", None)
+    assert (result.status, result.predictions) == ("failed", None)
     assert "NaN" in result.error
 
 
@@ -138,14 +148,14 @@ def test_divergence_is_a_failure_and_no_score(trainer):
 def test_out_of_memory_halves_the_batch_and_then_fails(trainer, monkeypatch, fits, status, steps):
     import tensorflow as tf
 
-    real = Learner.step
+    real = CompiledModel.step
 
     def step(self, state, inputs, targets, rate):
         if len(inputs) > fits:
             raise tf.errors.ResourceExhaustedError(None, None, "OOM when allocating tensor")
         return real(self, state, inputs, targets, rate)
 
-    monkeypatch.setattr(Learner, "step", step)
+    monkeypatch.setattr(CompiledModel, "step", step)
     result = trainer.train(job(steps=2))
     assert (result.status, result.steps, result.images_seen) == (status, steps, steps * 8)
 
@@ -155,12 +165,13 @@ def test_balancing_keeps_the_big_class_from_winning_by_size():
     labels = (np.arange(600) % 20 == 0).astype(int)
     noise = rng.normal(120 + 8 * labels[:, None, None, None], 40, (600, 8, 8, 1))
     split = Split(noise.clip(0, 255).astype(np.uint8), labels, [""] * 600)
-    linear = {"steps": 150, "network": task("dense", classes=2).grown(())}
     plain, balanced = (
-        trainer_on(split, split).train(job(**linear, recipe=Recipe(64, 0.1, balance=balance)))
-        for balance in (False, True)
+        trainer_on(split, split)
+        .train(job(steps=150, network=each.grown(()), recipe=Recipe(64, 0.1)))
+        .predictions.figures["balanced_accuracy"]
+        for each in (task("dense", classes=2, metric=m) for m in ("accuracy", "balanced_accuracy"))
     )
-    assert balanced.balanced_accuracy > plain.balanced_accuracy + 0.05
+    assert balanced > plain + 0.05
 
 
 def test_mixed_precision_trains_and_exports_float32(trainer):
@@ -171,8 +182,44 @@ def test_mixed_precision_trains_and_exports_float32(trainer):
         model = classifier(TASK.named(text), result.weights)
     finally:
         keras.config.set_dtype_policy("float32")
-    assert result.accuracy > 0.4
+    assert result.predictions.score > 0.4
     assert {layer.compute_dtype for layer in model.layers} == {"float32"}
+
+
+def test_mixed_precision_keeps_a_faint_signal_on_a_large_offset():
+    labels = np.arange(200) % 2
+    values = np.random.default_rng(0).normal(
+        1013 + labels[:, None, None, None], 0.1, (200, 8, 1, 1)
+    )
+    split, inputs = (
+        Split(np.float32(values), labels, []),
+        InputSpec((8,), "float32", mean=(1013.5,), deviation=(0.5,)),
+    )
+    network = replace(task("dense", (8, 1), classes=2), inputs=inputs).grown(())
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        result = trainer_on(split, split).train(job(network=network))
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert result.predictions.score == 1
+
+
+def test_weights_that_a_stored_run_numbered_train_on_as_named_ones_do(trainer):
+    first = trainer.train(job(amount=Amount(4, stop=0.5)))
+    weights, numbered = unpack(first.weights), {}
+    for section, names in groupby(
+        assemble(TASK.named(PARENT).sections(), (8, 8, 1)).variables, section_of
+    ):
+        for number, name in enumerate(names):
+            for prefix in ("", "optimiser/"):
+                if prefix + name in weights:
+                    numbered[f"{prefix}{section}/{number}"] = weights.pop(prefix + name)
+    assert list(weights) == ["optimiser/step"]
+    later = (
+        job(amount=Amount(2, start=0.5), weights=e)
+        for e in (first.weights, pack(numbered | weights))
+    )
+    np.testing.assert_equal(*(unpack(trainer.train(each).weights) for each in later))
 
 
 def test_a_child_trains_on_jax(digits):
@@ -181,7 +228,7 @@ from tests.evaluator.test_trainer import *
 from nas_a3c.datasets import Dataset
 data = Dataset.open({str(digits.folder)!r})
 result = trainer_on(data.train, data.validation).train(job(PARENT + " > dropout(rate=0.1)", 100))
-print(keras.backend.backend(), result.accuracy)
+print(keras.backend.backend(), result.predictions.score)
 """
     environment = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": os.pathsep.join(sys.path)}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)

@@ -14,7 +14,7 @@ import pytest
 
 from nas_a3c import InputError, NasError
 from nas_a3c.errors import SearchOver
-from nas_a3c.evaluator.devices import Placement
+from nas_a3c.evaluator.hardware import Placement
 from nas_a3c.executors import JobError, TrainerFault, TrainerSetup, process
 from nas_a3c.executors import cluster as dask_side
 from nas_a3c.executors.local import LocalExecutor

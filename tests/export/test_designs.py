@@ -9,7 +9,7 @@ from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import export_model
 from nas_a3c.inputs import InputSpec
 from nas_a3c.models.builder import classifier
-from nas_a3c.space.size import int8_bytes
+from nas_a3c.space.footprint import int8_bytes
 from tests.export.models import finish
 from tests.models.test_builder import counted_flops
 from tests.networks import task

@@ -1,9 +1,9 @@
 import pytest
 
 from nas_a3c import InputError, datasets
+from nas_a3c.display import Display
 from nas_a3c.run import data
-from nas_a3c.run.budget import require_time_after_decoding
-from nas_a3c.run.display import Display
+from nas_a3c.run.data import require_time_after_decoding
 from nas_a3c.settings import make_settings
 
 

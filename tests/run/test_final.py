@@ -3,10 +3,13 @@ from dataclasses import replace
 
 import pytest
 
+from nas_a3c.evaluator.device import RESTART_SECONDS, Device
 from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.executors import TrainerFault
-from nas_a3c.run.final import account
-from tests.run.simulated import PLAN, Simulated, widths
+from nas_a3c.run import final
+from nas_a3c.run.memo import predictions_key
+from tests.predictions import scoring
+from tests.simulated import PLAN, TASK, VALIDATION, Simulated, widths
 
 
 @pytest.fixture
@@ -35,14 +38,12 @@ def interrupted(run):
 def test_a_whole_final_training_is_delivered_with_nothing_to_add(run):
     winner = run.winner()
     outcome = run.train(winner)
-    best = run.final.best(outcome, published=None)
-    assert (best, best.images_seen) == (outcome.last, winner.images_seen + 1200)
-    assert account(outcome, best, kept=False) == []
+    assert (outcome.model.images_seen, outcome.warnings) == (winner.images_seen + 1200, [])
 
 
 def test_an_interrupted_final_training_goes_on_from_its_checkpoint(run, tmp_path):
     winner, resumed = interrupted(run), Simulated(tmp_path)
-    assert resumed.train(winner).last.images_seen == winner.images_seen + 1200
+    assert resumed.train(winner).model.images_seen == winner.images_seen + 1200
     assert resumed.executor.jobs[0].spec.amount.start == 0.5
 
 
@@ -51,8 +52,8 @@ def test_lost_weights_are_owned_up_to_and_not_counted_as_training(run, tmp_path)
     shutil.rmtree(tmp_path / "weights")
     resumed = Simulated(tmp_path)
     outcome = resumed.train(winner)
-    assert outcome.last.images_seen == 10 + 10 + 1200
-    checkpoint, weights = account(outcome, outcome.last, kept=False)
+    assert outcome.model.images_seen == 10 + 10 + 1200
+    checkpoint, weights = outcome.warnings
     assert ("checkpoint was lost" in checkpoint, "weights were lost" in weights) == (True, True)
 
 
@@ -63,43 +64,57 @@ def test_lost_weights_are_owned_up_to_and_not_counted_as_training(run, tmp_path)
         (TrainerFault("Killed."), "stopped at 50%: Killed. Resume the run to finish it."),
     ],
 )
-def test_a_part_that_fails_is_reported_and_the_last_checkpoint_delivered(run, trouble, told):
+def test_a_stretch_that_fails_is_reported_and_the_last_checkpoint_delivered(run, trouble, told):
     winner, run.executor.before = run.winner(), from_half_way(trouble)
     outcome = run.train(winner)
-    best = run.final.best(outcome, published=None)
-    assert best.images_seen == winner.images_seen + 600
-    (note,) = account(outcome, best, kept=False)
-    assert note.endswith(told)
+    assert outcome.model.images_seen == winner.images_seen + 600
+    (warning,) = outcome.warnings
+    assert (warning.endswith(told), outcome.is_unfinished) == (True, "Resume" in told)
 
 
-@pytest.mark.parametrize("loss", [0.2, 0.005])
-def test_the_finalist_is_delivered_if_training_made_it_worse(run, loss):
-    winner = run.winner()
-    worse = Trained("done", steps=1, images_seen=1, accuracy=winner.score - loss, weights=b"w")
-    run.executor.before = lambda job: worse if job.spec.amount.steps else None
+def ending_with(run, score):
+    ends = Trained(
+        "done", steps=1, images_seen=1, predictions=scoring(score, VALIDATION), weights=b"w"
+    )
+    run.executor.before = lambda job: ends
+
+
+@pytest.mark.parametrize(("mistakes", "is_kept"), [(1, True), (3, True), (200, False)])
+def test_the_final_training_is_kept_unless_it_is_worse_beyond_noise(run, mistakes, is_kept):
+    ending_with(run, (winner := run.winner()).score - mistakes / VALIDATION)
     outcome = run.train(winner)
-    best = run.final.best(outcome, published=None)
-    assert (best.score, best.images_seen) == (winner.score, winner.images_seen)
-    assert "validated worse than the search's own" in account(outcome, best, kept=False)[0]
-    # A close call is settled on all the validation images, of which the race uses some.
-    assert (run.executor.jobs[-1].spec.amount.steps == 0) == (loss < 0.01)
+    assert (outcome.model.purpose == "final") == is_kept == (outcome.model != winner)
+    assert ["clearly worse" in each for each in outcome.warnings] == [True] * (not is_kept)
+
+
+@pytest.mark.parametrize(("mistakes", "is_kept"), [(1, True), (200, False)])
+def test_the_longer_trained_of_two_rounds_models_is_kept_on_the_same_terms(run, mistakes, is_kept):
+    ending_with(run, (short := run.winner()).score - mistakes / VALIDATION)
+    long = final.train(run.training, short, fallback=False).model
+    for pair in ((short, long), (long, short)):
+        assert final.preferred(run.training, *pair) == (long if is_kept else short)
+
+
+def test_lost_predictions_are_made_again_from_the_weights(run):
+    winner = run.winner()
+    run.training.cache.discard(predictions_key(winner))
+    assert run.memo.predictions(winner).score == winner.score
 
 
 def test_with_no_time_left_the_best_child_is_the_answer(tmp_path):
     run = Simulated(tmp_path, {"seconds": 1e-6}).scored()
     jobs, outcome = len(run.executor.jobs), run.train(run.winner())
-    assert widths([best := run.final.best(outcome, published=None)]) == [1024]
+    assert widths([outcome.model]) == [1024]
     assert len(run.executor.jobs) == jobs
-    assert "time ran out at 0%" in account(outcome, best, kept=False)[0]
+    assert "time ran out at 0%" in outcome.warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("width", "steps", "unseats"),
-    [(None, 1200, False), (1030, 1200, True), (1030, 2, False), (2000, 2, True)],
-)
-def test_a_later_round_goes_to_a_challenger_that_can_catch_up_or_is_clearly_better(
-    run, tmp_path, width, steps, unseats
-):
-    incumbent = run.train(run.winner()).last
-    later = Simulated(tmp_path, {"number": 2}, replace(PLAN, final_steps=steps))
-    assert later.final.unseats(later.scored(width or 64).winner(), incumbent) == unseats
+@pytest.mark.parametrize(("cores", "seconds"), [(2, 40), (2, 400), (16, 16), (16, 35), (1, 400)])
+def test_a_winner_is_sized_for_the_cores_that_it_gets(tmp_path, cores, seconds):
+    plan = replace(PLAN, device=Device.expected(cores, has_gpu=False), final_steps=10**9)
+    budget = (run := Simulated(tmp_path, {"seconds": seconds}, plan)).training.budget
+    budget.give_the_rest()
+    gets = seconds
+    if budget.is_worth_restarting(TASK.named("dense(width=1024)"), reached=0):
+        gets = (seconds - RESTART_SECONDS) * plan.device.speedup
+    assert seconds <= gets == pytest.approx(run.journal.plan.final_seconds, rel=0.1)

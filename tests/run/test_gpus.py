@@ -9,19 +9,21 @@ import pytest
 
 import nas_a3c
 from nas_a3c.datasets import Split
-from nas_a3c.evaluator import devices
+from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.jobs import Calibrate, Calibration, Probe, Trained
-from nas_a3c.evaluator.outcomes import Outcomes
 from nas_a3c.executors import JobError, local
-from nas_a3c.run import clock, planning, publish, session, setup
+from nas_a3c.modes.edit.mode import Editing
+from nas_a3c.run import budget, publish, session, trainers
+from nas_a3c.settings import make_settings
 from nas_a3c.space.cost import Speed
+from tests.predictions import scoring
 from tests.running import query
 
 # Measured on an H200: a network of 579 MFLOP, and the least that any step takes.
 WIDE_FLOPS, WIDE_SECONDS, LEAST_STEP, COMPILING, VALIDATING = 579e6, 1 / 116_000, 3.5e-3, 9.9, 1.4
 H200 = Speed(WIDE_SECONDS / WIDE_FLOPS, 0, False, LEAST_STEP, COMPILING)
 START_UP = 25.0
-GPU = devices.Gpu("0", bfloat16=True)
+GPU = hardware.Gpu("0", bfloat16=True)
 
 
 class Simulated:
@@ -50,20 +52,15 @@ class Simulated:
             ready = max(now, trainer.free) + building
             if isinstance(job, Probe):
                 trainer.free = ready + VALIDATING
-                return [Outcomes(np.ones(job.images, bool), np.ones(job.images))] * (
-                    1 + len(job.changes)
-                )
+                return [scoring(1, job.images)] * (1 + len(job.changes))
             spec, images = job.spec, job.spec.validation_images or 5_000
             step = H200.step(spec.network.cost, spec.recipe.batch)
             seconds = min(step * spec.amount.steps, (spec.amount.seconds or np.inf) - building)
             self.gpu_free[trainer.gpu] = max(ready, self.gpu_free[trainer.gpu]) + seconds
             self.busy[trainer.gpu] += seconds
             trainer.free = self.gpu_free[trainer.gpu] + VALIDATING
-        accuracy = 0.9 if spec.amount.seconds else 0.5
-        outcomes = Outcomes(np.arange(images) < accuracy * images, np.ones(images))
-        return Trained(
-            "done", steps=round(seconds / step), accuracy=accuracy, weights=b"w", outcomes=outcomes
-        )
+        found = scoring(0.9 if spec.amount.seconds else 0.5, images)
+        return Trained("done", steps=round(seconds / step), predictions=found, weights=b"w")
 
     def concentrate(self):
         pass
@@ -86,12 +83,12 @@ def cifar(digits, monkeypatch):
     monkeypatch.setattr(nas_a3c.Run, "report", lambda self: None)
 
 
-def simulate(monkeypatch, folder, gpus):
+def simulate(monkeypatch, folder, gpus, time="2m", **settings):
     machine = Simulated(gpus)
-    monkeypatch.setattr(setup, "start_trainers", lambda *_: machine)
-    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=machine.now))
-    monkeypatch.setattr(session, "Clock", lambda progress, _: clock.Clock(progress, 0.0))
-    nas_a3c.search(time="2m", out=folder, quiet=True)
+    monkeypatch.setattr(trainers, "start", lambda *_: machine)
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=machine.now))
+    monkeypatch.setattr(session, "Clock", lambda progress, _: budget.Clock(progress, 0.0))
+    nas_a3c.search(time=time, out=folder, quiet=True, **settings)
     return machine, query(folder, "SELECT flops FROM leaderboard WHERE purpose = 'final'")
 
 
@@ -102,9 +99,14 @@ def test_two_minutes_keep_an_h200_busy_and_end_with_a_large_network(cifar, monke
     assert flops >= WIDE_FLOPS
 
 
-def test_other_gpus_train_the_runners_up(cifar, monkeypatch, tmp_path):
-    _, finalists = simulate(monkeypatch, tmp_path, gpus=3)
-    assert len(finalists) == 3
+def test_the_winner_keeps_its_childs_size_though_the_search_leaves_more_time_than_planned(
+    cifar, monkeypatch, tmp_path
+):
+    # Compiling takes just over this share of the planned final training, and under it of the real.
+    monkeypatch.setattr("nas_a3c.modes.edit.plan.COMPILING_SHARE", 0.99 * COMPILING / 420)
+    _, ((flops,),) = simulate(monkeypatch, tmp_path, gpus=1, time="10m", strategy="none")
+    assert query(tmp_path, "SELECT plan ->> '$.plan.final_seconds' > 450 FROM run") == [(1,)]
+    assert query(tmp_path, "SELECT flops FROM first_scores") == [(flops,)]
 
 
 class Unusable:
@@ -128,9 +130,9 @@ class Unusable:
 
 @pytest.fixture
 def listed_gpu(monkeypatch):
-    monkeypatch.setattr(devices, "find_gpus", lambda: (GPU,))
-    monkeypatch.setattr(devices, "usable_cores", lambda: 3)
-    monkeypatch.setattr(devices, "usable_memory", lambda: 2**40)
+    monkeypatch.setattr(hardware, "find_gpus", lambda: (GPU,))
+    monkeypatch.setattr(hardware, "usable_cores", lambda: 3)
+    monkeypatch.setattr(hardware, "usable_memory", lambda: 2**40)
     monkeypatch.setattr(local, "TrainerProcess", Unusable)
 
 
@@ -143,23 +145,15 @@ def test_a_gpu_of_no_use_leaves_a_plan_for_the_cores(
         nas_a3c.search(out=tmp_path / "auto")
     said = capsys.readouterr().err
     assert (told in said, "Training on CPU, 3 at a time." in said) == (True, True)
-    assert query(tmp_path / "auto", "SELECT plan ->> '$.plan.gpus' FROM run") == [(0,)]
+    assert query(tmp_path / "auto", "SELECT plan ->> '$.plan.device.gpus' FROM run") == [(0,)]
     with pytest.raises(nas_a3c.InputError, match="No kernel" if error else "found no GPU"):
         nas_a3c.search(out=tmp_path / "gpu", device="gpu")
 
 
-@pytest.mark.parametrize(("works", "cores"), [(True, 200), (False, 3)])
-def test_photos_are_sized_for_a_gpu_only_if_it_works(
-    listed_gpu, monkeypatch, tmp_path, works, cores
-):
-    asked = []
-    monkeypatch.setattr(session, "gpu_works", lambda gpu: works)
-    monkeypatch.setattr(planning, "default_side", lambda _, cores, __: asked.append(cores) or 8)
-    with pytest.raises(KeyboardInterrupt):
-        nas_a3c.search(
-            (np.uint8(np.arange(40 * 64).reshape(40, 8, 8) % 251), np.arange(40) % 2), out=tmp_path
-        )
-    assert asked == [cores]
+@pytest.mark.parametrize(("works", "side"), [(True, 208), (False, 88)])
+def test_photos_are_sized_for_a_gpu_only_if_it_works(listed_gpu, monkeypatch, works, side):
+    monkeypatch.setattr(trainers, "gpu_works", lambda gpu: works)
+    assert Editing.photo_side(make_settings({"time": "15m"}), 6_000) == side
 
 
 def test_the_callers_process_builds_on_its_cpu_and_takes_gpu_memory_only_on_demand(

@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from nas_a3c import InputError
-from nas_a3c.run.preflight import check_folder, would_gain_from_pretraining
+from nas_a3c.run.preflight import would_gain_from_pretraining
 from nas_a3c.settings import make_settings
+from nas_a3c.store import RunFolder
 
 
 def test_a_pretrained_start_is_suggested_for_a_few_photos_only(digits):
@@ -17,6 +18,6 @@ def test_a_pretrained_start_is_suggested_for_a_few_photos_only(digits):
 def test_a_users_own_files_are_not_overwritten(tmp_path):
     (tmp_path / "best.keras").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
-        check_folder(tmp_path)
+        RunFolder(tmp_path).require_free()
     with pytest.raises(InputError, match="is a file"):
-        check_folder(tmp_path / "best.keras" / "run")
+        RunFolder(tmp_path / "best.keras" / "run").require_free()

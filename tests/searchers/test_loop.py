@@ -7,8 +7,8 @@ from fakes import FakeScorer, LayerTask
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
 from nas_a3c.searchers import make_searcher
+from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.searchers.scorer import Score
 
 TASK = LayerTask(seed=0)
 PATIENCE = 60

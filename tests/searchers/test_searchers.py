@@ -12,10 +12,10 @@ from nas_a3c import searchers
 from nas_a3c.controller.settings import ControllerSettings, StrategyName
 from nas_a3c.errors import InputError
 from nas_a3c.searchers import make_searcher
+from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.searchers.scorer import Score
-from nas_a3c.space.grid import GridSpace
-from nas_a3c.space.layers import NOTHING
+from nas_a3c.space.choices import NOTHING
+from nas_a3c.space.decisions import GridSpace
 from tests.searchers.playing import play
 
 TASK = LayerTask(seed=0, depth=4)
@@ -126,7 +126,7 @@ import sys
 from nas_a3c.controller.settings import ControllerSettings
 assert not {"keras", "optuna", "gymnasium", "scipy"} & set(sys.modules)
 from nas_a3c.searchers import make_searcher
-from nas_a3c.space.grid import GridSpace
+from nas_a3c.space.decisions import GridSpace
 for name in ("random", "evolution", "tpe"):
     make_searcher(ControllerSettings(strategy=name), GridSpace([[1, 2]]), 0)
 assert not {"keras", "tensorflow"} & set(sys.modules)

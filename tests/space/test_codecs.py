@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from fakes import LAYERS, POOL, FakeSpace
 from nas_a3c.space.catalogue import Catalogue
+from nas_a3c.space.choices import NOTHING, Choice
 from nas_a3c.space.codecs import ContinuousCodec, DiscreteCodec
-from nas_a3c.space.grid import GridSpace
-from nas_a3c.space.layers import NOTHING, Layer
+from nas_a3c.space.decisions import GridSpace
 
 CATALOGUE = Catalogue(FakeSpace(3))
 CONTINUOUS, DISCRETE = ContinuousCodec(CATALOGUE), DiscreteCodec(CATALOGUE)
@@ -53,6 +53,6 @@ def test_paths_share_a_key_exactly_if_they_build_the_same_network(one, other):
     assert CATALOGUE.key(one) == CATALOGUE.key_of(tuple(first))
 
 
-@pytest.mark.parametrize("architecture", [(Layer("other"),), (POOL,) * 4])
+@pytest.mark.parametrize("architecture", [(Choice("other"),), (POOL,) * 4])
 def test_an_architecture_from_outside_the_space_has_no_key(architecture):
     assert CATALOGUE.key_of(architecture) is None

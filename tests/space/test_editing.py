@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nas_a3c.space.choices import NOTHING, parse_architecture
 from nas_a3c.space.constraints import BUDGET, Constraint, whole_cost_cap
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.design import Design
-from nas_a3c.space.editing import MOST_EDITS, EditingSpace
-from nas_a3c.space.edits import EDITS, edited
-from nas_a3c.space.layers import NOTHING, parse_architecture
+from nas_a3c.space.editing import EDITS, MOST_EDITS, EditingSpace, edited
 from nas_a3c.space.openings import openings
 from nas_a3c.space.sizing import sized
 from tests.networks import task
@@ -20,7 +19,9 @@ GRIDS = [(32, 32, 3), (8, 8, 1), (9, 200, 1), (20, 20, 13), (128, 1, 6), (5, 1, 
 def start(grid, name=None, constraints=(CAP,), tight=False):
     designs = openings(grid, tight=tight)
     return sized(
-        replace(task(shape=grid), growing=False), designs[name or next(iter(designs))], constraints
+        replace(task(shape=grid), short_names=False),
+        designs[name or next(iter(designs))],
+        constraints,
     )
 
 
@@ -68,12 +69,14 @@ def test_the_openings_of_a_picture_cost_about_the_same():
 )
 def test_under_a_tight_limit_both_resolutions_race(fine, tight, strides):
     designs = openings((64, 64, 3), fine, tight).values()
-    assert [each.stem["stride"] for each in designs if each.view.kind == "picture"][:2] == strides
+    assert [each.branch.stem["stride"] for each in designs if each.branch.view.kind == "picture"][
+        :2
+    ] == strides
 
 
 def test_a_sequence_gets_one_dimensional_layers():
     network = start((128, 1, 6))
-    assert {layer["kernel"] for layer in network.design.layers} == {"3x1"}
+    assert {layer["kernel"] for layer in network.design.branch.layers} == {"3x1"}
     assert {cost.shape[1] for cost in network.costs[:-1]} == {1}
 
 
@@ -81,8 +84,11 @@ def test_a_tight_limit_costs_width_and_then_layers():
     def fitted(params):
         return start((32, 32, 3), constraints=[Constraint("", params, lambda n: n.cost.params)])
 
-    assert (len(fitted(20_000).design.layers), fitted(20_000).cost.params > 14_000) == (4, True)
-    assert len(fitted(900).design.layers) < 4
+    assert (len(fitted(20_000).design.branch.layers), fitted(20_000).cost.params > 14_000) == (
+        4,
+        True,
+    )
+    assert len(fitted(900).design.branch.layers) < 4
     assert fitted(100) is None
 
 
@@ -98,7 +104,7 @@ def test_late_layers_grow_on_where_ram_stops_the_early_ones():
 def test_layers_are_numbered_as_they_were_before_the_episode():
     design = Design.parse("planes | scale | conv(width=8) > res > pool | pooled | augment")
     result = edited(design, parse_architecture("remove(layer=1) > add_res(layer=3)"), (8, 8, 2))
-    assert [layer.kind for layer in result.layers] == ["res", "pool", "res"]
+    assert [layer.kind for layer in result.branch.layers] == ["res", "pool", "res"]
 
 
 def test_an_episode_makes_few_edits_and_may_always_keep():

@@ -9,7 +9,7 @@ from nas_a3c import InputError
 from nas_a3c.space.given import GivenDesign
 from tests.networks import task
 
-TASK = replace(task(), growing=False)
+TASK = replace(task(), short_names=False)
 WHOLE = "picture(size=8x8) | whiten(stride=1) | conv(width=8) > res | pooled | augment(flip=true)"
 
 

@@ -3,10 +3,10 @@ import pytest
 
 from nas_a3c import InputError
 from nas_a3c.space.backbones import cuts_of
+from nas_a3c.space.choices import NOTHING, Choice, architecture_of
 from nas_a3c.space.constraints import Constraint, cost_cap
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.growing import GrowingSpace
-from nas_a3c.space.layers import NOTHING, Layer, architecture_of
 from tests.networks import task
 
 BACKBONE_CUTS = cuts_of("resnet18")
@@ -34,7 +34,7 @@ def params_limit(maximum):
 
 
 def test_a_map_of_one_pixel_is_not_pooled_again():
-    space, pool = GrowingSpace(photos((8, 8, 1), priors=False), depth=4), Layer("pool")
+    space, pool = GrowingSpace(photos((8, 8, 1), priors=False), depth=4), Choice("pool")
     assert pool in offered(space, (pool,))
     assert pool not in offered(space, (pool, pool))
     assert NOTHING in offered(space, (pool, pool))
@@ -82,12 +82,12 @@ def test_with_a_backbone_the_first_decision_is_where_to_cut_it():
 
 
 def test_pooling_is_offered_only_where_nothing_else_does_its_job():
-    space, pool = GrowingSpace(photos(), depth=3), Layer("pool")
-    residual = Layer.of("res", convs=1, kernel=3)
+    space, pool = GrowingSpace(photos(), depth=3), Choice("pool")
+    residual = Choice.of("res", convs=1, kernel=3)
     assert pool in offered(space, (residual,))
     assert pool not in offered(space, (NOTHING, residual))
     for pools in (False, True):
-        assert pool not in offered(space, (Layer.of("conv", kernel=3, pool=pools, width=64),))
+        assert pool not in offered(space, (Choice.of("conv", kernel=3, pool=pools, width=64),))
 
 
 def test_a_withheld_kind_is_never_offered():
@@ -100,7 +100,7 @@ def test_a_withheld_kind_is_never_offered():
 def test_a_limit_that_only_a_narrow_layer_meets_is_met():
     # With no layer, the head alone has 3,072 x 100 weights.
     space = GrowingSpace(photos(space="dense", classes=100), 3, params_limit(250_000))
-    assert offered(space, ()) == [Layer.of("dense", width=64)]
+    assert offered(space, ()) == [Choice.of("dense", width=64)]
     assert all(space.task.grown(sample(space, seed)).cost.params <= 250_000 for seed in range(20))
     with pytest.raises(InputError, match=r"with dense\(width=64\), is 203300"):
         GrowingSpace(space.task, 3, params_limit(200_000))
@@ -116,5 +116,5 @@ def test_a_constraint_need_not_be_a_sum_over_layers():
 
 def test_what_the_cost_cap_forbids_is_not_on_offer():
     space = GrowingSpace(photos(), 5, [cost_cap(3e-4, Speed())])
-    narrow, wide = (Layer.of("conv", kernel=3, pool=False, width=width) for width in (16, 512))
+    narrow, wide = (Choice.of("conv", kernel=3, pool=False, width=width) for width in (16, 512))
     assert (space.offers(()), space.offers((narrow,)), space.offers((wide,))) == (True, True, False)

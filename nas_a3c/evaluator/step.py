@@ -1,0 +1,166 @@
+"""A network's compiled training step, and the state that the step carries along."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from nas_a3c.evaluator import backend, optimiser, winograd
+from nas_a3c.evaluator.augmentation import ANY, Draws
+from nas_a3c.evaluator.backend import Tensor
+from nas_a3c.frameworks import keras
+from nas_a3c.models.builder import OPTIMISER, Weights, assemble, section_of
+from nas_a3c.space.cost import Shape
+from nas_a3c.space.network import Section
+from nas_a3c.targets import Target
+
+ops = keras.ops
+
+FINE_TUNING = 0.04
+"""A pretrained backbone's learning rate, as a share of the other layers'."""
+TRANSFORMER_TUNING = 0.005
+"""The same for its dense layers, which forget far sooner than convolutions do."""
+
+
+@dataclass
+class State:
+    trainable: list[Tensor]
+    fixed: list[Tensor]
+    """Frozen weights, batch-norm statistics and dropout's seeds."""
+    moments: list[Tensor]
+    step: int
+
+
+class CompiledModel:
+    """Holds no state of a training, so that one tracing serves every part of a long one."""
+
+    def __init__(
+        self,
+        sections: tuple[Section, ...],
+        input_shape: Shape,
+        target: Target,
+        seed: int,
+        fixed: int = 1,
+    ) -> None:
+        keras.utils.set_random_seed(seed)
+        built = assemble(sections, input_shape)
+        self.fresh = built.weights()
+        self._model = winograd.sped_up(built.model)
+        self._target, self._stages = target, {each.name: each.stage for each in sections}
+        for name, variable in built.variables.items():
+            if 0 < self._stages[section_of(name)] <= fixed:
+                variable.trainable = False
+        names = {id(variable): name for name, variable in built.variables.items()}
+        self._trainable = [names[id(v)] for v in self._model.trainable_variables]
+        self._fixed = [names.get(id(v)) for v in self._model.non_trainable_variables]
+        self._step = backend.compiled(self._update)
+        self._steps = backend.compiled(self._updates)
+        self._forward = backend.compiled(self._infer)
+
+    def start(self, weights: Weights, earlier: Weights | None = None) -> State:
+        """`earlier` holds the optimiser of the training to go on with, if any."""
+        earlier = earlier or {}
+        moments = []
+        for name in self._trainable:
+            weight = weights[name]
+            shape = weight.shape if optimiser.is_convolution(weight) else (2, *weight.shape)
+            moments.append(earlier.get(f"{OPTIMISER}/{name}", np.zeros(shape, np.float32)))
+        fixed = [
+            weights[name] if name else ops.convert_to_numpy(variable)
+            for name, variable in zip(self._fixed, self._model.non_trainable_variables, strict=True)
+        ]
+        groups = [weights[name] for name in self._trainable], fixed, moments
+        trainable, fixed, moments = (list(map(ops.convert_to_tensor, group)) for group in groups)
+        return State(trainable, fixed, moments, int(earlier.get(f"{OPTIMISER}/step", 0)))
+
+    def step(self, state: State, inputs: Any, targets: np.ndarray, rate: float) -> Tensor:
+        """Update `state` on one batch. A GPU works on until the returned loss is read."""
+        state.step += 1
+        settings = np.array([rate, state.step], np.float32)
+        loss, state.trainable, state.fixed, state.moments = self._step(
+            state.trainable, state.fixed, state.moments, inputs, targets, settings
+        )
+        return loss
+
+    def steps(
+        self, state: State, data: Tensor, batches: list[np.ndarray], rates: np.ndarray, count: int
+    ) -> Tensor:
+        """So many steps in one call, on data that is on the device. Returns their mean loss.
+
+        `batches` holds their targets, their indices and each field of their `Draws`, stacked.
+        """
+        numbers = state.step + 1 + np.arange(len(rates))
+        settings = np.stack([rates, numbers], axis=1).astype(np.float32)
+        carried = state.trainable, state.fixed, state.moments
+        loss, (state.trainable, state.fixed, state.moments) = self._steps(
+            carried, data, batches, settings, np.array(count, np.int32)
+        )
+        state.step += count
+        return loss
+
+    def logits(self, state: State, inputs: Any) -> np.ndarray:
+        return ops.convert_to_numpy(self._forward(state.trainable, state.fixed, inputs))
+
+    def weights(self, state: State) -> Weights:
+        named = zip(self._trainable + self._fixed, state.trainable + state.fixed, strict=True)
+        return {name: ops.convert_to_numpy(value) for name, value in named if name}
+
+    def optimiser_state(self, state: State) -> Weights:
+        named = zip(self._trainable, state.moments, strict=True)
+        moments = {f"{OPTIMISER}/{name}": ops.convert_to_numpy(value) for name, value in named}
+        return moments | {f"{OPTIMISER}/step": np.array(state.step)}
+
+    def _infer(self, trainable: list[Tensor], fixed: list[Tensor], inputs: Tensor) -> Tensor:
+        outputs, _ = self._model.stateless_call(
+            trainable, fixed, ops.cast(inputs, "float32"), training=False
+        )
+        return ops.cast(outputs, "float32")
+
+    def _updates(
+        self, carried: Any, data: Tensor, batches: list[Tensor], settings: Tensor, count: Tensor
+    ) -> tuple[Tensor, Any]:
+        def one(number: Tensor, so_far: tuple[Tensor, Any]) -> tuple[Tensor, Any]:
+            targets, chosen, *draws = (each[number] for each in batches)
+            taken = ops.cast(ops.take(data, chosen, axis=0), "float32")
+            inputs = ANY.apply(taken, Draws(*draws), ops) if len(data.shape) == 4 else taken
+            total, (trainable, fixed, moments) = so_far
+            loss, *after = self._update(
+                trainable, fixed, moments, inputs, targets, settings[number]
+            )
+            return total + loss, tuple(map(list, after))
+
+        total, carried = ops.fori_loop(0, count, one, (ops.zeros(()), carried))
+        return total / ops.cast(count, "float32"), carried
+
+    def _update(
+        self,
+        trainable: list[Tensor],
+        fixed: list[Tensor],
+        moments: list[Tensor],
+        inputs: Tensor,
+        targets: Tensor,
+        settings: Tensor,
+    ) -> tuple[Tensor, list[Tensor], list[Tensor], list[Tensor]]:
+        def objective(weights: list[Tensor]) -> tuple[Tensor, Any]:
+            logits, updated = self._model.stateless_call(
+                weights, fixed, ops.cast(inputs, "float32"), training=True
+            )
+            loss = self._target.training_loss(targets, ops.cast(logits, "float32"), ops)
+            return loss, (loss, updated)
+
+        gradients, (loss, fixed) = backend.gradients(objective, trainable)
+        updates = []
+        for name, *arrays in zip(self._trainable, trainable, gradients, moments, strict=True):
+            weight, gradient, moment = arrays
+            share = TRANSFORMER_TUNING if len(weight.shape) in (2, 3) else FINE_TUNING
+            rate = settings[0] * (share if self._stages[section_of(name)] else 1.0)
+            if optimiser.is_convolution(weight):
+                updates.append(optimiser.muon(weight, gradient, moment, rate))
+            else:
+                updates.append(optimiser.adamw(weight, gradient, moment, rate, settings[1]))
+        return loss, [weight for weight, _ in updates], fixed, [moment for _, moment in updates]
+
+
+compiled_model = lru_cache(maxsize=1)(CompiledModel)
+"""The last one again if it is the same, which saves tracing it."""

@@ -1,0 +1,113 @@
+"""The search by edits, from top to bottom."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from nas_a3c.errors import NasError, SearchOver
+from nas_a3c.executors.calls import all_at_once
+from nas_a3c.export.limits import holds_when_measured
+from nas_a3c.modes import afresh, episodes, warm_start
+from nas_a3c.modes.children import Children
+from nas_a3c.modes.edit.incumbent import EditScorer, Incumbent
+from nas_a3c.modes.edit.plan import EditNotes, final_cap, make_plan
+from nas_a3c.records import Evaluation, Origin, ranked
+from nas_a3c.run.mode import Mode
+from nas_a3c.run.planning import Brief
+from nas_a3c.run.session import Session
+from nas_a3c.run.training import Training
+from nas_a3c.settings import Settings
+from nas_a3c.space.constraints import Constraint, excess, whole_cost_cap
+from nas_a3c.space.editing import EditingSpace
+from nas_a3c.space.given import GivenDesign
+from nas_a3c.space.network import Network
+from nas_a3c.space.openings import openings
+from nas_a3c.space.sizing import require_room, sized
+
+MOST_PARAMS_PER_IMAGE, FEWEST_IMAGES = 400, 500
+
+SHRINK = 0.7
+"""By how much a network's cost falls each time that it misses a measured limit."""
+
+
+class Editing(Mode):
+    plan = staticmethod(make_plan)
+
+    @staticmethod
+    def suits(settings: Settings, given: GivenDesign | None, backbones: Collection[str]) -> bool:
+        return settings.episode == "edit"
+
+    @staticmethod
+    def check(brief: Brief) -> None:
+        designs = openings(brief.state.inputs.grid, tight=brief.settings.is_tight)
+        require_room(brief.task, designs.values(), brief.limits)
+
+    def __init__(self, session: Session, training: Training) -> None:
+        super().__init__(session, training)
+        self._notes = self._journal.state.read(EditNotes)
+        # Every child is sized to one cost, so that equal steps are a fair comparison.
+        self._of_children = self._constraints(self._notes.child_cap)
+        warm_start.adopt_scores(session, training, lambda e: excess(self._of_children, e) <= 0)
+        self._children = Children(training, session.settings.memo)
+        self.incumbent = Incumbent(training)
+
+    def search(self) -> None:
+        self.try_openings()
+        start = None
+        # The scorer ends the episodes when the incumbent changes, and they begin again from it.
+        while self._session.settings.strategy != "none":
+            if (latest := self.incumbent.evaluation) is None or latest == start:
+                return
+            start = latest
+            space = EditingSpace(self._task.named(start.architecture), self._of_children)
+            scorer = EditScorer(space, self._children, self.incumbent)
+            episodes.play(self._session, self._training.executor, space, scorer)
+
+    def choose_winner(self) -> Evaluation:
+        assert self.incumbent.evaluation is not None
+        return afresh.settle(
+            self._session, self._training, self.incumbent.evaluation, self._widened
+        )
+
+    def try_openings(self, most: int | None = None) -> None:
+        """The default takes the title, and the others challenge it, the best first."""
+        task, executor, settings = self._task, self._training.executor, self._session.settings
+        designs = openings(task.inputs.grid, self._notes.fine, settings.is_tight)
+        require_room(task, designs.values(), self._of_children)
+        fitting = [
+            (network, Origin(None, f"opening: {name}"))
+            for name, design in designs.items()
+            if (network := sized(task, design, self._of_children))
+        ]
+        fitting = [each for each in fitting if each[0].design.architecture] or fitting
+        self._journal.update(default=self._journal.state.default or fitting[0][0].name)
+        count = 1 if settings.strategy == "none" else self._journal.round.trials
+
+        def score(opening: tuple[Network, Origin]) -> Evaluation | None:
+            with suppress(SearchOver):
+                return self._children.evaluate(*opening, needs_memo=True)[0]
+            return None
+
+        trainers = self._session.clock.count_trainers(executor.capacity())
+        default, *others = all_at_once(executor, score, fitting[:count][:most], max(1, trainers))
+        for each in (*ranked([default]), *ranked(others)):
+            self.incumbent.challenge(each, counts=False)
+        if self.incumbent.evaluation is None and most is None:
+            raise NasError(f"No opening could be trained. {default.error if default else ''}")
+
+    def _widened(self, incumbent: Network) -> Network:
+        """As wide as the time left allows, and narrower until the limits hold when measured."""
+        session, plan, cap = self._session, self._journal.plan, self._notes.child_cap
+        if not self._notes.keeps_size:
+            cap = max(cap, final_cap(plan, len(session.dataset.train)))
+        while network := sized(self._task, incumbent.design, self._constraints(cap)):
+            if holds_when_measured(session.settings, session.card, network):
+                return network
+            cap = SHRINK * plan.device.speed.seconds(network.cost)
+        raise NasError("No size of the best design keeps within the limits when it is measured.")
+
+    def _constraints(self, cap: float) -> list[Constraint]:
+        """The user's limits, a size that so few images cannot make use of, and the cost."""
+        brief = self._session.brief
+        most = MOST_PARAMS_PER_IMAGE * max(FEWEST_IMAGES, brief.images)
+        of_use = Constraint("the data", most, lambda n: n.cost.params - n.costs[-1].params)
+        return [*brief.limits, of_use, whole_cost_cap(cap, brief.device.speed)]

@@ -1,0 +1,44 @@
+"""Playing a run's episodes in any space, and storing each with what it taught the searcher."""
+
+from collections.abc import Iterable
+
+from nas_a3c.executors import Executor
+from nas_a3c.modes import warm_start
+from nas_a3c.records import Episode
+from nas_a3c.run.session import Session
+from nas_a3c.searchers import make_searcher
+from nas_a3c.searchers.environment import Scorer
+from nas_a3c.searchers.loop import run_episodes
+from nas_a3c.space.choices import Architecture
+from nas_a3c.space.decisions import Space
+
+Known = Iterable[tuple[Architecture, float]]
+
+
+def play(
+    session: Session, executor: Executor, space: Space, scorer: Scorer, known: Known = ()
+) -> None:
+    """The searcher has learned all that the run's earlier ones did."""
+    settings, store = session.settings, session.store
+    searcher = make_searcher(settings, space, settings.seed)
+    if state := store.controller_state():
+        searcher.restore(state)
+    elif settings.warm_start:
+        fits = warm_start.adopt_controller(searcher, settings.warm_start)
+        outcome = "taken over" if fits else "left out, as it does not fit this search"
+        session.display.say(f"From {settings.warm_start}: its controller is {outcome}.")
+    for architecture, score in known:
+        searcher.observe(architecture, score)
+
+    def record(episode: Episode) -> None:
+        store.add_episode(episode, searcher.state())
+        if session.on_episode:
+            session.on_episode(episode)
+
+    run_episodes(
+        searcher,
+        scorer,
+        workers=lambda: session.clock.count_trainers(executor.capacity()),
+        on_episode=record,
+        on_stop=executor.close,
+    )

@@ -1,0 +1,1 @@
+"""The search among pretrained backbones, whose heads are solved on their features."""

@@ -1,0 +1,98 @@
+"""Solving `taps` heads on a backbone's features, and recording each as an evaluation."""
+
+import logging
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from nas_a3c.datasets.listing import TRAIN
+from nas_a3c.evaluator import ridge
+from nas_a3c.evaluator.hardware import usable_cores
+from nas_a3c.evaluator.jobs import Trained
+from nas_a3c.evaluator.ridge import Solution
+from nas_a3c.evaluator.spec import Amount, Recipe
+from nas_a3c.files import pack, unpack
+from nas_a3c.modes.transfer.features import Features
+from nas_a3c.records import Evaluation, Origin, Purpose, Timing
+from nas_a3c.run.memo import Request
+from nas_a3c.run.training import Training
+from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.space.choices import Choice
+from nas_a3c.space.network import Network
+from nas_a3c.space.taps import TAPS
+from nas_a3c.targets import Predictions
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Head:
+    """A network with its head solved on the first so many images."""
+
+    network: Network
+    features: Features
+    solution: Solution
+    seconds: float
+
+    @property
+    def images(self) -> int:
+        return len(self.solution.logits)
+
+    def weights(self) -> bytes:
+        """The whole network's."""
+        from nas_a3c.models.builder import backbone_weights, head_weights
+
+        backbone = unpack(backbone_weights(self.features.pretrained, self.network))
+        return pack(backbone | head_weights(self.network, self.solution.weights))
+
+    def predictions(self) -> Predictions:
+        """Cross-validated, for a head that has seen validation images too."""
+        target, examples = self.network.task.target, self.features.examples(self.images)
+        splits, places = self.features.places[: self.images].T
+        outputs, rows = (
+            target.outputs(self.solution.logits),
+            np.where(splits == TRAIN, ~places, places),
+        )
+        return Predictions(target, outputs, examples.labels, examples.groups, rows)
+
+
+def variants(network: Network, images: int) -> list[Network]:
+    """At each cut up to its own, with and without centres: all need only its own features."""
+    stem, centres = network.design.branch.stem, min(images, ridge.MOST_CENTRES)
+    cuts = [cut for cut in BACKBONES[stem.kind].cuts if cut <= int(stem["stages"])]
+    return [
+        network.task.network(network.design.but(stem=stem.but(stages=cut), head=head))
+        for cut in cuts[-3:]
+        for head in (Choice(TAPS), Choice.of(TAPS, centres=centres))
+    ]
+
+
+def solve(network: Network, features: Features, images: int, with_validation: bool = True) -> Head:
+    started, examples = time.perf_counter(), features.examples(images)
+    examples = replace(examples, features=examples.features[:, : network.costs[0].shape[0]])
+    if not with_validation:
+        examples = examples.where(features.places[: len(examples.labels), 0] == TRAIN)
+    centres = int(network.design.head.get("centres"))
+    with threadpool_limits(usable_cores()):
+        solution = ridge.solve(examples, network.task.target, centres)
+    log.info("%s: loss %.4f on %d images", network.name, solution.loss, len(examples.labels))
+    return Head(network, features, solution, time.perf_counter() - started)
+
+
+def record(
+    training: Training, head: Head, purpose: Purpose, origin: Origin, delivered: Head | None = None
+) -> Evaluation:
+    """Its scores are cross-validated. Weights are kept only for a head that may be `delivered`."""
+    result = Trained(
+        "done",
+        Timing(training=head.seconds + head.images * head.features.price),
+        images_seen=(delivered or head).images,
+        predictions=head.predictions(),
+        weights=delivered.weights() if delivered else None,
+    )
+    spec = training.specs.custom(head.network, Recipe(), Amount(0))
+    fitted = delivered.images if delivered else 0
+    spec = replace(spec, train_images=fitted, validation_images=head.images)
+    return training.memo.add(Request(spec, purpose, int(purpose != "score"), origin), result)

@@ -1,0 +1,62 @@
+"""Starting a run's trainers, and finding out what they run on."""
+
+from typing import Any
+
+from nas_a3c.datasets import Dataset
+from nas_a3c.display import Display
+from nas_a3c.errors import InputError, NasError
+from nas_a3c.evaluator import hardware
+from nas_a3c.evaluator.device import Device
+from nas_a3c.evaluator.jobs import Calibrate, Calibration
+from nas_a3c.executors import Executor, JobError, TrainerFault, TrainerSetup
+from nas_a3c.executors.calls import all_at_once, run_with_retry
+from nas_a3c.executors.local import LocalExecutor, gpu_works
+from nas_a3c.settings import Settings
+
+
+def expected_device(settings: Settings) -> Device:
+    """Slow where there is a GPU, which is tried first."""
+    gpus = hardware.find_gpus() if settings.device != "cpu" and not settings.scheduler else ()
+    return Device.expected(hardware.usable_cores(), bool(gpus) and gpu_works(gpus[0]))
+
+
+def start(
+    settings: Settings, dataset: Dataset, count: int | None, display: Display, client: Any = None
+) -> Executor:
+    """So many on this machine, or those of a Dask `client`."""
+    setup = TrainerSetup(dataset.folder, settings.cache_size, settings.stall_timeout)
+    if client is not None:
+        from nas_a3c.executors.cluster import DaskExecutor
+
+        return DaskExecutor(setup, client, settings.device, display.say)
+    return LocalExecutor(setup, hardware.place_here(count, settings.device))
+
+
+def wake(
+    executor: Executor, settings: Settings, count: int | None, timed: bool, display: Display
+) -> list[Calibration]:
+    """What each trainer runs on. Under --device auto, all move to the CPU if a GPU fails."""
+
+    def calibrate(number: int) -> Calibration | NasError:
+        try:
+            return run_with_retry(executor, Calibrate(timed, leads=number == 0))
+        except (JobError, TrainerFault) as error:
+            return error
+
+    # All at once, because that is how they will work.
+    answers = all_at_once(executor, calibrate, range(max(1, executor.capacity())))
+    found = [each for each in answers if isinstance(each, Calibration)]
+    error = next((each for each in answers if isinstance(each, NasError)), None)
+    on_gpus = not error and all(each.gpu for each in found)
+    if settings.device == "gpu" and not on_gpus:
+        raise InputError(
+            f"A training step failed on the GPU. {error}" if error else hardware.NO_GPU
+        )
+    if isinstance(executor, LocalExecutor) and executor.uses_gpus and not on_gpus:
+        failed = f"A training step failed on the GPU, so the CPU is used. {error}"
+        display.say(failed if error else hardware.UNUSED_GPU)
+        executor.restart(hardware.place_here(count, "cpu"))
+        return wake(executor, settings, count, timed, display)
+    if error:
+        raise error
+    return found

@@ -1,0 +1,84 @@
+"""One class for each input. Labels and answers are indices, and outputs are probabilities."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nas_a3c.records import Metric
+from nas_a3c.scores import UNEVEN
+from nas_a3c.targets.target import Encoding, Tensor
+
+LABEL_SMOOTHING = 0.1
+
+
+@dataclass(frozen=True)
+class Classes:
+    kind: ClassVar[str] = "classification"
+
+    width: int
+    metric: Metric = "accuracy"
+
+    @classmethod
+    def of(cls, labels: np.ndarray, count: int, metric: Metric | None) -> "Classes":
+        """For a training split. Unless a metric is asked for, uneven classes are balanced."""
+        sizes = np.bincount(labels)
+        is_uneven = sizes.max() >= UNEVEN * sizes.min()
+        return cls(count, metric or ("balanced_accuracy" if is_uneven else "accuracy"))
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        return (labels[:, None] == np.arange(self.width)).astype(np.float32)
+
+    def training_encoding(self, labels: np.ndarray) -> Encoding:
+        """Smoothing is spread evenly over inputs, not scaled by their class's weight.
+
+        Otherwise a rare class's few heavy inputs would outweigh it in the common ones.
+        """
+        sizes = np.maximum(np.bincount(labels, minlength=self.width), 1)
+        weights = len(labels) / (self.width * sizes) if self._is_balanced else 1
+        own = np.float32((1 - LABEL_SMOOTHING) * weights)
+        return lambda batch: own * self.encode(batch) + LABEL_SMOOTHING / self.width
+
+    def training_loss(self, encoded: Tensor, logits: Tensor, ops: Any) -> Tensor:
+        return -ops.sum(encoded * ops.log_softmax(logits)) / encoded.shape[0]
+
+    def output_layer(self, layers: Any) -> Any:
+        return layers.Softmax(name="probabilities")
+
+    def outputs(self, logits: np.ndarray) -> np.ndarray:
+        powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return powers / powers.sum(axis=1, keepdims=True)
+
+    def answers(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(axis=1)
+
+    def weights(self, labels: np.ndarray) -> np.ndarray:
+        weights = 1 / np.bincount(labels)[labels] if self._is_balanced else np.ones(len(labels))
+        return weights / weights.sum()
+
+    def errors(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return (answers != labels).astype(float)
+
+    def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Cross-entropy, in nats."""
+        return -np.log(outputs[np.arange(len(labels)), labels].clip(min=1e-30), dtype=float)
+
+    def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+        """Balanced accuracy is the mean recall of the classes that occur."""
+        sizes, hits = np.bincount(labels), np.bincount(labels, answers == labels)
+        return {
+            "accuracy": float(np.mean(answers == labels)),
+            "balanced_accuracy": float(np.mean(hits[sizes > 0] / sizes[sizes > 0])),
+        }
+
+    def baseline(self, labels: np.ndarray) -> np.ndarray:
+        return np.tile(np.bincount(labels, self.weights(labels), self.width), (len(labels), 1))
+
+    def loses_a_part(self, before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> bool:
+        """Two classes that turn into each other, as 6 and 9 do, cost little of the whole score."""
+        had, has = (np.bincount(labels, each == labels) for each in (before, after))
+        return bool(np.any((had - has > 3 * np.sqrt(had + has)) & (has < had / 4)))
+
+    @property
+    def _is_balanced(self) -> bool:
+        return self.metric == "balanced_accuracy"

@@ -1,0 +1,63 @@
+"""What the trainer, the search and the run need to know of a kind of target."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from nas_a3c.records import Metric
+
+Tensor = Any
+Encoding = Callable[[np.ndarray], np.ndarray]
+"""From labels to a row for each, as wide as a network's last layer."""
+
+
+class Target(Protocol):
+    """A network gives `logits`, a finished model `outputs`, and its user is told `answers`."""
+
+    kind: ClassVar[str]
+
+    def __hash__(self) -> int: ...
+
+    @property
+    def width(self) -> int:
+        """Of a network's last layer."""
+
+    @property
+    def metric(self) -> Metric:
+        """Which of its `figures` is the score."""
+
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        """The outputs of a model that is always right."""
+
+    def training_encoding(self, labels: np.ndarray) -> Encoding:
+        """What a network is trained towards, on a split with these labels."""
+
+    def training_loss(self, encoded: Tensor, logits: Tensor, ops: Any) -> Tensor:
+        """The mean over a batch. `ops` is Keras's."""
+
+    def output_layer(self, layers: Any) -> Any:
+        """From logits to outputs, as one of Keras's own `layers`."""
+
+    def outputs(self, logits: np.ndarray) -> np.ndarray:
+        """The same in NumPy."""
+
+    def answers(self, outputs: np.ndarray) -> np.ndarray: ...
+
+    def weights(self, labels: np.ndarray) -> np.ndarray:
+        """What each input counts for in the score. They sum to 1."""
+
+    def errors(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Each input's. The score is 1 less their weighted mean."""
+
+    def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Each input's. They tell models apart where errors are too few to."""
+
+    def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+        """Every metric that is recorded, by name."""
+
+    def baseline(self, labels: np.ndarray) -> np.ndarray:
+        """The best outputs that a model can give without looking at its inputs."""
+
+    def loses_a_part(self, before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> bool:
+        """Whether some part of the task, too small to show in the score, is no longer answered."""

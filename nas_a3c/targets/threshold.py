@@ -1,0 +1,61 @@
+"""A decision threshold that finds enough of one class, chosen on validation data."""
+
+import difflib
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import betaincinv
+
+from nas_a3c.errors import InputError
+from nas_a3c.records import Threshold
+from nas_a3c.scores import design_effect
+
+CONFIDENCE = 0.93
+"""That the recall holds on new inputs. Nine runs in ten are promised, and groups are estimated."""
+
+HIGHEST = 0.5
+"""A model that finds more than was asked for is not made to miss any."""
+
+SLACK = 1 - 1e-4
+"""Runtimes round differently, and the input that set the threshold must still pass it."""
+
+
+def require_positives(positive: str, classes: Sequence[str], labels: np.ndarray) -> None:
+    """`labels` are the validation split's."""
+    if positive not in classes:
+        close = difflib.get_close_matches(positive, classes, n=1)
+        listed = ", ".join(classes[:10]) + ", ..." * (len(classes) > 10)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed}."
+        raise InputError(f"--positive: this data has no class {positive!r}. {hint}")
+    if classes.index(positive) not in labels:
+        raise InputError(
+            f"--positive: no validation input is of the class {positive!r}, so nothing could "
+            "set its threshold. Add some."
+        )
+
+
+def choose(
+    positive: str, recall: float, chances: np.ndarray, truth: np.ndarray, groups: np.ndarray
+) -> Threshold:
+    """`chances` is each input's probability of the class, and `truth` whether it is of it.
+    `groups` are of those that are.
+
+    A threshold at the k-th highest of n positives has a recall that follows Beta(k, n - k + 1),
+    whatever the model (Wilks, 1941). It is put as high as still promises the `recall`.
+    """
+    own = chances[truth]
+    ranked, count = np.sort(own)[::-1], len(own)
+    effect = design_effect(own > np.median(own), groups)
+
+    def promised(found: np.ndarray | int, confidence: float = CONFIDENCE) -> np.ndarray:
+        return betaincinv(found / effect, (count - found) / effect + 1, 1 - confidence)
+
+    rank = min(count, 1 + int(np.sum(promised(np.arange(1, count + 1)) < recall)))
+    value = min(HIGHEST, SLACK * float(ranked[rank - 1]))
+    found, alarms = int(np.sum(own >= value)), int(np.sum(chances[~truth] >= value))
+    # Clopper and Pearson's interval, which holds for a threshold that the same inputs chose.
+    high = betaincinv(found / effect + 1, (count - found) / effect, 0.975) if found < count else 1
+    interval, negatives = (float(promised(found, 0.975)), float(high)), len(truth) - count
+    return Threshold(
+        positive, value, count, found, interval, negatives, alarms, float(promised(found))
+    )

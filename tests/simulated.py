@@ -1,0 +1,103 @@
+"""The real memo, budget, race and final training over trainers whose results follow a formula."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from nas_a3c.evaluator.device import Device
+from nas_a3c.evaluator.jobs import Predict, Train, Trained
+from nas_a3c.evaluator.spec import Recipe
+from nas_a3c.files import pack, unpack
+from nas_a3c.modes.children import Children
+from nas_a3c.modes.grow import race
+from nas_a3c.run import final
+from nas_a3c.run.budget import Clock
+from nas_a3c.run.state import Journal, Plan, Round, RunState
+from nas_a3c.run.training import Training
+from nas_a3c.space.choices import parse_architecture
+from nas_a3c.store import ImageCounts, Progress, RunInfo, Store, WeightCache
+from tests.networks import task
+from tests.predictions import scoring
+
+TASK = task("dense", classes=2)
+VALIDATION = 10_000
+PLAN = Plan(
+    TASK.base, Device(speedup=1), 1.0, Recipe(), 10, 2500, Recipe(), 600, 1200, 1200, 100, 3
+)
+INFO = RunInfo(
+    {}, {}, {}, "CPU", "", "", "", ("a", "b"), (8, 8, 1), "accuracy", ImageCounts(1, 1, 1)
+)
+
+
+def layers_of(job):
+    return job.spec.network.design.branch.layers
+
+
+class Formula:
+    """Width is worth something, dropout nothing, and all training behind the weights a little."""
+
+    def __init__(self):
+        self.jobs = []
+        self.before = lambda job: None
+
+    def capacity(self):
+        return 2
+
+    def run(self, job):
+        if isinstance(job, Predict):
+            return self._predictions(job.network, int(unpack(job.weights)["steps"]))
+        if not isinstance(job, Train):
+            return None
+        self.jobs.append(job)
+        if answer := self.before(job):
+            return answer
+        count, inherited = job.spec.amount.steps, job.weights and not job.spec.frozen
+        steps = count + (int(unpack(job.weights)["steps"]) if inherited else 0)
+        found, weights = (
+            self._predictions(job.spec.network, steps),
+            pack({"steps": np.array(steps)}),
+        )
+        return Trained("done", steps=count, images_seen=count, predictions=found, weights=weights)
+
+    def _predictions(self, network, steps):
+        widths = sum(layer.get("width") for layer in network.design.architecture)
+        return scoring(0.3 + widths / VALIDATION + 0.02 * np.log(steps), VALIDATION)
+
+    def close(self):
+        pass
+
+
+class Simulated:
+    def __init__(self, folder, limits=None, plan=PLAN, inherit="frozen", seed=0, memo=True):
+        """Goes on with the folder's run if it has one, unless new `limits` begin another round."""
+        path, info = folder / "search.db", replace(INFO, settings={"seed": seed})
+        if not path.exists():
+            Store.create(path, info, splits={}, samples=b"").close()
+        self.store = store = Store.open(path, write=True)
+        store.update_run(settings=info.settings)
+        if limits or not store.info.plan:
+            now = replace(Round(None, None), **(limits or {}))
+        else:
+            now = RunState.from_json(store.info.plan).round
+        plan = plan if inherit == "frozen" else replace(plan, frozen_images=None)
+        state = RunState("grow", TASK.definition, TASK.inputs, TASK.target, now, True, plan=plan)
+        self.journal, cache = Journal(store, state), WeightCache(folder / "weights", 10**8)
+        self.executor, self.clock = Formula(), Clock(Progress(), time.monotonic())
+        self.training = Training.of(store, self.journal, self.clock, self.executor, cache, {})
+        self.memo, self.children = self.training.memo, Children(self.training, memo)
+
+    def scored(self, *widths):
+        for width in widths or (64, 128, 256, 512, 1024):
+            self.children.score(parse_architecture(f"dense(width={width})"))
+        return self
+
+    def winner(self, acceptable=lambda network: True):
+        return race.run(self.training, acceptable)
+
+    def train(self, winner):
+        return final.train(self.training, winner)
+
+
+def widths(evaluations):
+    return sorted(parse_architecture(each.architecture)[0]["width"] for each in evaluations)
