@@ -4,7 +4,7 @@
 
 A task is whatever `--dataset` takes. Each run is pinned to a core, and as many run at once as this
 process has cores. Results are kept, so the same command goes on where it stopped; delete a
-contender's folder to measure it anew. `earlier` contenders are run from another checkout.
+contender's folder to measure it anew. The contender `earlier` is run from another checkout.
 Any other option, written as in `--max-ram=16KB`, goes to every search.
 """
 
@@ -24,6 +24,8 @@ from itertools import combinations, product
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+import numpy as np
+
 from benchmarks.seeds import RESULTS
 from nas_a3c.space.backbones import BACKBONES
 
@@ -33,10 +35,11 @@ CONTENDERS = {
     "random": ["--strategy", "random"],
     "earlier": [],
     "auto": ["--pretrained", "auto"],
-    "earlier-resnet18": ["--pretrained", "resnet18"],
 }
 PEERS = {f"frozen-{name}": ["--backbone", name] for name in BACKBONES}
 """Run by `frozen_peer.py`, in place of a search."""
+AEON = ("minirocket", "multirocket-hydra", "quant")
+"""Run by `aeon_peer.py`, with the Python that `--aeon` names."""
 BAD_INPUT = 2
 
 
@@ -56,16 +59,20 @@ class Run:
     def file(self) -> Path:
         return self.folder.with_suffix(".json")
 
-    def measure(self, limit: str, checkout: Path, core: int) -> None:
+    def measure(self, limit: str, checkout: Path, python: str, core: int) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         options = ["--dataset", self.task, "--time", limit, "--seed", self.seed]
         if self.contender in PEERS:
             program = ["benchmarks.frozen_peer", *PEERS[self.contender]]
+        elif self.contender in AEON:
+            program = ["benchmarks.aeon_peer", "--classifier", self.contender]
         else:
             program = ["nas_a3c", "search", "--json", "--out", self.folder]
             program += [*CONTENDERS[self.contender], *self.extra]
-        command = ["taskset", "-c", core, sys.executable, "-P", "-m", *program, *options]
+            if self.task.endswith(".npz") and "group_train" in np.load(self.task):
+                program += ["--group", "group"]
+        command = ["taskset", "-c", core, python, "-P", "-m", *program, *options]
         environment, started = os.environ | {"PYTHONPATH": str(checkout)}, time.monotonic()
         done = subprocess.run(list(map(str, command)), env=environment, capture_output=True)
         if done.returncode not in (0, BAD_INPUT):
@@ -124,13 +131,14 @@ def report(runs: list[Run], tasks: list[str], contenders: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="+")
-    names = [*CONTENDERS, *PEERS]
+    names = [*CONTENDERS, *PEERS, *AEON]
     parser.add_argument("--only", nargs="+", choices=names, default=["nas-a3c", "none"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--time", default="4m")
     parser.add_argument("--earlier", type=Path, help="A checkout of an earlier release.")
+    parser.add_argument("--aeon", default=sys.executable, help="A Python that has aeon and torch.")
     options, extra = parser.parse_known_args()
-    if any(name.startswith("earlier") for name in options.only) and not options.earlier:
+    if "earlier" in options.only and not options.earlier:
         parser.error("give the earlier release's checkout with --earlier")
     results = RESULTS / "suite" / f"{platform.node()}-{options.time}{''.join(extra)}"
     runs = [
@@ -142,11 +150,10 @@ def main() -> None:
         cores.put(core)
 
     def measure(run: Run) -> None:
-        is_earlier = run.contender.startswith("earlier")
-        checkout = options.earlier if is_earlier else Path(__file__).parents[1]
-        core = cores.get()
+        checkout = options.earlier if run.contender == "earlier" else Path(__file__).parents[1]
+        python, core = options.aeon if run.contender in AEON else sys.executable, cores.get()
         try:
-            run.measure(options.time, checkout.resolve(), core)
+            run.measure(options.time, checkout.resolve(), python, core)
         finally:
             cores.put(core)
 
