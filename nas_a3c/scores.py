@@ -47,7 +47,10 @@ def design_effect(hits: np.ndarray, groups: np.ndarray, strata: np.ndarray | Non
         return worst  # Nothing shows how far groups differ.
     together = np.square(np.bincount(members, deviations / others)).sum()
     doubt = (stdtrit(len(groups) / worst, 0.975) / _Z) ** 2
-    return float(np.clip(doubt * together / np.square(deviations / counts).sum(), 1, worst))
+    seen = float(np.clip(doubt * together / np.square(deviations / counts).sum(), 1, worst))
+    # Groups that fail as a whole are rare, and a few mistakes may well show none of them.
+    witnesses = min(len(np.unique(members[hits == outcome])) for outcome in (False, True))
+    return seen + max(0.0, worst / 2 - seen) * 2 / (2 + witnesses)
 
 
 @dataclass(frozen=True)

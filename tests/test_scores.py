@@ -38,13 +38,16 @@ def test_a_model_below_the_commonest_class_is_called_that_and_leads_with_balance
     )
 
 
-def test_intervals_hold_the_truth_though_groups_are_few_and_unlike():
+@pytest.mark.parametrize(("truth", "strength"), [(0.8, 4), (0.9, 1), (0.97, 4)])
+def test_intervals_hold_the_truth_though_groups_are_few_and_unlike(truth, strength):
     rng, groups, held = np.random.default_rng(0), np.arange(450) % 15, []
     for _ in range(200):
-        right = rng.random(450) < rng.beta(3.2, 0.8, 15)[groups]
+        right = rng.random(450) < rng.beta(truth * strength, (1 - truth) * strength, 15)[groups]
         labels = groups % 3
         scores = Scores.of_answers(labels, np.where(right, labels, 3), groups, "abcd")
-        held.append([e.interval[0] <= 0.8 <= e.interval[1] for e in scores.figures(balanced=True)])
+        held.append(
+            [e.interval[0] <= truth <= e.interval[1] for e in scores.figures(balanced=True)]
+        )
     assert np.all(np.mean(held, axis=0) >= 0.92)
 
 
