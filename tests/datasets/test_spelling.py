@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nas_a3c.cli.inspect import inspect
+from nas_a3c.datasets.listing import encode_labels
 from nas_a3c.datasets.spelling import loose
 from nas_a3c.datasets.summary import members
 from tests.datasets.samples import assert_holds, class_files, load, write_images
@@ -73,3 +74,8 @@ def test_the_list_of_images_reads_back_whatever_the_classes_begin_with(tmp_path,
     (tmp_path / "list.csv").write_text(capsys.readouterr().out)
     again = load(tmp_path / "list.csv")
     assert list(members(again)) == list(members(dataset))
+
+
+def test_a_word_in_two_letter_cases_is_one_class_and_a_letter_is_two():
+    classes, numbers = encode_labels(["cat", "Cat", "Cat", "CAT ", "a", "A", "Co", "CO"])
+    assert [classes[n] for n in numbers] == ["Cat"] * 4 + ["a", "A", "Co", "CO"]
