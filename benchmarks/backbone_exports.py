@@ -16,7 +16,7 @@ from nas_a3c.evaluator import ridge
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import export_model
 from nas_a3c.files import pack
-from nas_a3c.models.builder import classifier, head_weights, with_published
+from nas_a3c.models.builder import classifier, named_weights, with_published
 from nas_a3c.models.pretrained import fetch_weights
 from nas_a3c.space import starts
 from nas_a3c.space.backbones import BACKBONES
@@ -47,9 +47,10 @@ def main() -> None:
         network = starts.tapped(task, name, BACKBONES[name].cuts[-1], view)
         body = with_published(network, fetch_weights(name).layer_weights((options.side,) * 2))
         features = body.model.predict(images, batch_size=10, verbose=0)
-        examples = ridge.Examples(features, labels, np.arange(len(labels)))
-        head = ridge.solve(examples, task.target, centres=0).weights
-        model = classifier(network, pack(body.weights() | head_weights(network, head)))
+        points = (reader := ridge.Reader.of(features)).points(features)
+        found = ridge.solve(points, ridge.Labels(task.target, labels, np.arange(len(labels))), 0)
+        head = [*reader.weights(points, 0), found.kernel, found.bias]
+        model = classifier(network, pack(body.weights() | named_weights(network, {"head": head})))
         card = ModelCard.of(data.classes, data.inputs, network.name)
         with tempfile.TemporaryDirectory() as folder:
             few = {key: value[:16] for key, value in given.items()}

@@ -62,8 +62,8 @@ def compare(torch_python: str, folder: Path | None) -> float:
     from nas_a3c.models.builder import assemble
     from nas_a3c.models.pretrained import fetch_weights
     from nas_a3c.space.backbones import BACKBONES
+    from nas_a3c.space.blocks import Section
     from nas_a3c.space.ends import Chain
-    from nas_a3c.space.network import Section
 
     cases = {"x".join(map(str, shape)): load_images(folder, shape) for shape in SHAPES}
     with tempfile.TemporaryDirectory() as scratch:

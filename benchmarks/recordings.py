@@ -41,6 +41,7 @@ LONGER = 5
 
 class Recorder:
     def __init__(self, source: str) -> None:
+        from nas_a3c.evaluator.features import ArrayCache
         from nas_a3c.evaluator.trainer import Trainer
 
         settings = make_settings({"dataset": source, "time": "4m"})
@@ -52,7 +53,7 @@ class Recorder:
         self.plan, notes = Editing.plan(Brief(settings, data, state, device=Device(speedup=1)))
         self.task = state.task(self.plan.base)
         self.constraints = [whole_cost_cap(notes.child_cap, self.plan.device.speed)]
-        self._trainer = Trainer(data.train, data.validation, 0, lambda: None)
+        self._trainer = Trainer(data.train, data.validation, ArrayCache(0), lambda: None)
         self._folder = RESULTS / "recordings" / Path(source).stem
         self._folder.mkdir(parents=True, exist_ok=True)
 

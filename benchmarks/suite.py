@@ -19,10 +19,10 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 
 import numpy as np
 
@@ -58,6 +58,12 @@ class Run:
     @property
     def file(self) -> Path:
         return self.folder.with_suffix(".json")
+
+    def limited(self, share: float) -> "Run":
+        """To a share of the FLOPs that `none` took with no limit, which must have been measured."""
+        flops = replace(self, contender="none", seed=0).result()["best"]["flops"]
+        extra = (*self.extra, f"--max-flops={round(share * flops)}")
+        return replace(self, results=Path(f"{self.results}-flops-{share}"), extra=extra)
 
     def measure(self, limit: str, checkout: Path, python: str, core: int) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -96,11 +102,13 @@ class Error:
 
     rate: float
     images: int
+    flops: float
+    children: float
 
     def excess(self, other: "Error") -> float:
         """In standard errors of the test sample. Seeds share it, so they do not narrow that."""
         variance = sum(each.rate * (1 - each.rate) / each.images for each in (self, other))
-        return (self.rate - other.rate) / math.sqrt(variance)
+        return (self.rate - other.rate) / math.sqrt(variance + 1e-12)
 
 
 def report(runs: list[Run], tasks: list[str], contenders: list[str]) -> None:
@@ -114,17 +122,32 @@ def report(runs: list[Run], tasks: list[str], contenders: list[str]) -> None:
                 cells.append("refused")
                 continue
             scores = list(map(score_of, results))
-            errors[name][stem] = Error(1 - fmean(scores), results[0]["images"]["test"])
+            errors[name][stem] = Error(
+                1 - fmean(scores),
+                results[0]["images"]["test"],
+                fmean(each["best"].get("flops", math.nan) for each in results),
+                fmean(each.get("trials", {}).get("trained", 0) for each in results),
+            )
             cells.append(", ".join(f"{each:.1%}" for each in scores))
         print(f"| {stem} |", " | ".join(cells), "|")
     for (name, ours), (rival, theirs) in combinations(errors.items(), 2):
         if shared := ours.keys() & theirs.keys():
-            ratio = geometric_mean(ours[task].rate / theirs[task].rate for task in shared)
+            ratio, eased = (
+                geometric_mean((ours[t].rate + more) / (theirs[t].rate + more) for t in shared)
+                for more in (1e-9, 0.01)
+            )
+            flops = math.exp(fmean(math.log(ours[t].flops / theirs[t].flops) for t in shared))
             excess, worst = max((ours[task].excess(theirs[task]), task) for task in shared)
             print(
-                f"Error of {name} over {rival}, on {len(shared)} tasks: {ratio:.3f}. "
+                f"Error of {name} over {rival}, on {len(shared)} tasks: {ratio:.3f}, or "
+                f"{eased:.3f} with a point added to each. FLOPs: {flops:.2f}. "
                 f"At worst, on {worst}: {excess:+.1f} standard errors."
             )
+    for name, own in errors.items():
+        mean, children = 1 - fmean(e.rate for e in own.values()), [e.children for e in own.values()]
+        print(
+            f"{name}: a mean score of {mean:.2%}, and a median of {median(children):.0f} children."
+        )
     print(f"The longest run took {max(run.result()['wall_seconds'] for run in runs):.0f} s.")
 
 
@@ -137,6 +160,7 @@ def main() -> None:
     parser.add_argument("--time", default="4m")
     parser.add_argument("--earlier", type=Path, help="A checkout of an earlier release.")
     parser.add_argument("--aeon", default=sys.executable, help="A Python that has aeon and torch.")
+    parser.add_argument("--flops", type=float, help="Limit each task to this share of none's.")
     options, extra = parser.parse_known_args()
     if "earlier" in options.only and not options.earlier:
         parser.error("give the earlier release's checkout with --earlier")
@@ -145,6 +169,8 @@ def main() -> None:
         Run(task, name, seed, results, tuple(extra))
         for seed, task, name in product(options.seeds, options.tasks, options.only)
     ]
+    if options.flops:
+        runs = [run.limited(options.flops) for run in runs]
     cores: queue.Queue[int] = queue.Queue()
     for core in os.sched_getaffinity(0):
         cores.put(core)

@@ -26,7 +26,7 @@ def main(folder: str, output: str) -> None:
         files = sorted(Path(folder, split).rglob("*.wav"))
         digits, speakers, _ = zip(*(file.stem.split("_") for file in files), strict=True)
         arrays |= {f"x_{split}": np.stack(list(map(centred, files))), f"y_{split}": digits}
-        arrays |= {"group_train": speakers} if split == "train" else {}
+        arrays[f"group_{split}"] = speakers
     np.savez(output, **arrays)
 
 

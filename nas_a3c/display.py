@@ -78,7 +78,7 @@ class Display:
     def update(self, status: Status) -> None:
         if self._live:
             bar = [ProgressBar(status.limit, status.spent, width=50)] if status.limit else []
-            best = Text(status.best_architecture, "dim")
+            best = Text(status.best_architecture, "dim", no_wrap=True, overflow="ellipsis")
             self._live.update(Group(Text(str(status)), best, *bar), refresh=True)
         elif status.spent - self._last_line >= LINE_SECONDS:
             self._last_line = status.spent

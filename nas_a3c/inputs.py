@@ -30,10 +30,16 @@ class InputSpec:
     """Of each channel of values, over the training split. Several make a map a sequence."""
     deviation: tuple[float, ...] = ()
     """The same, and never 0."""
+    rate: float | None = None
+    """Steps a second, where that is known."""
 
     @property
     def is_picture(self) -> bool:
         return self.dtype == PICTURES
+
+    @property
+    def is_sequence(self) -> bool:
+        return not self.is_picture and self.grid[1] == 1
 
     @property
     def kind(self) -> str:

@@ -34,7 +34,18 @@ MOVABLE = ("dataset", "data_dir", "workers", "scheduler", "device", "cache_size"
 TRAINING = (
     *MOVABLE,
     *DataSettings.model_fields,
-    *("out", "resume", "time", "seed", "space", "pretrained", "final_epochs", "augment", "metric"),
+    *(
+        "out",
+        "resume",
+        "time",
+        "seed",
+        "rate",
+        "space",
+        "pretrained",
+        "final_epochs",
+        "augment",
+        "metric",
+    ),
     *("max_params", "max_flops", "max_latency_ms", "max_size", "max_ram", "positive", "min_recall"),
 )
 """The settings that bear on training one given design."""
@@ -100,10 +111,14 @@ class Settings(DataSettings, ControllerSettings):
     strategy: Literal[StrategyName, "none"] = _setting(  # type: ignore[assignment]
         "actor-critic", "What proposes designs; none trains the default design for the whole time."
     )
-    episode: Literal["edit", "grow"] = _setting(
-        "edit",
-        "Edit whole designs, or grow networks from the empty one. "
+    episode: Literal["auto", "edit", "grow", "branch"] = _setting(
+        "auto",
+        "Edit whole designs, grow networks from the empty one, or add solved branches; "
+        "auto is branch for signals, and otherwise edit. "
         "--space, --inherit, --max-depth and --start-depth imply grow.",
+    )
+    rate: Count | None = _setting(
+        None, "Samples a second in your signals, such as 16k. Windows and bands then suit it."
     )
     space: Name = _setting("conv", "The layers on offer: conv, dense, or a TOML file.")
     pretrained: Name | None = _setting(
@@ -163,7 +178,8 @@ class Settings(DataSettings, ControllerSettings):
     @model_validator(mode="before")
     @classmethod
     def _imply(cls, given: dict[str, Any]) -> dict[str, Any]:
-        given = ({"episode": "grow"} if _growing_options(given) else {}) | given
+        if _growing_options(given) and given.get("episode", AUTO) == AUTO:
+            given = given | {"episode": "grow"}
         is_frozen = given.get("pretrained") and given.get("episode") == "grow"
         return ({"inherit": "frozen"} if is_frozen else {}) | given
 
@@ -175,8 +191,14 @@ class Settings(DataSettings, ControllerSettings):
             raise ValueError("--pretrained auto chooses whole designs. To grow, name a backbone")
         if self.pretrained and self.episode == "grow" and self.inherit != "frozen":
             raise ValueError("Layers grow on a backbone's cached features, so use --inherit frozen")
-        if (names := _growing_options(vars(self))) and self.episode == "edit":
-            raise ValueError(f"{flag(names[0])} is for growing, and cannot go with --episode edit")
+        if (names := _growing_options(vars(self))) and self.episode != "grow":
+            raise ValueError(
+                f"{flag(names[0])} is for growing, and cannot go with --episode {self.episode}"
+            )
+        if self.episode == "branch" and (self.is_tight or self.pretrained):
+            raise ValueError(
+                "--episode branch makes no model for --max-size, --max-ram or --pretrained"
+            )
         if self.strategy == "none" and self.episode == "grow":
             other = flag(names[0]) if names else "--episode grow"
             raise ValueError(

@@ -75,7 +75,8 @@ def in_process(monkeypatch):
         return executors[-1]
 
     monkeypatch.setattr("nas_a3c.api.run.Run.report", lambda self, output=None: None)
-    from nas_a3c.run import publish, trainers
+    from nas_a3c.executors import trainers
+    from nas_a3c.run import publish
 
     monkeypatch.setattr(publish, "shipped_latency", lambda model, card: (1.0, "Keras"))
     monkeypatch.setattr(publish, "explaining_seconds", lambda limits: 0.0)

@@ -149,7 +149,7 @@ def test_a_finished_old_run_takes_more_trials(name, old_run, in_process):
     assert run.summary()["best"]["val_accuracy"] >= best["val_accuracy"] - 3 * ONE_IMAGE
 
 
-@pytest.mark.parametrize("name", ["run-0004-pretrained", "run-0004-signals"])
+@pytest.mark.parametrize("name", ["run-0004-pretrained", "run-0004-signals", "run-0005-signals"])
 def test_an_old_model_built_anew_from_its_weights_predicts_as_its_file_does(name, old_run, digits):
     run = old_run(name)
     inputs = long_signals()[0][:50] if "signals" in name else np.float32(digits.test.images[:50])

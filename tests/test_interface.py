@@ -84,7 +84,7 @@ SETTINGS_FILE = """
     encoding = "cp1252"; max_ram = "64KB"; label_pattern = '(.*)_'"""
 CHOICES = {
     "strategy": "actor-critic random evolution tpe none",
-    "episode": "edit grow",
+    "episode": "edit grow branch",
     "actions": "discrete continuous",
     "policy": "mlp lstm hierarchical",
     "update": "a3c a2c ga3c",

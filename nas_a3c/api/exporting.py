@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import check_output, export_model
 from nas_a3c.export.model import Model
+from nas_a3c.export.promise import Promise
 from nas_a3c.export.runtimes import keras_classifier
 from nas_a3c.files import is_whole_archive, unpack
 from nas_a3c.modes.retrain import retrain
@@ -113,21 +116,20 @@ def export(
     if not (force or mends):
         check_outside_runs(output, folder)
     check_output(output, quantize, io, force or mends)
-    start, earlier = choice.evaluation, (0.0, 0.0)
-    images_seen = start.images_seen
-    if seconds:
-        earlier = start.val_accuracy or 0, start.val_balanced_accuracy or 0
-        choice, images_seen = _trained_on(folder, choice, seconds, dataset, display)
-    samples, info = unpack(choice.samples), choice.info
-    is_micro = io == "int8" or output.suffix == ".h"
-    model, notes, promise = choice.model(), [], promise_of(info, samples)
-    if promise and not len(promise.positives):
-        if not force and (quantize or is_micro or not choice.threshold):
-            raise InputError(
-                f"This file needs a threshold of its own, and the run keeps no input of "
-                f"{promise.positive!r} to set it by. Use nas-a3c train, or add --force."
-            )
-        promise = None
+    start, is_branched = choice.evaluation, choice.network.design.is_branched
+    if (is_micro := io == "int8" or output.suffix == ".h") and is_branched:
+        raise InputError(
+            "Solved branches need floats, so they make no integer-only model. "
+            "For a microcontroller, search with --max-ram or --max-size."
+        )
+    images_seen, earlier = start.images_seen, (0.0, 0.0)
+    if trains := bool(seconds or (is_branched and not (choice.weights or choice.file))):
+        choice, images_seen = _trained_on(folder, choice, seconds or 0, dataset, display)
+        if not is_branched:  # Whose score is of other inputs than the check's.
+            earlier = start.val_accuracy or 0, start.val_balanced_accuracy or 0
+    samples, model = unpack(choice.samples), choice.model()
+    needs_threshold = bool(quantize or is_micro or not choice.threshold)
+    promise, notes = _promise(choice.info, samples, needs_threshold and not force), []
     if promise and not choice.threshold:  # The run's own suits only its final weights.
         choice = replace(choice, threshold=(own := promise.threshold(keras_classifier(model))))
         notes = [wording.threshold(own), *wording.shortfall(own, promise.recall)]
@@ -143,18 +145,34 @@ def export(
         arena_estimate=choice.network.ram_bytes if is_micro else 0,
         earlier=earlier,
         promise=promise,
+        weights_only=is_branched,
         force=force or mends,
     )
-    lines = exported.describe().splitlines() + notes
-    if seconds or not choice.published:
-        training = f"{images_seen:,} images, or {images_seen / info.images.train:.1f} epochs"
-        lines.append(
-            f"Trial {choice.trial} has now been trained on {training}."
-            if seconds
-            else f"Trial {choice.trial} has been trained on only {training}. "
-            "Add --train 5m to train it properly."
+    has_seen = not trains and start.key in RunState.from_json(choice.info.plan).saw_validation
+    if trains or not (choice.published or is_branched):
+        notes.append(_training_note(choice, images_seen, trains))
+    return exported.describe(is_held_out=not has_seen).splitlines() + notes
+
+
+def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> Promise | None:
+    if (promise := promise_of(info, samples)) is None or len(promise.positives):
+        return promise
+    if is_needed:
+        raise InputError(
+            f"This file needs a threshold of its own, and the run keeps no input of "
+            f"{promise.positive!r} to set it by. Use nas-a3c train, or add --force."
         )
-    return lines
+    return None
+
+
+def _training_note(choice: Choice, images: int, is_new: bool) -> str:
+    if choice.network.design.is_branched:
+        return f"Trial {choice.trial} has now been solved on {images:,} inputs."
+    amount = f"{images:,} images, or {images / choice.info.images.train:.1f} epochs"
+    if is_new:
+        return f"Trial {choice.trial} has now been trained on {amount}."
+    advice = "Add --train 5m to train it properly."
+    return f"Trial {choice.trial} has been trained on only {amount}. {advice}"
 
 
 def _trained_on(

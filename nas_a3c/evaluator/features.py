@@ -5,20 +5,24 @@ import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend, winograd
+from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.jobs import Embed, Embedded
 from nas_a3c.frameworks import keras
 from nas_a3c.models.builder import Weights, assemble, section_of, with_published
+from nas_a3c.space.blocks import Section
 from nas_a3c.space.design import Design
-from nas_a3c.space.network import Section
 
 CHUNK_VALUES = 2**19
 """Input values in one forward pass: enough to hide Python's overhead, few enough to stay cached."""
 GPU_CHUNK_VALUES = 2**21
+
+Kept = TypeVar("Kept")
 
 
 def in_chunks(
@@ -40,48 +44,52 @@ def in_chunks(
     return outputs
 
 
-class FeatureCache:
+class ArrayCache:
     """In memory, least recently used out first. A miss costs time and changes no result."""
 
     def __init__(self, cap_bytes: int) -> None:
-        self._cap = cap_bytes
-        self._entries: OrderedDict[str, np.ndarray] = OrderedDict()
+        self._cap, self.bytes = cap_bytes, 0
+        self._entries: OrderedDict[Any, tuple[Any, int]] = OrderedDict()
 
-    @property
-    def bytes(self) -> int:
-        return sum(entry.nbytes for entry in self._entries.values())
-
-    def output(
-        self,
-        sections: Sequence[Section],
-        weights: Weights,
-        images: np.ndarray,
-        split: str,
-        tick: Callable[[], None],
-    ) -> np.ndarray:
-        """The sections applied to the images, starting from the deepest output at hand."""
-        keys = _keys(sections, weights, f"{split} {len(images)}")
-        known = max((n + 1 for n, key in enumerate(keys) if key in self._entries), default=0)
-        features = images
-        if known:
-            features = self._entries[keys[known - 1]]
-            self._entries.move_to_end(keys[known - 1])
-        for section, key in zip(sections[known:], keys[known:], strict=True):
-            features = _apply(section, weights, features, tick)
-            self._entries[key] = features
-            while self.bytes > self._cap:
-                self._entries.popitem(last=False)
-        return features
+    def get(self, key: Any, compute: Callable[[], Kept]) -> Kept:
+        """An array, or anything that tells its `nbytes`."""
+        if key in self._entries:
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
+        found: Any = compute()
+        self._entries[key] = found, found.nbytes
+        self.bytes += found.nbytes
+        while self.bytes > self._cap:
+            self.bytes -= self._entries.popitem(last=False)[1][1]
+        return found
 
 
-def _keys(sections: Sequence[Section], weights: Weights, source: str) -> list[str]:
-    digest, keys = hashlib.sha256(source.encode()), []
+def frozen_output(
+    cache: ArrayCache,
+    sections: Sequence[Section],
+    weights: Weights,
+    images: np.ndarray,
+    split: str,
+    tick: Callable[[], None],
+) -> np.ndarray:
+    """The sections applied to the images, starting from the deepest output at hand."""
+    if not sections:
+        return images
+
+    def compute() -> np.ndarray:
+        inputs = frozen_output(cache, sections[:-1], weights, images, split, tick)
+        return _apply(sections[-1], weights, inputs, tick)
+
+    return cache.get(_key(sections, weights, f"{split} {len(images)}"), compute)
+
+
+def _key(sections: Sequence[Section], weights: Weights, source: str) -> str:
+    digest = hashlib.sha256(source.encode())
     for section in sections:
         digest.update(repr(section).encode())
         for name in sorted(name for name in weights if section_of(name) == section.name):
             digest.update(weights[name].tobytes())
-        keys.append(digest.hexdigest())
-    return keys
+    return digest.hexdigest()
 
 
 def _apply(
@@ -108,7 +116,7 @@ class Embedder:
     """Keeps the latest backbone built and traced."""
 
     def __init__(self, dataset: Dataset, tick: Callable[[], None]) -> None:
-        self._splits, self._tick = (dataset.train, dataset.validation), tick
+        self._examples, self._tick = Examples.of(dataset), tick
         self._design: Design | None = None
 
     def embed(self, job: Embed) -> Embedded:
@@ -122,10 +130,10 @@ class Embedder:
             self._forward(batch)
             self._design = job.network.design
         started, features = time.perf_counter(), []
-        for start in range(0, len(job.places), size):
-            places = job.places[start : start + size]
-            batch[: len(places)] = [self._splits[split].images[row] for split, row in places]
-            features.append(keras.ops.convert_to_numpy(self._forward(batch))[: len(places)])
+        for start in range(job.start, job.stop, size):
+            images = self._examples[start : min(job.stop, start + size)].images
+            batch[: len(images)] = images
+            features.append(keras.ops.convert_to_numpy(self._forward(batch))[: len(images)])
             self._tick()
         seconds = (time.perf_counter() - started) / (size * len(features))
         return Embedded(np.concatenate(features), seconds)

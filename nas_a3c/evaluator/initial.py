@@ -6,8 +6,10 @@ import numpy as np
 
 from nas_a3c.frameworks import keras
 from nas_a3c.models.builder import Weights, assemble, section_of
+from nas_a3c.models.fitting import fit_in_turn, leading_sample
+from nas_a3c.space.blocks import Section
 from nas_a3c.space.ends import Chain, Whitening
-from nas_a3c.space.network import Section
+from nas_a3c.space.network import FRONT
 
 STEM_KERNEL, STEM_BIAS = "stem/Conv2D.kernel", "stem/Conv2D.bias"
 PATCHES = 100_000
@@ -45,7 +47,12 @@ def near_identity(weight: np.ndarray) -> np.ndarray:
 
 
 def with_stem(inherited: Weights, sections: Sequence[Section], images: np.ndarray) -> Weights:
+    """And the weights that the data gives a front end or a whitening stem, if those are new."""
     chain = sections[0].block
+    if sections[0].name == FRONT and isinstance(chain, Chain):
+        names = assemble(sections[:1], images.shape[1:]).variables
+        fitted = fit_in_turn(chain.blocks, leading_sample(images), seed=0)
+        return dict(zip(names, fitted, strict=True)) | inherited
     if "stem" in map(section_of, inherited) or not isinstance(chain, Chain):
         return inherited
     *before, stem = chain.blocks

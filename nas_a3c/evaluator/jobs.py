@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from nas_a3c.evaluator.augmentation import Augmentation
-from nas_a3c.evaluator.spec import TrainSpec
+from nas_a3c.evaluator.spec import Fit, TrainSpec
 from nas_a3c.records import Status, Timing
 from nas_a3c.space.cost import Speed
 from nas_a3c.space.folded import LayerWeights
@@ -16,6 +16,8 @@ from nas_a3c.targets import Predictions
 
 @dataclass(frozen=True)
 class Train:
+    """Or solve, if the spec has a `fit`."""
+
     spec: TrainSpec
     weights: bytes | None = None
     """Those that the spec inherits, or its backbone's."""
@@ -63,8 +65,9 @@ class Embed:
 
     network: Network
     published: LayerWeights
-    places: np.ndarray
-    """A row for each image: 0 for the training split or 1 for validation, and its index there."""
+    start: int
+    stop: int
+    """Among the `Examples`."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,20 @@ class Embedded:
     features: np.ndarray
     seconds: float
     """For each image."""
+
+
+@dataclass(frozen=True)
+class Appraise:
+    """Find how a design of fixed branches is best solved, and what each branch adds."""
+
+    spec: TrainSpec
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    fit: Fit
+    worths: list[float]
+    """By how much the design's merit falls without each."""
 
 
 @dataclass(frozen=True)
@@ -91,4 +108,4 @@ class Calibration:
     """Tells one GPU from another."""
 
 
-Job = Train | Probe | Embed | Predict | Calibrate
+Job = Train | Appraise | Probe | Embed | Predict | Calibrate

@@ -1,24 +1,24 @@
 """What a trainer process does with each kind of job."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend
 from nas_a3c.evaluator.calibration import calibrate
-from nas_a3c.evaluator.features import Embedder, batch_size, in_chunks
+from nas_a3c.evaluator.features import ArrayCache, Embedder, batch_size, in_chunks
 from nas_a3c.evaluator.jobs import (
+    Appraise,
     Calibrate,
-    Calibration,
     Embed,
-    Embedded,
     Job,
     Predict,
     Probe,
     Train,
-    Trained,
 )
+from nas_a3c.evaluator.solver import Solver
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.models.builder import classifier
 from nas_a3c.targets import Predictions
@@ -27,12 +27,17 @@ from nas_a3c.targets import Predictions
 class JobRunner:
     def __init__(self, dataset: Dataset, cache_bytes: int, tick: Callable[[], None]) -> None:
         backend.use_mixed_precision_if_asked()
-        self._dataset = dataset
-        self._trainer = Trainer(dataset.train, dataset.validation, cache_bytes, tick)
+        self._dataset, cache = dataset, ArrayCache(cache_bytes)
+        self._solver = Solver(dataset, cache, tick)
+        self._trainer = Trainer(dataset.train, dataset.validation, cache, tick)
         self._embedder, self._tick = Embedder(dataset, tick), tick
 
-    def run(self, job: Job) -> Trained | Predictions | list[Predictions] | Embedded | Calibration:
+    def run(self, job: Job) -> Any:
         match job:
+            case Train() if job.spec.fit:
+                return self._solver.solve(job.spec, job.hurry)
+            case Appraise():
+                return self._solver.appraise(job.spec)
             case Train():
                 return self._trainer.train(job)
             case Probe():

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from nas_a3c.space.network import Network
 
@@ -55,6 +55,28 @@ class Amount:
 
 
 @dataclass(frozen=True)
+class Fit:
+    """How to solve the head of fixed branches."""
+
+    sample: int
+    """The leading examples that settle how each branch is read."""
+    examples: int = 0
+    """Those that the head learns from, if more than the sample."""
+    evenness: float = 0.0
+    """As in `ridge.Reader.evened`."""
+    penalties: tuple[float, ...] = ()
+    """The best of these is taken. By default all the usual ones are tried."""
+    sees_validation: bool = True
+    keeps_weights: bool = False
+
+    def for_delivery(self, examples: int, sees_validation: bool) -> "Fit":
+        """More examples may want another penalty than the sample did."""
+        (penalty,) = self.penalties
+        nearby = penalty / 4, penalty, 4 * penalty
+        return Fit(self.sample, examples, self.evenness, nearby, sees_validation, True)
+
+
+@dataclass(frozen=True)
 class TrainSpec:
     network: Network
     recipe: Recipe
@@ -71,6 +93,11 @@ class TrainSpec:
     train_images: int | None = None
     validation_images: int | None = None
     """Use only the first so many."""
+    fit: Fit | None = None
+
+    def settled_fit(self) -> Fit:
+        assert self.fit is not None
+        return self.fit
 
     def to_json(self) -> str:
         """The canonical form. Stored runs depend on these names, whatever the fields are called."""
@@ -91,6 +118,8 @@ class TrainSpec:
         }
         if recipe.fixed != Recipe.fixed:
             facts["fixed"] = recipe.fixed
+        if self.fit:
+            facts["fit"] = astuple(self.fit)
         return json.dumps(facts, sort_keys=True)
 
     @property

@@ -14,7 +14,7 @@ from nas_a3c.evaluator import backend, initial
 from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.backend import NetworkFailed, blaming_the_network
 from nas_a3c.evaluator.batches import batches
-from nas_a3c.evaluator.features import FeatureCache, in_chunks
+from nas_a3c.evaluator.features import ArrayCache, frozen_output, in_chunks
 from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, HostFeed, resident
 from nas_a3c.evaluator.jobs import Probe, Train, Trained
 from nas_a3c.evaluator.optimiser import schedule
@@ -37,11 +37,11 @@ class Trainer:
     """Sees the training and validation splits, and never the test split."""
 
     def __init__(
-        self, train: Split, validation: Split, cache_bytes: int, tick: Callable[[], None]
+        self, train: Split, validation: Split, cache: ArrayCache, tick: Callable[[], None]
     ) -> None:
         """`tick` is called all through the work, as a sign of life."""
         self._train, self._validation = train, validation
-        self._features = FeatureCache(cache_bytes)
+        self._features = cache
         self._tick = tick
         self._cramped = False
         """Whether this training has run out of memory."""
@@ -109,7 +109,7 @@ class Trainer:
         fixed = {name: w for name, w in inherited.items() if section_of(name) in fixed_names}
 
         images = self._train.images[: spec.train_images]
-        inputs = self._features.output(frozen, fixed, images, "train", tick)
+        inputs = frozen_output(self._features, frozen, fixed, images, "train", tick)
         with blaming_the_network():
             compiled = compiled_model(
                 learning, inputs.shape[1:], target, spec.seed, spec.recipe.fixed
@@ -121,7 +121,7 @@ class Trainer:
         trained = time.perf_counter()
 
         images = self._validation.images[: spec.validation_images]
-        features = self._features.output(frozen, fixed, images, "validation", tick)
+        features = frozen_output(self._features, frozen, fixed, images, "validation", tick)
         most = spec.recipe.batch if self._cramped else None
         logits = in_chunks(partial(compiled.logits, state), features, tick, most)
         if not np.isfinite(logits).all():

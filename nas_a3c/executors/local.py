@@ -81,7 +81,7 @@ class LocalExecutor:
 
 def compiled_for(job: Job) -> str | None:
     """What a trainer compiles for the job, and keeps until it is given another network."""
-    if not isinstance(job, Train | Probe):
+    if not isinstance(job, Train | Probe) or (isinstance(job, Train) and job.spec.fit):
         return None
     return repr((job.spec if isinstance(job, Train) else job).network.sections())
 

@@ -1,6 +1,7 @@
 """A trainer process's main program: jobs come on standard input, answers go to standard output."""
 
 import ctypes
+import gc
 import os
 import pickle
 import pkgutil
@@ -13,6 +14,8 @@ from typing import Any, BinaryIO
 
 from nas_a3c.datasets import Dataset
 
+TIDY_SECONDS = 3.0
+"""Memory that is given back must be faulted in again, which a quick job would spend its time on."""
 TICK_SECONDS = 0.5
 
 
@@ -38,6 +41,8 @@ def main() -> None:
     runner = runner_class(Dataset.open(setup.data), setup.cache_bytes, tick)
     inbox: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    gc.freeze()  # Each full collection would walk through all that TensorFlow has imported.
+    tidied = time.monotonic()
     while True:
         job = inbox.get()
         try:
@@ -45,7 +50,9 @@ def main() -> None:
         except Exception as error:
             traceback.print_exc()
             send("error", f"{type(error).__name__}: {error}")
-        _return_free_memory()
+        if time.monotonic() - tidied > TIDY_SECONDS:
+            _return_free_memory()
+            tidied = time.monotonic()
 
 
 def _listen(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:

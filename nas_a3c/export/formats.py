@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-3
 """The most that a float file's probabilities may differ from Keras's. Rounding is far below it."""
 
-MOST_CONVERTED = 1_500_000
-"""Weights. A larger model is slow to convert just to time it, and Keras's overhead matters less."""
+MOST_CONVERTED, MOST_LAYERS = 1_500_000, 80
+"""Weights and layers. A larger model is slow to convert just to time it."""
 
 MOST_LOST = 0.1
 """Of accuracy, plain or balanced. An export that loses more is broken, and not just rounded."""
@@ -43,19 +43,24 @@ class Exported:
     """The largest difference from Keras in any probability."""
     accuracy: float
     keras_accuracy: float
+    agreement: float
     images: int
     format: str
     quantize: str | None = None
     notes: tuple[str, ...] = ()
 
-    def describe(self) -> str:
+    def describe(self, is_held_out: bool = True) -> str:
+        """Accuracy on inputs that the model has learned from would mislead, and is left out."""
         kind = f"{self.format}, {self.quantize}" if self.quantize else self.format
         accuracy = f"Accuracy {self.accuracy:.1%}, Keras {self.keras_accuracy:.1%}"
         if self.quantize:
             accuracy += f" ({100 * (self.accuracy - self.keras_accuracy):+.1f} points)"
+        checked = f"{self.images:,} validation images. {accuracy}"
+        if not is_held_out:
+            checked = f"{self.images:,} inputs. It answers as Keras does for {self.agreement:.1%}"
         return (
             f"Wrote {self.path} ({kind}, {self.bytes:,} bytes).\n"
-            f"Checked on {self.images:,} validation images. {accuracy}. "
+            f"Checked on {checked}. "
             f"Probabilities differ by at most {self.difference:.2g}."
         ) + "".join(f"\n{note}" for note in self.notes)
 
@@ -67,6 +72,8 @@ class Job:
     calibration: np.ndarray | None = None
     """None unless the file is to be quantised."""
     integer_io: bool = False
+    weights_only: bool = False
+    """Whether quantising leaves what passes between the layers in floats."""
 
 
 @dataclass(frozen=True)
@@ -93,9 +100,12 @@ def _onnx(job: Job, path: Path) -> Classifier:
 
 
 def _litert(job: Job, path: Path) -> Classifier:
-    from nas_a3c.export.litert import write_truest
+    from nas_a3c.export.litert import write_rounded_weights, write_truest
 
-    write_truest(job.model, job.card, path, job.calibration, job.integer_io)
+    if job.weights_only and job.calibration is not None:
+        write_rounded_weights(job.model, job.card, path)
+    else:
+        write_truest(job.model, job.card, path, job.calibration, job.integer_io)
     return runtimes.load_litert(path)
 
 
@@ -176,6 +186,7 @@ def export_model(
     arena_estimate: int = 0,
     earlier: tuple[float, float] = (0, 0),
     promise: Promise | None = None,
+    weights_only: bool = False,
     force: bool = False,
 ) -> Exported:
     """Write the model in the format that `output` names. If a check fails, nothing changes.
@@ -186,7 +197,7 @@ def export_model(
     chosen = FORMATS[output.suffix]
     if output.suffix == ".h":
         quantize = io = "int8"
-    job = Job(model, card, calibration if quantize else None, integer_io=io == "int8")
+    job = Job(model, card, calibration if quantize else None, io == "int8", weights_only)
     try:
         with quiet(), aside(output) as partial:
             expected = classify(keras_classifier(model), images)
@@ -215,6 +226,7 @@ def export_model(
         difference=difference,
         accuracy=float(right.mean()),
         keras_accuracy=float(keras_right.mean()),
+        agreement=float(np.mean(own.decide(actual) == card.decide(expected))),
         images=len(images),
         format=chosen.name,
         quantize=quantize,
@@ -249,7 +261,8 @@ def _for_microcontrollers(partial: Path, output: Path, estimate: int) -> list[st
 
 def shipped_latency(model: "keras.Model", card: ModelCard) -> tuple[float, str]:
     """As an exported file in its own runtime, if one is installed, and that runtime's name."""
-    for suffix in (".onnx", ".tflite") if model.count_params() <= MOST_CONVERTED else ():
+    is_small = model.count_params() <= MOST_CONVERTED and len(model.layers) <= MOST_LAYERS
+    for suffix in (".onnx", ".tflite") if is_small else ():
         chosen = FORMATS[suffix]
         if all(map(importlib.util.find_spec, chosen.modules)):
             # No model is lost for a converter's sake: it may not know a user's block, or JAX.

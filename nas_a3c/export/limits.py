@@ -11,11 +11,11 @@ from nas_a3c.export import micro
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.timing import keras_latency_ms
 from nas_a3c.settings import Settings, flag
-from nas_a3c.space.blocks import Block, Conv, costs_in_turn
+from nas_a3c.space.blocks import Block, Conv, Section, costs_in_turn
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.cost import Speed, total
 from nas_a3c.space.footprint import int8_bytes
-from nas_a3c.space.network import Network, Section, Task
+from nas_a3c.space.network import Network, Task
 
 LATENCY_MARGIN = 1.1
 """Timings vary, so a network must pass with this much to spare."""

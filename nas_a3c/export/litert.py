@@ -68,6 +68,16 @@ def write_litert(
     else:
         values = np.array(calibration, np.float32)
         converted, card = _quantised(model, card, values, integer_io, trim)
+    _write(converted, card, path)
+
+
+def write_rounded_weights(model: keras.Model, card: ModelCard, path: Path) -> None:
+    """With int8 weights, and floats between the layers. One range for all inputs would not do for
+    a spectrum's powers, or for likenesses that a solved head sets against each other."""
+    _write(_convert(model, card, rounds_weights=True), card, path)
+
+
+def _write(converted: schema.ModelT, card: ModelCard, path: Path) -> None:
     _shorten_names(converted.subgraphs[0])
     path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(converted))
     append_card(card, path)
@@ -128,12 +138,14 @@ def _convert(
     card: ModelCard,
     calibration: np.ndarray | None = None,
     integer_io: bool = False,
+    rounds_weights: bool = False,
 ) -> schema.ModelT:
     with tempfile.TemporaryDirectory() as folder:
         write_saved_model(model, card, Path(folder), batch=1 if integer_io else None)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
-        if calibration is not None:
+        if rounds_weights or calibration is not None:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if calibration is not None:
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
             converter.representative_dataset = lambda: (
                 [np.asarray(image[np.newaxis], np.float32)] for image in calibration

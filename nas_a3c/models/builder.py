@@ -1,7 +1,7 @@
 """Keras models from sections, and their weights by name."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -11,9 +11,11 @@ import numpy as np
 from nas_a3c.files import pack, unpack
 from nas_a3c.frameworks import channels_last, keras
 from nas_a3c.models.pretrained import Pretrained
+from nas_a3c.quiet import process_wide
+from nas_a3c.space.blocks import Section
 from nas_a3c.space.cost import Shape
 from nas_a3c.space.folded import LayerWeights
-from nas_a3c.space.network import Network, Section
+from nas_a3c.space.network import Network
 from nas_a3c.space.views import ToGrid, view
 
 Weights = dict[str, np.ndarray]
@@ -56,9 +58,12 @@ def assemble(sections: Sequence[Section], input_shape: Shape) -> Built:
     """One flat model of the sections in order."""
     x = inputs = keras.Input(input_shape, name="pixels")
     variables: dict[str, keras.Variable] = {}
+    outputs: dict[str, Any] = {}
     for section in sections:
+        start = [outputs[name] for name in section.reads] or [x]
+        start = start if start[1:] else start[0]
         with channels_last():
-            start, x = x, section.block.build(x)
+            outputs[section.name] = x = section.block.build(start)
         added = keras.Function(start, x).operations
         repeats = Counter[str]()
         for layer, weight in ((e, w) for e in added for w in getattr(e, "weights", ())):
@@ -69,16 +74,21 @@ def assemble(sections: Sequence[Section], input_shape: Shape) -> Built:
     return Built(keras.Model(inputs, x), variables)
 
 
-def classifier(network: Network, weights: bytes | None = None) -> keras.Model:
-    """The model that users get: their inputs in, the target's outputs out, float32 throughout."""
+@process_wide
+def in_float32() -> Iterator[None]:
+    """Layers made meanwhile compute in it, though a GPU's trainer otherwise uses bfloat16."""
     policy: Any = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")
-    try:
+    yield
+    keras.config.set_dtype_policy(policy)
+
+
+def classifier(network: Network, weights: bytes | None = None) -> keras.Model:
+    """The model that users get: their inputs in, the target's outputs out, float32 throughout."""
+    with in_float32():
         inputs = network.task.inputs
         built = assemble([Section("grid", ToGrid(inputs)), *network.sections()], inputs.shape)
         outputs = network.task.target.output_layer(keras.layers)(built.model.outputs[0])
-    finally:
-        keras.config.set_dtype_policy(policy)
     if weights is not None:
         built.load(unpack(weights))
     return keras.Model(built.model.inputs[0], outputs, name="nas_a3c")
@@ -99,7 +109,15 @@ def backbone_weights(pretrained: Pretrained, network: Network) -> bytes:
     return pack(with_published(network, pretrained.layer_weights(size)).weights())
 
 
-def head_weights(network: Network, arrays: Sequence[np.ndarray]) -> Weights:
-    """These, which are in the order of its head's, by name."""
-    names = assemble(network.sections()[-1:], network.costs[-2].shape).variables
-    return dict(zip(names, arrays, strict=True))
+def named_weights(network: Network, arrays: Mapping[str, Sequence[np.ndarray]]) -> Weights:
+    """Those of some sections, each in the order of its own."""
+    sections = network.sections()
+    shape: Shape = network.task.inputs.grid
+    if not network.design.is_branched and set(arrays) == {"head"}:  # A backbone is slow to build.
+        sections, shape = sections[-1:], network.costs[-2].shape
+    return {
+        name: array
+        for section, names in groupby(assemble(sections, shape).variables, section_of)
+        if section in arrays
+        for name, array in zip(names, arrays[section], strict=True)
+    }

@@ -17,6 +17,7 @@ from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.space.choices import Choice, Value
 from nas_a3c.space.cost import Shape
+from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 from nas_a3c.targets import Predictions, beats, lead
 
@@ -50,15 +51,21 @@ def settle(
     if (published := training.store.published()) and not _is_worth_it(training, first, published):
         training.journal.update_round(winner=published.key)
         return published
-    final, asked = resize(training.task.named(first.architecture)), session.settings.augment
+    design = augmented(session, training, first, resize(training.task.named(first.architecture)))
+    training.journal.update_round(winner=first.key, design=str(design))
+    return first
+
+
+def augmented(session: Session, training: Training, first: Evaluation, final: Network) -> Design:
+    """With the augmentation that it has, that the user asks for, or that its first score bears."""
+    asked = session.settings.augment
     augment = final.design.augment if asked == "auto" else asked_for(asked, final.task.inputs.grid)
     if not augment.options:
         images = len(session.dataset.train)
         seen = training.budget.final_steps(final) * training.journal.plan.final_recipe.batch
         probe = partial(_probe, session, training, first)
         augment = measured(probe, final.task.inputs.grid, seen / images, final.cost.params / images)
-    training.journal.update_round(winner=first.key, design=str(final.design.but(augment=augment)))
-    return first
+    return final.design.but(augment=augment)
 
 
 def measured(probe: Probing, grid: Shape, epochs: float, capacity: float) -> Choice:

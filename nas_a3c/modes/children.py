@@ -7,10 +7,12 @@ twice.
 
 import heapq
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 
 from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.jobs import Train
+from nas_a3c.evaluator.spec import TrainSpec
 from nas_a3c.records import Evaluation, Origin
 from nas_a3c.run.memo import Request
 from nas_a3c.run.training import Training
@@ -31,7 +33,14 @@ class _Stuck(Exception):  # noqa: N818
 class Children:
     """As a `Scorer`, it takes the architectures of grown networks. Threads may share it."""
 
-    def __init__(self, training: Training, use_memo: bool = True) -> None:
+    def __init__(
+        self,
+        training: Training,
+        use_memo: bool = True,
+        spec_of: Callable[[Network], TrainSpec] | None = None,
+    ) -> None:
+        """`spec_of` is for children that are not scored by the plan's short training."""
+        self._spec_of = spec_of or (lambda each: training.specs.first(each, self._parent(each)))
         self._training, self._use_memo, self._lock = training, use_memo, threading.Lock()
         self._best: list[tuple[float, str]] = []
         self._pin(*training.store.evaluations("score"))
@@ -60,7 +69,7 @@ class Children:
         self, network: Network, origin: Origin | None = None, again: bool = False
     ) -> tuple[Evaluation, bool]:
         memo, budget, is_trial = self._training.memo, self._training.budget, network.name != EMPTY
-        spec = self._training.specs.first(network, self._parent(network))
+        spec = self._spec_of(network)
 
         def prepare() -> Train:
             job = replace(budget.admit(spec), weights=memo.starting_weights(spec))

@@ -1,6 +1,5 @@
 """No search, for `train`. The design keeps its size, and its first score measures augmentation."""
 
-from collections.abc import Collection
 from contextlib import suppress
 
 from nas_a3c.errors import InputError, NasError, SearchOver
@@ -9,19 +8,17 @@ from nas_a3c.modes import afresh
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.edit.plan import for_children
 from nas_a3c.records import Evaluation, Origin, ranked
-from nas_a3c.run.mode import Mode
+from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.state import Plan
-from nas_a3c.settings import Settings
 from nas_a3c.space.choices import Choice
-from nas_a3c.space.given import GivenDesign
 from nas_a3c.space.network import Network
 
 
 class Given(Mode):
     @staticmethod
-    def suits(settings: Settings, given: GivenDesign | None, backbones: Collection[str]) -> bool:
-        return given is not None
+    def suits(asked: Asked) -> bool:
+        return asked.given is not None
 
     @staticmethod
     def plan(brief: Brief) -> tuple[Plan, None]:

@@ -75,7 +75,7 @@ def adopt_scores(session: Session, training: Training, offers: Callable[[Network
         same_data = old.info.fingerprint == store.info.fingerprint
         for each in old.evaluations("score") if same_data else ():
             if each.status == "done" and each.key not in copied and is_ours(each):
-                for key in (each.key, predictions_key(each)):
+                for key in (each.key, predictions_key(each.key)):
                     if content := old_cache.get(key):
                         training.cache.put(key, content)
                 store.start_trial(old.trial(old.trial_id(each.architecture) or 0))

@@ -78,7 +78,10 @@ def advice(history: History) -> Verdict:
     if (best.val_accuracy or 0) >= SATURATED:
         evidence = f"Its validation accuracy is {text.percent(best.val_accuracy)}."
         return Verdict("There is little left to gain on this data.", evidence)
-    if not model.curve and best.design and Design.parse(best.design).is_solved:
+    design = Design.parse(best.design) if best.design else None
+    if design and design.is_branched:
+        return _of_branches(history, design)
+    if not model.curve and design and design.is_solved:
         return Verdict(
             "More time would buy a finer resolution, and then fine-tuning.",
             f"The pretrained network is unchanged, and its head was fitted to {best.images_seen:,} "
@@ -101,6 +104,18 @@ def advice(history: History) -> Verdict:
     if epochs >= AMPLE_EPOCHS:
         return Verdict("More data would help more than more time.", f"{seen}.")
     return Verdict("More time would help a little.", f"{seen}. Gains slow from about here.")
+
+
+def _of_branches(history: History, design: Design) -> Verdict:
+    images, counts = history.summary.info.images, history.summary.trials
+    solved = max(e.images_seen for e in history.evaluations if e.purpose == "final" and not e.steps)
+    evidence = f"{text.plural(counts.trained, 'design')} of fixed branches could be tried."
+    if design.trained:
+        return Verdict("More time would train its trained branch for longer.", evidence)
+    if solved < images.train:
+        evidence = f"There was time to learn from {solved:,} inputs of {images.train:,}."
+        return Verdict("More time would likely help.", evidence)
+    return Verdict("More data would help more than more time.", evidence)
 
 
 def limits(history: History) -> list[Limit]:

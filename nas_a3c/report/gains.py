@@ -1,7 +1,10 @@
 """What a search bought: its winner against the default design, in words."""
 
+from collections.abc import Callable
+
 from nas_a3c import text
 from nas_a3c.records import Trial
+from nas_a3c.space.design import Design
 from nas_a3c.store import Store
 
 
@@ -22,6 +25,8 @@ def bought(store: Store, winner: int) -> str | None:
     before, changes = first_score(start), []
     if (latest := before) is None:
         return None
+    if start.design and Design.parse(start.design).is_branched:
+        return _of_branches(start, before, line, first_score)
     for trial in line:
         if trial != start and (score := first_score(trial)) is not None:
             changes.append(f"{trial.change} ({text.points(score - latest)})")
@@ -34,4 +39,17 @@ def bought(store: Store, winner: int) -> str | None:
     return (
         f"In first scores, {text.percent(latest)} against the default design's "
         f"{text.percent(before)}. What counted, in points: {', then '.join(changes)}."
+    )
+
+
+def _of_branches(
+    default: Trial, before: float, line: list[Trial], first_score: Callable[[Trial], float | None]
+) -> str:
+    found, score = next((e, s) for e in reversed(line) if (s := first_score(e)) is not None)
+    if found == default:
+        return "The default branches were kept."
+    return (
+        f"The branches that were found take {text.percent(found.flops / default.flops)} of the "
+        f"default set's FLOPs, and score {text.percent(score)} against its {text.percent(before)} "
+        "on the examples that chose them."
     )

@@ -8,11 +8,13 @@ from typing import Any
 from nas_a3c import text
 from nas_a3c.records import Episode
 from nas_a3c.report import findings, plots
-from nas_a3c.report.measures import CostName, LayerGain, fronts, gains
+from nas_a3c.report.branches import described
+from nas_a3c.report.measures import CostName, LayerGain, front, fronts, gains
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
 from nas_a3c.report.summary import History
 from nas_a3c.space.choices import EMPTY
+from nas_a3c.space.design import Design
 from nas_a3c.store import FirstScore, RunFolder
 
 _STATISTICS = (
@@ -33,6 +35,9 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
     by_trial, trial = sorted(history.leaderboard, key=lambda row: row.trial), history.best_trial
     rows = {row.trial: row for row in by_trial}
     way = {row.architecture: gains(row, rows.__getitem__, scores) for row in by_trial}
+    design = Design.parse(trial.design) if trial and trial.design else None
+    worths = history.summary.info.plan.get("worths", {})
+    branches = described(design, worths) if design and design.is_branched else []
     write_page(
         "report.html",
         output,
@@ -43,7 +48,8 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
         name=run.path.resolve().name,
         folder=RunFolder(run.path.resolve()),
         blocks=findings.diagram(trial, way[trial.architecture]) if trial else [],
-        edits=[(row, way[row.architecture][-1]) for row in by_trial if row.change],
+        branches=branches,
+        edits=[(e, way[e.architecture][-1]) for e in by_trial if e.change and not branches],
         way=way[trial.architecture] if trial and trial.change else None,
         pixels=history.summary.info.plan.get("inputs", {}).get("dtype", "uint8") == "uint8",
         baseline=scores.get(EMPTY),
@@ -80,6 +86,7 @@ def _search(history: History) -> dict[str, Any]:
             if priced
         },
         "limits": limits,
+        "cheapest": front(scores, "flops"),
     }
 
 

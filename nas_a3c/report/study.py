@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -70,7 +70,7 @@ def _trials(history: History) -> Iterator[FrozenTrial]:
     rows = [row for row in history.leaderboard if row.trial in scores or row.status == "failed"]
     designs = {row.trial: Design.parse(row.architecture) for row in rows if row.change}
     layers = {
-        row.trial: designs[row.trial].branch.layers
+        row.trial: designs[row.trial].branches[0].layers
         if row.change
         else parse_architecture(row.architecture)
         for row in rows
@@ -83,7 +83,13 @@ def _trials(history: History) -> Iterator[FrozenTrial]:
             for option, value in layer.options:
                 parameters[trial][f"layer{number}.{layer.kind}.{option}"] = value
     for trial, design in designs.items():
-        parameters[trial] |= {part: str(getattr(design, part)) for part in ("view", "stem", "head")}
+        if design.is_branched:  # Their order means nothing, so each kind is counted.
+            parameters[trial] = dict(
+                Counter(e.kind for each in design.branches for e in each.parts)
+            )
+        else:
+            ends = {"view": design.branch.view, "stem": design.branch.stem, "head": design.head}
+            parameters[trial] |= {name: str(part) for name, part in ends.items()}
     distributions = _distributions(parameters.values())
     attempts = {done.architecture: done for done in history.evaluations if done.purpose == "score"}
     # Optuna keeps local times with no zone.

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from nas_a3c import text
 from nas_a3c.report import wording
+from nas_a3c.report.branches import in_short
 from nas_a3c.report.listing import Standings, TrialDetail
 from nas_a3c.report.summary import Summary
 from nas_a3c.scores import Scores
@@ -65,7 +66,7 @@ def _print_answer(summary: Summary, console: Console) -> None:
     if (best := summary.best) is None:
         _line(console, "Best", "no trial has a score yet")
         return
-    _line(console, "Best", f"trial {best.trial}: {best.architecture}", "bold")
+    _line(console, "Best", f"trial {best.trial}: {in_short(best.architecture)}", "bold")
     balanced = summary.info.metric == "balanced_accuracy"
     if summary.bought:
         _line(console, "Gain", summary.bought)
@@ -149,7 +150,7 @@ def _leaderboard(listing: Standings, *, brief: bool) -> Table:
     table = _table(*figures, *(["From", "Gain", "Change: design"] if edited else ["Architecture"]))
     for row in listing.rows:
         origin = [row.parent or "", text.points(listing.gains.get(row.trial))] if edited else []
-        name = text.brief(row.architecture) if brief else row.architecture
+        name = text.brief(in_short(row.architecture)) if brief else row.architecture
         _add_row(
             table,
             f"*{row.rank}" if row.rung else row.rank,

@@ -149,10 +149,10 @@ class Budget:
 
     # The search
 
-    def open_search(self) -> None:
+    def open_search(self, share: float = SEARCH_SHARE) -> None:
         limits = self._journal.round
         if limits.seconds and limits.search_until is None:
-            share = SEARCH_SHARE / (SEARCH_SHARE + CHOOSING_SHARE + FINAL_SHARE)
+            share /= SEARCH_SHARE + CHOOSING_SHARE + FINAL_SHARE
             self._journal.update_round(search_until=self._clock.spent + share * self.left)
         self._clock.enter("search")
 
@@ -205,6 +205,8 @@ class Budget:
     def scoring_seconds(self, spec: TrainSpec) -> float:
         device, network, passes = self._plan.device, spec.network, self._plan.child_validation
         whole = learning = device.speed.seconds(network.cost)
+        if spec.fit:  # The other branches are known already.
+            return spec.fit.sample * whole / 3 / len(network.design.branches)
         if spec.frozen:
             unfrozen = len(network.sections()) - spec.frozen
             learning = sum(map(device.speed.seconds, network.costs[-unfrozen:]))

@@ -42,7 +42,7 @@ def model_card(info: RunInfo, architecture: str, threshold: Threshold | None) ->
     card = replace(card, data=info.fingerprint[:12])
     if threshold:
         card = replace(card, positive=threshold.positive, threshold=threshold.value)
-    stem = Design.parse(architecture, state.settled_plan().base).branch.stem
+    stem = Design.parse(architecture, state.settled_plan().base).branches[0].stem
     if backbone := BACKBONES.get(stem.kind):
         source, licence = backbone.source, backbone.licence
         if state.pretrained not in (None, backbone.sha256):

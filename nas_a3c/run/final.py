@@ -61,7 +61,7 @@ def train(training: Training, winner: Evaluation, fallback: bool = True) -> Outc
         if start != training.store.published():
             warnings.append(
                 "The final training validated clearly worse than the search's own best network, "
-                "so best.keras is that one."
+                "which is used in its place."
             )
         last = start
     return Outcome(last, warnings, is_fault)

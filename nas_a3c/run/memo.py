@@ -1,6 +1,7 @@
 """Every training goes through here: looked up, or else run once, and kept with what it made."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -76,14 +77,15 @@ class Memo:
             del self._running[key]
         return own.result(), False
 
-    def train_on(self, request: Request) -> Evaluation | None:
+    def train_on(self, request: Request, hurry: float | None = None) -> Evaluation | None:
         """A training whose own weights are wanted next. None if those it starts from are lost."""
         known = self._store.memoised(request.spec.key)
         if known and (known.status == "failed" or self._cache.get(known.key)):
             return known
         if (start := self.starting_weights(request.spec)) is None and request.spec.inherits:
             return None
-        return self.evaluate(request, lambda: Train(request.spec, start), again=True)[0]
+        job = Train(request.spec, start, hurry=hurry if hurry != math.inf else None)
+        return self.evaluate(request, lambda: job, again=True)[0]
 
     def add(self, request: Request, result: Trained) -> Evaluation:
         """A result that needed no trainer."""
@@ -94,7 +96,7 @@ class Memo:
     def weights(self, evaluation: Evaluation) -> bytes | None:
         """A first score's are made again if lost. Training is seeded, so the score stands."""
         weights = self._cache.get(evaluation.key)
-        if weights or evaluation.purpose != "score":
+        if weights or evaluation.purpose != "score" or self._named(evaluation).design.is_solved:
             return weights
         spec = self._specs.first(self._named(evaluation), evaluation.inherits)
         if (start := self.starting_weights(spec)) is None and spec.inherits:
@@ -120,13 +122,13 @@ class Memo:
 
     def predictions(self, evaluation: Evaluation) -> Predictions | None:
         """None if they are lost, and so are the weights or those have seen the validation split."""
-        if content := self._cache.get(predictions_key(evaluation)):
+        if content := self._cache.get(predictions_key(evaluation.key)):
             return Predictions.from_bytes(self._specs.task.target, content)
         network = self._named(evaluation)
         if network.design.is_solved or not (weights := self.weights(evaluation)):
             return None
         found = run_with_retry(self._executor, Predict(network, weights, "validation"))
-        self._cache.put(predictions_key(evaluation), found.to_bytes())
+        self._cache.put(predictions_key(evaluation.key), found.to_bytes())
         return found
 
     def beats(
@@ -143,7 +145,7 @@ class Memo:
 
     def forget(self, evaluation: Evaluation) -> None:
         """Free the disk of a checkpoint that a later one has replaced."""
-        for key in (evaluation.key, predictions_key(evaluation)):
+        for key in (evaluation.key, predictions_key(evaluation.key)):
             self._cache.discard(key)
 
     def _named(self, evaluation: Evaluation) -> Network:
@@ -164,7 +166,7 @@ class Memo:
         if result.weights:
             self._cache.put(evaluation.key, result.weights)
         if result.predictions:
-            self._cache.put(predictions_key(evaluation), result.predictions.to_bytes())
+            self._cache.put(predictions_key(evaluation.key), result.predictions.to_bytes())
         self._store.add_evaluation(evaluation)
         log.info("%s", evaluation)
         return evaluation
@@ -206,9 +208,9 @@ class Memo:
         )
 
 
-def predictions_key(evaluation: Evaluation) -> str:
+def predictions_key(key: str) -> str:
     """They lie in the cache beside its weights, and like those they can be made again."""
-    return f"predictions of {evaluation.key}"
+    return f"predictions of {key}"
 
 
 def _give_up_after(failures: int, last: Trained) -> None:

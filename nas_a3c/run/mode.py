@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Evaluation
 from nas_a3c.run import final
+from nas_a3c.run.budget import SEARCH_SHARE
 from nas_a3c.run.planning import Brief, affordable_side
 from nas_a3c.run.state import Notes, Plan
 from nas_a3c.run.training import Training
@@ -14,6 +17,17 @@ from nas_a3c.space.given import GivenDesign
 
 if TYPE_CHECKING:
     from nas_a3c.run.session import Session
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What a new run's mode is chosen by."""
+
+    settings: Settings
+    given: GivenDesign | None
+    backbones: Collection[str]
+    inputs: InputSpec | None = None
+    """None until the data has been read."""
 
 
 class Mode(ABC):
@@ -29,8 +43,8 @@ class Mode(ABC):
 
     @staticmethod
     @abstractmethod
-    def suits(settings: Settings, given: GivenDesign | None, backbones: Collection[str]) -> bool:
-        """Whether a new run with these settings, design and pretrained weights is of this kind."""
+    def suits(asked: Asked) -> bool:
+        """Whether a new run is of this kind."""
 
     @staticmethod
     def completed(settings: Settings) -> Settings:
@@ -55,6 +69,11 @@ class Mode(ABC):
     def __init__(self, session: "Session", training: Training) -> None:
         self._session, self._training, self._task = session, training, training.task
         self._store, self._journal, self._say = session.store, session.journal, session.display.say
+
+    @property
+    def search_share(self) -> float:
+        """Of a round's time."""
+        return SEARCH_SHARE
 
     @abstractmethod
     def search(self) -> None:

@@ -8,8 +8,11 @@ from pathlib import Path
 
 from nas_a3c.display import Status
 from nas_a3c.errors import NasError
+from nas_a3c.quiet import process_wide
 from nas_a3c.run.session import Session
 from nas_a3c.store import disk
+
+_LOGGER = logging.getLogger("nas_a3c")
 
 BEAT_SECONDS = 2.0
 """The most of its budget that a killed run forgets having spent."""
@@ -67,19 +70,24 @@ def _logging_to(path: Path) -> Iterator[None]:
     with disk.writing(path):
         handler = _LogFile(path, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(threadName)s %(message)s"))
-    logger = logging.getLogger("nas_a3c")
-    level, propagate = logger.level, logger.propagate
-    logger.addHandler(handler)
-    logger.setLevel(logging.DEBUG)
-    logger.propagate = False
-    try:
-        yield
-    except BaseException:
-        logger.exception("The run stopped.")
-        raise
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-        logger.propagate = propagate
-        with suppress(OSError):
-            handler.close()
+    with _verbose():
+        _LOGGER.addHandler(handler)
+        try:
+            yield
+        except BaseException:
+            _LOGGER.exception("The run stopped.")
+            raise
+        finally:
+            _LOGGER.removeHandler(handler)
+            with suppress(OSError):
+                handler.close()
+
+
+@process_wide
+def _verbose() -> Iterator[None]:
+    level, propagate = _LOGGER.level, _LOGGER.propagate
+    _LOGGER.setLevel(logging.DEBUG)
+    _LOGGER.propagate = False
+    yield
+    _LOGGER.setLevel(level)
+    _LOGGER.propagate = propagate

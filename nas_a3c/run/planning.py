@@ -12,11 +12,11 @@ from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator.augmentation import SHIFTING_EPOCHS, asked_for
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.spec import Recipe
+from nas_a3c.executors.trainers import expected_device
 from nas_a3c.export.limits import constraints_of
 from nas_a3c.run.budget import FINAL_SHARE
 from nas_a3c.run.description import card_of
 from nas_a3c.run.state import Plan, RunState
-from nas_a3c.run.trainers import expected_device
 from nas_a3c.settings import DEFAULT_SECONDS, Settings
 from nas_a3c.space.choices import Choice
 from nas_a3c.space.constraints import Constraint

@@ -13,13 +13,14 @@ from nas_a3c.errors import InputError
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.explain import WINDOWS
 from nas_a3c.files import PARTIAL_PREFIX, is_whole_archive
+from nas_a3c.inputs import InputSpec
 from nas_a3c.models.pretrained import Pretrained, fetch_weights
 from nas_a3c.records import Episode
 from nas_a3c.run import budget, preflight
 from nas_a3c.run.budget import Clock
 from nas_a3c.run.data import Arrays, load_dataset, load_same_dataset, require_time_after_decoding
 from nas_a3c.run.description import card_of, choose_target, describe, samples, stored_settings
-from nas_a3c.run.mode import Mode
+from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief, replanned
 from nas_a3c.run.state import Journal, Round, RunState
 from nas_a3c.settings import AUTO, Settings, make_settings
@@ -93,8 +94,9 @@ def start(
     preflight.check_options(settings)
     pretrained, digest, fetching = _fetch_pretrained(settings, display)
 
-    def suitable() -> tuple[str, type[Mode]]:
-        return next(row for row in modes.items() if row[1].suits(settings, design, pretrained))
+    def suitable(inputs: InputSpec | None = None) -> tuple[str, type[Mode]]:
+        asked = Asked(settings, design, pretrained, inputs)
+        return next(row for row in modes.items() if row[1].suits(asked))
 
     def choose_side(images: int) -> int:
         nonlocal side
@@ -109,12 +111,11 @@ def start(
         display.say("Pretrained networks are for pictures, so this search starts from nothing.")
         settings, pretrained = settings.model_copy(update={"pretrained": None}), {}
 
-    name, mode = suitable()
+    name, mode = suitable(dataset.inputs)
     settings, target = mode.completed(settings), choose_target(settings, dataset)
     limits = Round(settings.seconds, settings.trials)
-    state = RunState(
-        name, definition, dataset.inputs, target, limits, mode.short_names, side, digest
-    )
+    inputs = replace(dataset.inputs, rate=settings.rate)
+    state = RunState(name, definition, inputs, target, limits, mode.short_names, side, digest)
     brief = Brief(settings, dataset, state, tuple(pretrained))
     if design:
         state = replace(state, given=str(preflight.check_given(brief, design).design))

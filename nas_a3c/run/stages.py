@@ -3,6 +3,7 @@
 Each stage stores what it has decided, so after any interruption this same function goes on.
 """
 
+import gc
 import importlib
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -12,9 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.device import Device
+from nas_a3c.executors import trainers
 from nas_a3c.export.limits import fit_latency
 from nas_a3c.files import is_whole_archive
-from nas_a3c.run import final, trainers
+from nas_a3c.run import final
 from nas_a3c.run.monitor import monitored
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
@@ -34,6 +36,8 @@ def conduct(session: Session, client: Any = None) -> None:
         importlib.import_module("nas_a3c.run.publish")
         stack.enter_context(importlib.import_module("nas_a3c.autodiff").on_the_cpu())
         stack.enter_context(threadpool_limits(1))
+        gc.freeze()  # As in a trainer.
+        stack.callback(gc.unfreeze)
 
         timed = journal.state.plan is None and journal.round.seconds is not None
         found = trainers.wake(executor, settings, count, timed, display)
@@ -46,7 +50,7 @@ def conduct(session: Session, client: Any = None) -> None:
         training.budget.keep_for_closing(session.closing_passes, settings.is_tight)
         mode = session.mode(session, training)
         if journal.round.searching:
-            training.budget.open_search()
+            training.budget.open_search(mode.search_share)
             mode.search()
             store.drop_running()
             training.budget.close_search()

@@ -16,7 +16,9 @@ from nas_a3c.space.network import Network, Task
 from nas_a3c.store import Store
 from nas_a3c.targets import TARGETS, Target
 
-StoredDesign = Annotated[Design, PlainValidator(Design.parse), PlainSerializer(Design.__str__)]
+StoredDesign = Annotated[
+    Design, PlainValidator(lambda each: Design.parse(str(each))), PlainSerializer(Design.__str__)
+]
 StoredTarget = Annotated[
     Target,
     PlainValidator(lambda stored: TARGETS[stored["kind"]](**stored["options"])),
@@ -115,6 +117,8 @@ class RunState:
     """The name of the design that a search must beat."""
     given: str | None = None
     """The one design that `train` was given."""
+    worths: dict[str, float] = field(default_factory=dict)
+    """What each of the winner's fixed branches adds to its merit."""
     saw_validation: tuple[str, ...] = ()
     """The keys of the evaluations that have learned from validation images too."""
     notes: dict[str, Any] = field(default_factory=dict)

@@ -26,6 +26,8 @@ class Score:
     """The answer came from the memo and cost nothing."""
     name: str | None = None
     """The trial's, where that is not just the decisions."""
+    shown: float | None = None
+    """The trial's own score, where the value is something else."""
 
     @classmethod
     def of(cls, evaluation: Evaluation, cached: bool) -> "Score":
@@ -101,7 +103,14 @@ class SearchEnv(gymnasium.Env):
         if score.value is not None:
             reward, self._paid = score.value - self._paid, score.value
         described = score.name or format_architecture(architecture)
-        self.steps.append(Step(str(decisions[-1]), described, reward, score.value))
+        self.steps.append(
+            Step(
+                str(decisions[-1]),
+                described,
+                reward,
+                score.value if score.shown is None else score.shown,
+            )
+        )
         edited = self._catalogue.stops_at_loss and decisions[-1] != NOTHING
         is_last = edited and (reward <= 0 or not self._catalogue.can_add(self.path))
         self.dead_end = self.path if score.failed or is_last else None

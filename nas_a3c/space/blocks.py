@@ -5,7 +5,7 @@ Keras is imported only when a block is built, so that counting stays quick.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from nas_a3c.space import cost
@@ -24,6 +24,20 @@ class Block(Protocol):
         """Apply Keras's own layers to `x`, so that the saved model loads with Keras alone."""
 
 
+@dataclass(frozen=True)
+class Section:
+    """A part of a network. Weights are stored under its name, which is how children find them."""
+
+    name: str
+    block: Block = field(compare=False, repr=False)
+    label: str = ""
+    """Tells the block from any other of the same name. A user's block need not be comparable."""
+    stage: int = 0
+    """Of a pretrained backbone, from 1. Any other section has 0."""
+    reads: tuple[str, ...] = field(default=(), repr=False)
+    """The sections whose outputs it takes, if not just the one before it."""
+
+
 def costs_in_turn(blocks: Iterable[Block], shape: Shape) -> list[Cost]:
     """Each block's cost on the output of the one before it."""
     costs = []
@@ -37,6 +51,12 @@ def keras_layers() -> Any:
     from nas_a3c.frameworks import keras
 
     return keras.layers
+
+
+def keras_ops() -> Any:
+    from nas_a3c.frameworks import keras
+
+    return keras.ops
 
 
 def _convolve(x: Tensor, width: int, kernel: Sides, stride: int = 1, dilation: int = 1) -> Tensor:

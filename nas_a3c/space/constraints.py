@@ -34,7 +34,7 @@ def require_fit(constraints: Iterable[Constraint], smallest: Network) -> None:
         if not each.allows(smallest):
             value = each.measure(smallest)
             shown = f"{value:.0f}" if float(value).is_integer() else f"{value:.3f}"
-            how = smallest.name if smallest.design.branch.layers else "no layers added"
+            how = smallest.name if smallest.design.branches[0].layers else "no layers added"
             raise InputError(
                 f"No network fits {each.option}. The smallest possible value, with {how}, "
                 f"is {shown}."

@@ -116,6 +116,11 @@ def copied(shape: Shape, operations: int, copies: int) -> Cost:
     )
 
 
+def elementwise(shape: Shape, passes: int = 1) -> Cost:
+    """Passes that go only forward, and so take about half of what one in training does."""
+    return Cost(shape, traffic=passes * math.prod(shape) // 2, operations=passes)
+
+
 def weighted(shape: Shape) -> tuple[Operator]:
     """A convolution or a dense layer with this output."""
     return (Operator(math.prod(shape), channels=shape[-1], constants=2),)

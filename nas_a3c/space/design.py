@@ -1,8 +1,13 @@
 """A design: all that is chosen about a network, and its one-line form.
 
 picture(size=32x32) | whiten(stride=2) | conv(width=64) > res | pooled | augment(flip=true)
+
+With a solved head it has several branches, each from its front end to its pooling:
+
+slope > kernels(count=64) > peaks + raw > every_step | solved(centres=500) | augment
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +20,12 @@ from nas_a3c.space.choices import (
     parse_architecture,
     parse_choice,
 )
-from nas_a3c.space.taps import TAPS
+from nas_a3c.space.solved import SOLVED, TAPS
+
+PLAIN = Choice("scale")
+"""The stem that does nothing."""
+TRAINED_STEM = "learned"
+BETWEEN_BRANCHES = re.compile(r"\+(?![^()]*\))")
 
 
 @dataclass(frozen=True)
@@ -28,8 +38,21 @@ class Branch:
     """What first reads it: a fixed transform, or a pretrained backbone and its cut."""
     layers: Architecture = ()
 
+    """Among several branches, the last is its pooling or, if it is trained, its own head."""
+
     def __str__(self) -> str:
-        return f"{self.view} | {self.stem} | {format_architecture(self.layers)}"
+        return format_architecture(self.parts)
+
+    @property
+    def parts(self) -> Architecture:
+        return self.view, *[self.stem] * (self.stem != PLAIN), *self.layers
+
+    @classmethod
+    def of(cls, parts: Architecture) -> "Branch":
+        """The inverse of `parts`."""
+        if not parts[1:]:
+            raise InputError("A branch needs a front end and a pooling, as in raw > every_step.")
+        return cls(parts[0], parts[1], parts[2:]) if parts[2:] else cls(parts[0], PLAIN, parts[1:])
 
 
 @dataclass(frozen=True)
@@ -40,7 +63,10 @@ class Design:
     """The changes to an input that keep its label. A short training does not use them all."""
 
     def __str__(self) -> str:
-        return f"{self.branch} | {self.head} | {self.augment}"
+        if self.is_branched:
+            return f"{' + '.join(map(str, self.branches))} | {self.head} | {self.augment}"
+        view, stem, layers = self.branch.view, self.branch.stem, self.branch.layers
+        return f"{view} | {stem} | {format_architecture(layers)} | {self.head} | {self.augment}"
 
     @classmethod
     def parse(cls, text: str, base: "Design | None" = None) -> "Design":
@@ -49,28 +75,53 @@ class Design:
             case [view, stem, layers, head, augment]:
                 branch = Branch(parse_choice(view), parse_choice(stem), parse_architecture(layers))
                 return cls((branch,), parse_choice(head), parse_choice(augment))
+            case [several, head, augment] if parse_choice(head).kind == SOLVED:
+                chains = map(parse_architecture, BETWEEN_BRANCHES.split(several))
+                return cls(tuple(map(Branch.of, chains)), parse_choice(head), parse_choice(augment))
             case [architecture] if base:
                 return base.grown(parse_architecture(architecture))
         raise InputError(f"A design is view | stem | layers | head | augment, not {text!r}.")
 
     @property
     def branch(self) -> Branch:
-        """Its only one. No space offers a second."""
+        """Its only one, unless it `is_branched`."""
         (only,) = self.branches
         return only
 
     @property
     def is_pretrained(self) -> bool:
-        return self.branch.stem.kind in BACKBONES
+        return self.branches[0].stem.kind in BACKBONES
+
+    @property
+    def is_branched(self) -> bool:
+        return self.head.kind == SOLVED
+
+    @property
+    def fixed(self) -> tuple[Branch, ...]:
+        """The branches that its solved head reads."""
+        return tuple(each for each in self.branches if each.stem.kind != TRAINED_STEM)
+
+    @property
+    def trained(self) -> "Design | None":
+        """The branch that joins those, as a design of its own."""
+        for each in set(self.branches) - set(self.fixed):
+            return Design((replace(each, layers=each.layers[:-1]),), each.layers[-1], self.augment)
+        return None
+
+    def joined(self, trained: "Design") -> "Design":
+        branch = replace(trained.branch, layers=(*trained.branch.layers, trained.head))
+        return Design((*self.fixed, branch), self.head, trained.augment)
 
     @property
     def is_solved(self) -> bool:
         """Whether its head is of the kind that is found in closed form."""
-        return self.head.kind == TAPS
+        return self.head.kind in (SOLVED, TAPS)
 
     @property
     def architecture(self) -> Architecture:
         """The decisions that grow it: the backbone's cut, if it has one, and each layer."""
+        if self.is_branched:
+            return tuple(part for each in self.branches for part in each.layers)
         branch = self.branch
         return (branch.stem, *branch.layers) if self.is_pretrained else branch.layers
 

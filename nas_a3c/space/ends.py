@@ -10,7 +10,7 @@ from nas_a3c.space import cost
 from nas_a3c.space.blocks import Block, Conv, Dense, Dropout, Tensor, costs_in_turn, keras_layers
 from nas_a3c.space.choices import Choice
 from nas_a3c.space.cost import Cost, Operator, Shape, Unbuildable
-from nas_a3c.space.taps import TAPS, Solved
+from nas_a3c.space.solved import TAPS, Reading
 from nas_a3c.space.views import RESHAPE
 
 MAX_DIRECTIONS = 16
@@ -161,7 +161,7 @@ class Logits:
 def head(part: Choice, width: int, standardise: bool = False) -> Chain:
     """`pooled` or `flat`, with the options `keep`, `hidden` and `dropout`; or `taps`."""
     if part.kind == TAPS:
-        return Chain((Solved(width, int(part.get("centres"))),))
+        return Chain((Reading(centres=int(part.get("centres"))), Logits(width)))
     pooling = Pooling(str(part.get("keep", "")), standardise)
     blocks: list[Block] = [Flatten() if part.kind == "flat" else pooling]
     if hidden := part.get("hidden"):

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_type_hints
 
 from nas_a3c.errors import InputError
@@ -13,9 +13,12 @@ from nas_a3c.space.blocks import BUILT_IN
 from nas_a3c.space.choices import EMPTY, Choice, parse_choice
 from nas_a3c.space.cost import Sides, Unbuildable, pair
 from nas_a3c.space.definition import OPTION_TYPES, SpaceDefinition
+from nas_a3c.space.design import BETWEEN_BRANCHES, TRAINED_STEM, Design
 from nas_a3c.space.ends import STEMS
+from nas_a3c.space.fixed import KERNELS, POOLINGS, Kernels
+from nas_a3c.space.front_ends import FRONT_ENDS
 from nas_a3c.space.network import Network, Task
-from nas_a3c.space.taps import TAPS
+from nas_a3c.space.solved import SOLVED, TAPS
 
 Options = Mapping[str, Any]
 """The type of each, or a tuple of its values."""
@@ -27,8 +30,18 @@ _TYPES: dict[Any, tuple[str, Callable[[Any], Any]]] = OPTION_TYPES | {
     _SHARE: ("a number from 0 up to 1", lambda v: type(v) in (int, float) and 0 <= v < 1),
 }
 _HEAD: Options = {"hidden": int, "dropout": _SHARE}
+_FRONT_ENDS: dict[str, Options] = {
+    name: {option: kind for option, kind in get_type_hints(each).items() if option != "return"}
+    for name, each in FRONT_ENDS.items()
+}
+_OPTIONAL = {"centred", "knee", "dilation", "step"}
 _ENDS: dict[str, dict[str, Options]] = {
-    "view": {"picture": {"size": Sides}, "sequence": {"along": ("rows", "columns")}, "planes": {}},
+    "view": {
+        "picture": {"size": Sides},
+        "sequence": {"along": ("rows", "columns")},
+        "planes": {},
+        **_FRONT_ENDS,
+    },
     "stem": {name: get_type_hints(kind) if kind else {} for name, kind in STEMS.items()}
     | {name: {"stages": each.cuts} for name, each in BACKBONES.items()},
     "head": {
@@ -36,6 +49,10 @@ _ENDS: dict[str, dict[str, Options]] = {
         "flat": _HEAD,
         TAPS: {"centres": int},
     },
+    "front end": _FRONT_ENDS,
+    "fixed layer": {KERNELS: get_type_hints(Kernels)},
+    "pooling": {name: get_type_hints(kind) for name, kind in POOLINGS.items()},
+    "solved head": {SOLVED: {"centres": int}},
     "augment": {
         "augment": dict.fromkeys(("flip", "upend", "turn"), bool)
         | dict.fromkeys(("zoom", "gain", "erase"), _SHARE)
@@ -78,6 +95,10 @@ class GivenDesign:
         return any(each.kind == TAPS for each in self._choices)
 
     @property
+    def is_branched(self) -> bool:
+        return any(each.kind == SOLVED for each in self._choices)
+
+    @property
     def size(self) -> tuple[int, int] | None:
         """Of the pictures that it was made for, if it says."""
         sizes = (each["size"] for each in self._choices[:1] if each.kind == "picture")
@@ -85,6 +106,8 @@ class GivenDesign:
 
     def network(self, task: Task) -> Network:
         """Each part is tried in turn, on the shape that those before it leave."""
+        if self.is_branched:
+            return self._branched(task)
         is_whole = any(part.role == "view" for part in self._parts)
         design = task.base.but(stem=Choice("scale")) if is_whole else task.base
         for part, layer in zip(self._parts, self._choices, strict=True):
@@ -99,8 +122,41 @@ class GivenDesign:
                 task.network(design)
         return task.network(design)
 
+    def _branched(self, task: Task) -> Network:
+        design, starts = Design.parse(self.text), (e for e in self._parts if e.role == "front end")
+        for branch, start in zip(design.branches, starts, strict=True):
+            with self._pointing_at(start):
+                alone = replace(design, branches=(branch,))
+                if alone.trained and (
+                    len(design.branches) - len(design.fixed) > 1 or not design.fixed
+                ):
+                    raise InputError("One trained branch may stand beside fixed ones.")
+                task.network(alone.trained or alone)
+        return task.network(design)
+
+    def _split_branches(self) -> Iterator[_Piece]:
+        *_, head, augment = pieces = self.text.split("|")
+        chains = [chain.split(">") for chain in BETWEEN_BRANCHES.split(pieces[0])]
+        start = 0
+        for texts in (*chains, [head, augment]):
+            roles = ["front end", *["fixed layer"] * (len(texts) - 2), "pooling"]
+            if texts[-1] is augment:
+                roles = ["solved head", "augment"]
+            elif texts[2:] and texts[1].strip().startswith(TRAINED_STEM):
+                roles = ["front end", "stem", *["layer"] * (len(texts) - 3), "head"]
+            elif len(texts) not in (2, 3):
+                raise InputError(
+                    "A fixed branch is a front end, perhaps kernels, and a pooling, not:\n"
+                    f"  {'>'.join(texts).strip()}"
+                )
+            for role, text in zip(roles, texts, strict=True):
+                yield _Piece(role, start + len(text) - len(text.lstrip()), text.strip())
+                start += len(text) + 1
+
     def _split(self) -> list[_Piece]:
         pieces = self.text.split("|")
+        if len(pieces) == 3 and pieces[1].strip().startswith(SOLVED):
+            return list(self._split_branches())
         if len(pieces) not in (1, len(_ROLES)):
             raise InputError(
                 f"A design has five parts, view | stem | layers | head | augment, and this has "
@@ -140,7 +196,8 @@ def _check(layer: Choice, role: str, kinds: Mapping[str, Options | None]) -> Non
             wanted, holds = _TYPES[kind][0], _TYPES[kind][1](value)
         if not holds:
             raise InputError(f"{name} must be {wanted}, not {value}.")
-    if role in ("view", "stem") and (lacking := options.keys() - dict(layer.options).keys()):
+    lacking = options.keys() - dict(layer.options).keys() - _OPTIONAL
+    if role in ("view", "stem", "front end", "fixed layer") and lacking:
         raise InputError(f"{layer.kind} needs {' and '.join(sorted(lacking))}.")
 
 

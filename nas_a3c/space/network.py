@@ -1,35 +1,28 @@
 """A design applied to a task: its blocks in order, and what they cost."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Origin, Trial
-from nas_a3c.space import cost
+from nas_a3c.space import branches, cost
 from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.blocks import Block, costs_in_turn
+from nas_a3c.space.blocks import Block, Section, costs_in_turn
 from nas_a3c.space.choices import Architecture, format_architecture
 from nas_a3c.space.cost import Cost
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design
 from nas_a3c.space.ends import STEMS, Chain, Scaling, head
 from nas_a3c.space.footprint import arena_bytes, int8_bytes
-from nas_a3c.space.taps import TAPS, Gathered, Tapped
+from nas_a3c.space.front_ends import FRONT_ENDS, front_end
+from nas_a3c.space.solved import TAPS
+from nas_a3c.space.taps import Gathered, Tapped
 from nas_a3c.space.views import ToGrid, view
 from nas_a3c.targets import Target
 
-
-@dataclass(frozen=True)
-class Section:
-    """A part of a network. Weights are stored under its name, which is how children find them."""
-
-    name: str
-    block: Block = field(compare=False, repr=False)
-    label: str = ""
-    """Tells the block from any other of the same name. A user's block need not be comparable."""
-    stage: int = 0
-    """Of a pretrained backbone, from 1. Any other section has 0."""
+FRONT = "front"
+"""The section of a trained network's front end, whose weights are fitted and not learned."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,9 @@ class Task:
     """Whether a network's name is only its architecture, where all else is as in `base`."""
 
     def network(self, design: Design) -> "Network":
+        if design.is_branched:
+            ends = branches.costs(self.branched(design), self.inputs.grid)
+            return Network(self, design, ends, cost.total(ends))
         stem = Chain((ToGrid(self.inputs), *(section.block for section in self.stem(design))))
         blocks = stem, *map(self.definition.block, design.branch.layers), self.head(design)
         costs = tuple(costs_in_turn(blocks, self.inputs.shape))
@@ -62,15 +58,25 @@ class Task:
         if design.is_pretrained:
             return self._backbone(design)
         reader = [kind(**dict(stem.options))] if (kind := STEMS[stem.kind]) else []
+        if design.branch.view.kind in FRONT_ENDS:
+            front = Chain((Scaling(self.inputs), *front_end(design.branch.view)))
+            return [
+                Section(FRONT, front, repr(front)),
+                Section("stem", Chain((*reader,)), str(stem)),
+            ]
         seeing, (factor, offset) = view(design.branch.view), self.inputs.scaling
         resizes = design.branch.view.kind == "picture" and seeing.cost(self.inputs.grid).operations
         folds = stem.kind == "whiten" and np.size(factor) == np.size(offset) == 1 and not resizes
         chain = Chain((Scaling(self.inputs, folds), seeing, *reader))
         return [Section("stem", chain, repr(chain))]
 
+    def branched(self, design: Design) -> list[Section]:
+        trained = self.network(design.trained).sections() if design.trained else []
+        return branches.sections(self.inputs, self.target.width, design, trained)
+
     def _backbone(self, design: Design) -> list[Section]:
         branch = design.branch
-        row, label = BACKBONES[branch.stem.kind], f"{branch} {design.head.kind}"
+        row, label = BACKBONES[branch.stem.kind], str(design)
         first, *others = row.family.stages()[: int(branch.stem["stages"])]
         stages: list[Block] = [Chain((view(branch.view), first)), *others]
         if not design.is_solved:
@@ -92,7 +98,7 @@ class Network:
     task: Task
     design: Design
     costs: tuple[Cost, ...]
-    """The stem's, each layer's and the head's."""
+    """The stem's, each layer's and the head's; or all its branches' and the head's."""
     cost: Cost
     """Their total."""
 
@@ -109,6 +115,8 @@ class Network:
 
     def sections(self) -> list[Section]:
         task, design = self.task, self.design
+        if design.is_branched:
+            return task.branched(design)
         layers = [
             Section(f"layer{index}", task.definition.block(layer), str(layer))
             for index, layer in enumerate(design.branch.layers, start=design.is_pretrained)
@@ -118,6 +126,11 @@ class Network:
 
     def trial(self, origin: Origin | None = None) -> Trial:
         design, architecture = self.design, self.design.architecture
+        if design.is_branched:
+            ends = ("input", self.task.inputs.shape), (str(design.head), self.cost.shape)
+            parent, change = (origin.parent, origin.change) if origin else (None, None)
+            counts = self.cost.params, self.cost.flops
+            return Trial(self.name, parent, *counts, ends, self.name, change)
         stem, layers = design.branch.stem, design.branch.layers
         labels = [stem if design.is_pretrained else "stem", *layers, "head"]
         parent = format_architecture(architecture[:-1]) if architecture else None

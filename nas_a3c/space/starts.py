@@ -8,7 +8,7 @@ from nas_a3c.space.choices import Choice
 from nas_a3c.space.cost import Shape, pair
 from nas_a3c.space.design import Branch, Design
 from nas_a3c.space.network import Network, Task
-from nas_a3c.space.taps import TAPS
+from nas_a3c.space.solved import TAPS
 
 SMALLEST_SIDE, FAIR_SIDE = 48, 72
 

@@ -4,16 +4,11 @@ Early stages know textures and late ones objects, and photos unlike the backbone
 Between the stages go the feature map and all that has been tapped so far, as a list.
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from nas_a3c.space import cost
 from nas_a3c.space.blocks import Block, Tensor, costs_in_turn, keras_layers
 from nas_a3c.space.cost import Cost, Operator, Shape
-
-TAPS = "taps"
-EPSILON = 1e-6
 
 
 @dataclass(frozen=True)
@@ -60,25 +55,3 @@ class Gathered:
 
     def build(self, x: Tensor) -> Tensor:
         return keras_layers().Concatenate()(x[1:]) if x[2:] else x[1]
-
-
-@dataclass(frozen=True)
-class Solved:
-    """Standardised features, and a linear layer on them or on their likeness to some `centres`."""
-
-    width: int
-    centres: int = 0
-
-    def cost(self, shape: Shape) -> Cost:
-        scaling = (Operator(shape[0], constants=1),) * 2
-        total = Cost(shape, 2 * math.prod(shape), graph=scaling)
-        if self.centres:
-            total = total.then(replace(cost.dense(shape, self.centres, bias=True), operations=8))
-        return total.then(cost.dense(total.shape, self.width, bias=True))
-
-    def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
-        x = layers.BatchNormalization(momentum=0.9, epsilon=EPSILON, center=False, scale=False)(x)
-        if self.centres:
-            x = layers.Dense(self.centres, "exponential")(layers.UnitNormalization()(x))
-        return layers.Dense(self.width, kernel_initializer="zeros")(x)

@@ -49,6 +49,9 @@ class Classes:
         powers = np.exp(logits - logits.max(axis=1, keepdims=True))
         return powers / powers.sum(axis=1, keepdims=True)
 
+    def logits(self, outputs: np.ndarray) -> np.ndarray:
+        return np.log(outputs.clip(min=1e-30))
+
     def answers(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(axis=1)
 

@@ -11,6 +11,8 @@ from nas_a3c.targets.target import Target
 CONFIDENCE = 0.977
 """That a lead is not luck. With many groups, this takes two standard errors."""
 
+SMOOTHING = 0.7
+
 FEWEST_DEGREES = 4
 """Of freedom. With fewer, not even a model that guesses could be shown to be the worse one."""
 
@@ -35,6 +37,10 @@ class Predictions:
     @classmethod
     def from_bytes(cls, target: Target, content: bytes) -> "Predictions":
         return cls(target, **unpack(content))
+
+    def only(self, places: np.ndarray) -> "Predictions":
+        arrays = (self.outputs, self.labels, self.groups, self.rows)
+        return Predictions(self.target, *(each[places] for each in arrays))
 
     def to_bytes(self) -> bytes:
         return pack({name: array for name, array in vars(self).items() if name != "target"})
@@ -66,6 +72,14 @@ class Predictions:
     @property
     def loss(self) -> float:
         return float(self.weights @ self.losses)
+
+    @property
+    def merit(self) -> float:
+        """The score, smoothed by the loss, which tells models apart where a few mistakes cannot.
+
+        For classes, the smooth part is the geometric mean of the right answer's probability.
+        """
+        return (1 - SMOOTHING) * self.score + SMOOTHING * float(np.exp(-self.loss))
 
     @property
     def baseline(self) -> "Predictions":

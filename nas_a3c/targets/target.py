@@ -42,6 +42,9 @@ class Target(Protocol):
     def outputs(self, logits: np.ndarray) -> np.ndarray:
         """The same in NumPy."""
 
+    def logits(self, outputs: np.ndarray) -> np.ndarray:
+        """Some that give these outputs."""
+
     def answers(self, outputs: np.ndarray) -> np.ndarray: ...
 
     def weights(self, labels: np.ndarray) -> np.ndarray:

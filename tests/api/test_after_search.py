@@ -13,10 +13,10 @@ from PIL import Image
 
 import nas_a3c
 from nas_a3c.api import exporting
+from nas_a3c.executors import trainers
 from nas_a3c.export.card import read_card
 from nas_a3c.export.predict import predict
 from nas_a3c.report.page import write_report
-from nas_a3c.run import trainers
 from nas_a3c.store import RunFolder
 from tests.running import COMMAND
 from tests.test_docs import blocks

@@ -7,6 +7,7 @@ import pytest
 
 from nas_a3c.evaluator import backend, feeds
 from nas_a3c.evaluator.calibration import calibrate
+from nas_a3c.evaluator.features import ArrayCache
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
 from nas_a3c.evaluator.step import CompiledModel
@@ -23,7 +24,7 @@ JOB = Train(TrainSpec(task().named(DESIGN), Recipe(16, 0.02, shifts=True), Amoun
 
 @pytest.fixture
 def trainer(digits):
-    return Trainer(digits.train, digits.validation, 0, lambda: None)
+    return Trainer(digits.train, digits.validation, ArrayCache(0), lambda: None)
 
 
 def pretend(monkeypatch):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from nas_a3c.datasets import Split
-from nas_a3c.evaluator.features import FeatureCache
+from nas_a3c.evaluator.features import ArrayCache, frozen_output
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
 from nas_a3c.evaluator.step import CompiledModel
@@ -31,7 +31,7 @@ def job(text=PARENT, steps=40, weights=None, cutoff=None, **changes):
 
 
 def trainer_on(train, validation, cache_bytes=10**8):
-    return Trainer(train, validation, cache_bytes, lambda: None)
+    return Trainer(train, validation, ArrayCache(cache_bytes), lambda: None)
 
 
 @pytest.fixture(scope="module")
@@ -78,10 +78,10 @@ def test_losing_cached_features_changes_no_result(trainer, parent, digits):
 
 
 def test_cached_features_stay_under_their_cap(parent, digits):
-    cache, sections = FeatureCache(200_000), TASK.named(PARENT).sections()[:2]
+    cache, sections = ArrayCache(200_000), TASK.named(PARENT).sections()[:2]
     for count in (100, 150, 200):
         images = digits.train.images[:count]
-        cache.output(sections, unpack(parent.weights), images, "train", lambda: None)
+        frozen_output(cache, sections, unpack(parent.weights), images, "train", lambda: None)
         assert 0 < cache.bytes <= 200_000
 
 

@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from nas_a3c.evaluator.device import Device
@@ -17,7 +18,9 @@ def test_the_resolution_follows_the_price_that_was_measured_and_not_the_guess(
     digits, tmp_path, monkeypatch, seconds_per_flop
 ):
     def embed(job):
-        return Embedded(job.places, seconds_per_flop * job.network.cost.flops)
+        return Embedded(
+            np.zeros((job.stop - job.start, 1)), seconds_per_flop * job.network.cost.flops
+        )
 
     monkeypatch.setattr("nas_a3c.modes.transfer.features._published", lambda *_: {})
     journal = SimpleNamespace(

@@ -97,7 +97,7 @@ def test_the_longer_trained_of_two_rounds_models_is_kept_on_the_same_terms(run, 
 
 def test_lost_predictions_are_made_again_from_the_weights(run):
     winner = run.winner()
-    run.training.cache.discard(predictions_key(winner))
+    run.training.cache.discard(predictions_key(winner.key))
     assert run.memo.predictions(winner).score == winner.score
 
 

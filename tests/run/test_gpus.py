@@ -11,9 +11,9 @@ import nas_a3c
 from nas_a3c.datasets import Split
 from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.jobs import Calibrate, Calibration, Probe, Trained
-from nas_a3c.executors import JobError, local
+from nas_a3c.executors import JobError, local, trainers
 from nas_a3c.modes.edit.mode import Editing
-from nas_a3c.run import budget, publish, session, trainers
+from nas_a3c.run import budget, publish, session
 from nas_a3c.settings import make_settings
 from nas_a3c.space.cost import Speed
 from tests.predictions import scoring

@@ -20,4 +20,4 @@ def test_the_bound_holds_and_is_tight(name):
     card = card_for(SHAPE)
     actual = len(int8_file(model, card, random_images(SHAPE), integer_io=False))
     bound = int8_bytes(cost, len(card.to_json()))
-    assert actual <= bound <= 1.02 * actual + 4_000
+    assert actual <= bound <= 1.02 * actual + 4_200

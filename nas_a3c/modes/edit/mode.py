@@ -1,6 +1,6 @@
 """The search by edits, from top to bottom."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from nas_a3c.errors import NasError, SearchOver
@@ -11,14 +11,12 @@ from nas_a3c.modes.children import Children
 from nas_a3c.modes.edit.incumbent import EditScorer, Incumbent
 from nas_a3c.modes.edit.plan import EditNotes, final_cap, make_plan
 from nas_a3c.records import Evaluation, Origin, ranked
-from nas_a3c.run.mode import Mode
+from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
-from nas_a3c.settings import Settings
 from nas_a3c.space.constraints import Constraint, excess, whole_cost_cap
 from nas_a3c.space.editing import EditingSpace
-from nas_a3c.space.given import GivenDesign
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings
 from nas_a3c.space.sizing import require_room, sized
@@ -33,8 +31,8 @@ class Editing(Mode):
     plan = staticmethod(make_plan)
 
     @staticmethod
-    def suits(settings: Settings, given: GivenDesign | None, backbones: Collection[str]) -> bool:
-        return settings.episode == "edit"
+    def suits(asked: Asked) -> bool:
+        return True
 
     @staticmethod
     def check(brief: Brief) -> None:
@@ -95,19 +93,35 @@ class Editing(Mode):
             raise NasError(f"No opening could be trained. {default.error if default else ''}")
 
     def _widened(self, incumbent: Network) -> Network:
-        """As wide as the time left allows, and narrower until the limits hold when measured."""
-        session, plan, cap = self._session, self._journal.plan, self._notes.child_cap
-        if not self._notes.keeps_size:
-            cap = max(cap, final_cap(plan, len(session.dataset.train)))
-        while network := sized(self._task, incumbent.design, self._constraints(cap)):
-            if holds_when_measured(session.settings, session.card, network):
-                return network
-            cap = SHRINK * plan.device.speed.seconds(network.cost)
+        cap, grows = self._notes.child_cap, not self._notes.keeps_size
+        if network := widened(self._session, incumbent, cap, self._constraints, grows):
+            return network
         raise NasError("No size of the best design keeps within the limits when it is measured.")
 
     def _constraints(self, cap: float) -> list[Constraint]:
-        """The user's limits, a size that so few images cannot make use of, and the cost."""
-        brief = self._session.brief
-        most = MOST_PARAMS_PER_IMAGE * max(FEWEST_IMAGES, brief.images)
-        of_use = Constraint("the data", most, lambda n: n.cost.params - n.costs[-1].params)
-        return [*brief.limits, of_use, whole_cost_cap(cap, brief.device.speed)]
+        return [*self._session.brief.limits, *size_limits(self._session.brief, cap)]
+
+
+def widened(
+    session: Session,
+    child: Network,
+    cap: float,
+    constraints: Callable[[float], Sequence[Constraint]],
+    grows: bool = True,
+) -> Network | None:
+    """As wide as the time left allows, and narrower until the limits hold when measured."""
+    plan = session.journal.plan
+    if grows:
+        cap = max(cap, final_cap(plan, len(session.dataset.train)))
+    while network := sized(child.task, child.design, constraints(cap)):
+        if holds_when_measured(session.settings, session.card, network):
+            return network
+        cap = SHRINK * plan.device.speed.seconds(network.cost)
+    return None
+
+
+def size_limits(brief: Brief, cap: float) -> list[Constraint]:
+    """A size that so few images cannot make use of, and a cost of `cap` seconds an image."""
+    most = MOST_PARAMS_PER_IMAGE * max(FEWEST_IMAGES, brief.images)
+    of_use = Constraint("the data", most, lambda n: n.cost.params - n.costs[-1].params)
+    return [of_use, whole_cost_cap(cap, brief.device.speed)]

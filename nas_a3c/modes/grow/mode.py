@@ -1,28 +1,26 @@
 """The search by growing, from top to bottom."""
 
-from collections.abc import Collection
 from functools import partial
 
 import numpy as np
 
 from nas_a3c.controller.archive import FAILED
 from nas_a3c.evaluator.hardware import find_gpus, usable_memory
+from nas_a3c.executors.trainers import expected_device
 from nas_a3c.export.limits import holds_when_measured
 from nas_a3c.modes import episodes, warm_start
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.grow import race
 from nas_a3c.modes.grow.plan import LEAST_DEPTH, GrowNotes, make_plan, withheld
 from nas_a3c.records import Evaluation
-from nas_a3c.run.mode import Mode
+from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief, affordable_side
 from nas_a3c.run.session import Session
-from nas_a3c.run.trainers import expected_device
 from nas_a3c.run.training import Training
 from nas_a3c.settings import Settings
 from nas_a3c.space.backbones import cuts_of
 from nas_a3c.space.choices import parse_architecture
 from nas_a3c.space.constraints import cost_cap
-from nas_a3c.space.given import GivenDesign
 from nas_a3c.space.growing import GrowingSpace
 
 
@@ -30,8 +28,8 @@ class Growing(Mode):
     short_names, plan = True, staticmethod(make_plan)
 
     @staticmethod
-    def suits(settings: Settings, given: GivenDesign | None, backbones: Collection[str]) -> bool:
-        return settings.episode == "grow"
+    def suits(asked: Asked) -> bool:
+        return asked.settings.episode == "grow"
 
     @staticmethod
     def completed(settings: Settings) -> Settings:

@@ -7,9 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from nas_a3c.datasets import Dataset
-from nas_a3c.datasets.listing import TRAIN, VALIDATION
+from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.jobs import Embed
-from nas_a3c.evaluator.ridge import Examples
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.files import pack, unpack
@@ -26,7 +25,7 @@ MOST_IMAGES = 20_000
 
 
 class Features:
-    """Of one network. Any leading share of the images has each split's and each class's share."""
+    """Of one network, for the leading examples."""
 
     def __init__(
         self,
@@ -38,13 +37,7 @@ class Features:
     ) -> None:
         self.network, self.pretrained = network, pretrained
         self._cache, self._executor = cache, executor
-        splits = {TRAIN: dataset.train, VALIDATION: dataset.validation}
-        places = [(number, row) for number, split in splits.items() for row in range(len(split))]
-        turns = [(row + 0.5) / len(splits[number]) for number, row in places]
-        order = np.argsort(turns, kind="stable")[:MOST_IMAGES]
-        self.places = np.array(places)[order]
-        self._labels = np.concatenate([each.labels for each in splits.values()])[order]
-        self._groups = np.concatenate([each.groups for each in splits.values()])[order]
+        self.examples = Examples.of(dataset)[:MOST_IMAGES]
         self._chunks: list[dict[str, np.ndarray]] = []
         while content := cache.get(self._key):
             self._chunks.append(unpack(content))
@@ -64,16 +57,15 @@ class Features:
     def extend(self, images: int) -> None:
         """By one chunk, to at most so many in all."""
         most = 8 * math.ceil(CHUNK_SECONDS / self.price / 8) if self._chunks else FIRST_IMAGES
-        places = self.places[self.count : min(images, self.count + most)]
+        stop = min(images, self.count + most, len(self.examples))
         size = pair(str(self.network.design.branch.view["size"]))
-        job = Embed(self.network, _published(self.pretrained, size), places)
+        job = Embed(self.network, _published(self.pretrained, size), self.count, stop)
         chunk = vars(run_with_retry(self._executor, job))
         self._cache.put(self._key, pack(chunk))
         self._chunks.append(chunk)
 
-    def examples(self, images: int) -> Examples:
-        features = np.concatenate([chunk["features"] for chunk in self._chunks])[:images]
-        return Examples(features, self._labels[: len(features)], self._groups[: len(features)])
+    def leading(self, images: int) -> np.ndarray:
+        return np.concatenate([chunk["features"] for chunk in self._chunks])[:images]
 
     @property
     def _key(self) -> str:

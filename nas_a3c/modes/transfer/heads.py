@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from nas_a3c.datasets.listing import TRAIN
 from nas_a3c.evaluator import ridge
 from nas_a3c.evaluator.hardware import usable_cores
 from nas_a3c.evaluator.jobs import Trained
@@ -21,7 +20,7 @@ from nas_a3c.run.training import Training
 from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.choices import Choice
 from nas_a3c.space.network import Network
-from nas_a3c.space.taps import TAPS
+from nas_a3c.space.solved import TAPS
 from nas_a3c.targets import Predictions
 
 log = logging.getLogger(__name__)
@@ -34,6 +33,8 @@ class Head:
     network: Network
     features: Features
     solution: Solution
+    arrays: list[np.ndarray]
+    """The head's weights."""
     seconds: float
 
     @property
@@ -42,20 +43,15 @@ class Head:
 
     def weights(self) -> bytes:
         """The whole network's."""
-        from nas_a3c.models.builder import backbone_weights, head_weights
+        from nas_a3c.models.builder import backbone_weights, named_weights
 
         backbone = unpack(backbone_weights(self.features.pretrained, self.network))
-        return pack(backbone | head_weights(self.network, self.solution.weights))
+        return pack(backbone | named_weights(self.network, {"head": self.arrays}))
 
     def predictions(self) -> Predictions:
         """Cross-validated, for a head that has seen validation images too."""
-        target, examples = self.network.task.target, self.features.examples(self.images)
-        splits, places = self.features.places[: self.images].T
-        outputs, rows = (
-            target.outputs(self.solution.logits),
-            np.where(splits == TRAIN, ~places, places),
-        )
-        return Predictions(target, outputs, examples.labels, examples.groups, rows)
+        examples = self.features.examples[: self.images]
+        return examples.predictions(self.network.task.target, self.solution.logits)
 
 
 def variants(network: Network, images: int) -> list[Network]:
@@ -70,15 +66,18 @@ def variants(network: Network, images: int) -> list[Network]:
 
 
 def solve(network: Network, features: Features, images: int, with_validation: bool = True) -> Head:
-    started, examples = time.perf_counter(), features.examples(images)
-    examples = replace(examples, features=examples.features[:, : network.costs[0].shape[0]])
+    started, centres = time.perf_counter(), int(network.design.head.get("centres"))
+    values = features.leading(images)[:, : network.costs[0].shape[0]].astype(np.float32)
+    examples = features.examples[: len(values)]
     if not with_validation:
-        examples = examples.where(features.places[: len(examples.labels), 0] == TRAIN)
-    centres = int(network.design.head.get("centres"))
+        values, examples = values[examples.is_training], examples[examples.is_training]
     with threadpool_limits(usable_cores()):
-        solution = ridge.solve(examples, network.task.target, centres)
-    log.info("%s: loss %.4f on %d images", network.name, solution.loss, len(examples.labels))
-    return Head(network, features, solution, time.perf_counter() - started)
+        points = (reader := ridge.Reader.of(values)).points(values)
+        columns = reader.likeness(points, centres) if centres else points
+        solution = ridge.solve(columns, examples.labels(network.task.target), centres)
+    log.info("%s: loss %.4f on %d images", network.name, solution.loss, len(examples))
+    arrays = [*reader.weights(points, centres), solution.kernel, solution.bias]
+    return Head(network, features, solution, arrays, time.perf_counter() - started)
 
 
 def record(

@@ -4,7 +4,6 @@ The best then sees every image at the finest resolution that the time holds, and
 """
 
 import math
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,15 +18,13 @@ from nas_a3c.modes.transfer.pricing import Fits, Pricing
 from nas_a3c.modes.transfer.tuning import fine_tune
 from nas_a3c.records import Evaluation, Origin, ranked
 from nas_a3c.run.final import Outcome
-from nas_a3c.run.mode import Mode
+from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.session import Session
 from nas_a3c.run.state import Notes, Plan
 from nas_a3c.run.training import Training
-from nas_a3c.settings import Settings
 from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.design import Design
-from nas_a3c.space.given import GivenDesign
 from nas_a3c.space.network import Network
 
 FEWEST_RANKED, MOST_RANKED, RANKED_PER_CLASS = 200, 1_000, 10
@@ -49,8 +46,8 @@ class Transfer(Mode):
     """A backbone's features come from one, which may as well have all the cores."""
 
     @staticmethod
-    def suits(settings: Settings, given: GivenDesign | None, backbones: Collection[str]) -> bool:
-        return bool(backbones) and (given is None or given.is_solved)
+    def suits(asked: Asked) -> bool:
+        return bool(asked.backbones) and (asked.given is None or asked.given.is_solved)
 
     @staticmethod
     def check(brief: Brief) -> None:
@@ -92,7 +89,9 @@ class Transfer(Mode):
             return self._from_nothing.choose_winner()
         pricing, state = self._pricing, self._journal.state
         features = self._features_for(self._task.named(best.architecture))
-        while features.count < len(features.places) and (more := pricing.affordable(features)) > 0:
+        while (
+            features.count < len(features.examples) and (more := pricing.affordable(features)) > 0
+        ):
             features.extend(features.count + more)
         fit = head = self._best_head(features, features.count)
         if not pricing.sees_validation:

@@ -109,9 +109,9 @@ class Pricing:
     def _will_do(self, features: Features, ideal: Network) -> bool:
         """Another resolution starts anew, which a little more of it, or of images, is not worth."""
         change, spare = ideal.cost.flops / features.network.cost.flops, self.affordable(features)
-        if features.count == len(features.places) and spare >= 0 and change <= 1.3:
+        if features.count == len(features.examples) and spare >= 0 and change <= 1.3:
             return True
-        is_enough = spare >= 0 and features.count + spare >= 0.9 * len(features.places)
+        is_enough = spare >= 0 and features.count + spare >= 0.9 * len(features.examples)
         is_alike = ideal.design.branch.stem == features.network.design.branch.stem
         return is_alike and (1 <= change <= 1.3 or (change < 1 and is_enough))
 

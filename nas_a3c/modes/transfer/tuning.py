@@ -15,7 +15,7 @@ from nas_a3c.run.training import Training
 from nas_a3c.space.blocks import costs_in_turn
 from nas_a3c.space.choices import Choice
 from nas_a3c.space.network import Network
-from nas_a3c.space.taps import TAPS
+from nas_a3c.space.solved import TAPS
 
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 30
 BACKWARD = 2.5

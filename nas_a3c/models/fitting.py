@@ -1,0 +1,68 @@
+"""Blocks that never learn, with the weights that a sample of their inputs gives them."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nas_a3c.frameworks import keras
+from nas_a3c.models.builder import assemble, in_float32
+from nas_a3c.space.blocks import Block, Section
+
+SAMPLE_VALUES = 2**17
+"""Of the inputs that weights are fitted to."""
+
+
+@dataclass(frozen=True, eq=False)
+class FittedBlock:
+    """Runs eagerly, so there is nothing to trace or compile."""
+
+    model: keras.Model
+    weights: list[np.ndarray]
+    inputs: np.ndarray
+
+    def __call__(self, x: Any) -> Any:
+        return self.model(x, training=False)
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """Its outputs, for the next block to be fitted to."""
+        return self.to_numpy(self(self.inputs))
+
+    @property
+    def nbytes(self) -> int:
+        """About what it holds, Keras's own objects included."""
+        return 2 * sum(each.nbytes for each in self.weights) + 500_000
+
+    @staticmethod
+    def to_numpy(x: Any) -> np.ndarray:
+        return keras.ops.convert_to_numpy(x)
+
+
+def leading_sample(images: np.ndarray) -> np.ndarray:
+    return images[: max(8, SAMPLE_VALUES // images[0].size)]
+
+
+def fit_block(block: Block, sample: np.ndarray, seed: int) -> FittedBlock:
+    """What is random in it follows from the seed, its options and the shape that it reads."""
+    sample, weights = np.asarray(sample, np.float32), []
+    with in_float32():
+        model = assemble([Section("", block)], sample.shape[1:]).model
+    if hasattr(block, "weights"):
+        own = zlib.crc32(f"{block}{sample.shape[1:]}".encode())
+        weights = [
+            e.astype(np.float32) for e in block.weights(sample, np.random.default_rng([seed, own]))
+        ]
+        model.set_weights(weights)
+    return FittedBlock(model, weights, sample)
+
+
+def fit_in_turn(blocks: Sequence[Block], sample: np.ndarray, seed: int) -> list[np.ndarray]:
+    found: list[np.ndarray] = []
+    for block in blocks:
+        fitted = fit_block(block, sample, seed)
+        found, sample = found + fitted.weights, fitted.sample
+    return found

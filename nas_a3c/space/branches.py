@@ -1,0 +1,103 @@
+"""A design of several branches as the sections of one model.
+
+input -+-> front end -> kernels -> pooling -> reading -+-> solved head -+-> answer
+       +-> front end ------------> pooling -> reading -+                |
+       +-> front end -> layers that are trained, and their own head ----+
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from nas_a3c.inputs import InputSpec
+from nas_a3c.space import cost
+from nas_a3c.space.blocks import Block, Section, costs_in_turn
+from nas_a3c.space.cost import Cost, Shape
+from nas_a3c.space.design import Branch, Design
+from nas_a3c.space.ends import Chain, Logits, Scaling
+from nas_a3c.space.fixed import KERNELS, POOLINGS, Kernels
+from nas_a3c.space.front_ends import front_end
+from nas_a3c.space.solved import Merged, Reading
+
+DIRECTIONS = 32
+"""Of a branch's features, that the head reads. More gained nothing, and make a larger model."""
+INPUT, HEAD, JOIN, TRAINED = "input", "head", "join", "trained "
+
+Route = tuple[Block, ...]
+"""Blocks from the input on. Branches share as much of their routes as is equal."""
+
+
+@lru_cache(maxsize=4096)
+def route(inputs: InputSpec, branch: Branch) -> Route:
+    """To a fixed branch's features."""
+    (pooling,) = branch.layers
+    options: dict[str, Any] = dict(branch.stem.options)
+    kernels = [Kernels(**options)] if branch.stem.kind == KERNELS else []
+    ending = POOLINGS[pooling.kind](**dict(pooling.options))
+    return Scaling(inputs), *front_end(branch.view), *kernels, ending
+
+
+@lru_cache(maxsize=4096)
+def costs_along(inputs: InputSpec, branch: Branch) -> list[Cost]:
+    return costs_in_turn(route(inputs, branch), inputs.grid)
+
+
+def reading(design: Design, features: int) -> Reading:
+    """One direction is a constant: see `ridge.py`."""
+    return Reading(1 + min(DIRECTIONS, features), int(design.head.get("centres")))
+
+
+def names(inputs: InputSpec, design: Design) -> dict[Route, str]:
+    """The section that ends each route: by the first branch that takes it, and its place there."""
+    found: dict[Route, str] = {}
+    for number, branch in enumerate(design.fixed):
+        blocks = route(inputs, branch)
+        for place in range(len(blocks)):
+            found.setdefault(blocks[: place + 1], f"branch{number}.{place}" if place else INPUT)
+    return found
+
+
+def sections(
+    inputs: InputSpec, width: int, design: Design, trained: Sequence[Section]
+) -> list[Section]:
+    """`trained` are the sections of its trained branch as a network of its own, if it has one."""
+    named, ends = names(inputs, design), []
+    found = [
+        Section(name, blocks[-1], reads=(named[blocks[:-1]],) if blocks[1:] else ())
+        for blocks, name in named.items()
+    ]
+    for number, branch in enumerate(design.fixed):
+        block = reading(design, costs_along(inputs, branch)[-1].shape[0])
+        ends.append(Section(f"reading{number}", block, reads=(named[route(inputs, branch)],)))
+    merged = Merged(len(ends), adds=bool(design.head.get("centres")))
+    found += [*ends, Section(HEAD, Chain((merged, Logits(width))), reads=_names(ends))]
+    if trained:
+        first, *others = (replace(each, name=TRAINED + each.name) for each in trained)
+        assert isinstance(first.block, Chain)
+        unscaled = Chain(first.block.blocks[1:])
+        found += [replace(first, block=unscaled, reads=(INPUT,)), *others]
+        joining = Chain((Merged(2), Logits(width)))
+        found.append(Section(JOIN, joining, reads=(HEAD, found[-1].name)))
+    return found
+
+
+def costs(sections: Sequence[Section], shape: Shape) -> tuple[Cost, Cost]:
+    """Of all the branches, and of the last section. A board's arena is not worked out for these."""
+    found: dict[str, Cost] = {}
+    for section in sections:
+        first, *others = [found[name].shape for name in section.reads] or [shape]
+        shape = (first[0] + sum(each[0] for each in others), *first[1:])
+        found[section.name] = own = _cost(section.block, shape)
+        shape = own.shape
+    *body, last = found.values()
+    return cost.total(body), last
+
+
+@lru_cache(maxsize=4096)
+def _cost(block: Block, shape: Shape) -> Cost:
+    return replace(block.cost(shape), graph=None)
+
+
+def _names(sections: Sequence[Section]) -> tuple[str, ...]:
+    return tuple(each.name for each in sections)
