@@ -17,13 +17,15 @@ from typing import IO, Any
 
 from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.hardware import Placement
-from nas_a3c.evaluator.jobs import Job
+from nas_a3c.evaluator.jobs import Job, Train
 from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
 
 log = logging.getLogger(__name__)
 
 JOBS_PER_LIFE = 100
 """TensorFlow keeps a little of every graph that it has traced, until the process ends."""
+SOLVING_WEAR = 0.05
+"""What a job that traces nothing counts for. A new process would also have lost its features."""
 START_SECONDS = 180
 """The least patience with a new process, which has TensorFlow to import."""
 
@@ -47,7 +49,7 @@ class _Child:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        self.jobs = 0
+        self.jobs = 0.0
         self.has_answered = False
         self.requests: queue.Queue[Any] = queue.Queue()
         self.answers: queue.Queue[tuple[str, Any]] = queue.Queue()
@@ -108,7 +110,7 @@ class TrainerProcess:
 
     def run(self, job: Job) -> Any:
         child = self._fit_child()
-        child.jobs += 1
+        child.jobs += SOLVING_WEAR if isinstance(job, Train) and job.spec.fit else 1
         child.requests.put(job)
         while True:
             patience = max(self._setup.stall_seconds, 0 if child.has_answered else START_SECONDS)
