@@ -146,7 +146,11 @@ class Scores:
         value = fmean(each.value for each in recalls)
         gaps = [[end - each.value for end in each.interval or ()] for each in recalls]
         below, above = (math.hypot(*side) / len(recalls) for side in zip(*gaps, strict=True))
-        return Figure("balanced accuracy", value, (value - below, value + above), 1 / len(recalls))
+        # That is too narrow where a class is worth few inputs, and Wilson's of the mean is not.
+        worth = len(recalls) ** 2 / sum(each.effect / each.count for each in recalls)
+        low, high = wilson_interval(value, worth)
+        interval = min(low, value - below), max(high, value + above)
+        return Figure("balanced accuracy", value, interval, 1 / len(recalls))
 
     def figures(self, balanced: bool = False) -> list[Figure]:
         """The headline first. That is balanced accuracy if asked for, or if classes are uneven."""
