@@ -106,20 +106,24 @@ def encode_labels(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
             "classes. Check that the labels are classes, not identifiers or measurements."
         )
     spelling = {label: _tidy(label) for label in distinct}
-    if len({name.casefold() for name in spelling.values()}) < len(set(spelling.values())):
-        spelling = _in_one_case(spelling, Counter(labels))
+    if len(set(map(_folded, spelling.values()))) < len(set(spelling.values())):
+        spelling = _in_one_spelling(spelling, Counter(labels))
     classes = tuple(sorted(set(spelling.values()), key=_natural_order))
     index = {name: number for number, name in enumerate(classes)}
     return classes, np.fromiter((index[spelling[label]] for label in labels), np.int32, len(labels))
 
 
-def _in_one_case(spelling: dict[str, str], counts: Counter[str]) -> dict[str, str]:
-    """Cat and cat are one class, as it is most often written. A and a, or CO and Co, are two."""
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
+def _in_one_spelling(spelling: dict[str, str], counts: Counter[str]) -> dict[str, str]:
+    """'Cat' and 'cat.' are one class, in its commonest spelling. A and a, or CO and Co, are two."""
     usual: dict[str, str] = {}
     for label in sorted(counts, key=lambda each: (-counts[each], each)):
-        usual.setdefault(spelling[label].casefold(), spelling[label])
+        usual.setdefault(_folded(spelling[label]), spelling[label])
     return {
-        label: usual[name.casefold()] if re.search(r"[^\W\d_]{3}", name) else name
+        label: usual[_folded(name)] if re.search(r"[^\W\d_]{3}", name) else name
         for label, name in spelling.items()
     }
 

@@ -77,5 +77,7 @@ def test_the_list_of_images_reads_back_whatever_the_classes_begin_with(tmp_path,
 
 
 def test_a_word_in_two_letter_cases_is_one_class_and_a_letter_is_two():
-    classes, numbers = encode_labels(["cat", "Cat", "Cat", "CAT ", "a", "A", "Co", "CO"])
-    assert [classes[n] for n in numbers] == ["Cat"] * 4 + ["a", "A", "Co", "CO"]
+    classes, numbers = encode_labels(
+        ["cat", "Cat", "Cat", "CAT ", "cat.", "\uff43\uff41\uff54", "a", "A", "Co", "CO"]
+    )
+    assert [classes[n] for n in numbers] == ["Cat"] * 6 + ["a", "A", "Co", "CO"]
