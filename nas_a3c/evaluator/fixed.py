@@ -17,6 +17,7 @@ from nas_a3c.models.fitting import FittedBlock, fit_block, leading_sample
 from nas_a3c.space import branches
 from nas_a3c.space.branches import Route
 from nas_a3c.space.design import Branch
+from nas_a3c.space.fixed import POOLINGS
 from nas_a3c.space.front_ends import Logarithm, front_end
 
 EAGER_VALUES = 2**21
@@ -67,8 +68,12 @@ class FixedBranches:
         """The route's last block, with weights that suit what reaches it."""
 
         def fit() -> FittedBlock:
-            before = self.fitted(route[:-1], seed) if route[1:] else None
-            sample = before.sample if before else leading_sample(self._examples.train.images)
+            if not route[1:]:
+                sample = leading_sample(self._examples.train.images)
+            elif type(route[-1]) in POOLINGS.values():  # It needs only a shape, and maps are large.
+                sample = np.zeros((1, *self.fitted(route[:-1], seed).model.output_shape[1:]))
+            else:
+                sample = self.fitted(route[:-1], seed).sample
             winograd.sped_up((found := fit_block(route[-1], sample, seed)).model)
             return found
 

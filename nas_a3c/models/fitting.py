@@ -35,7 +35,7 @@ class FittedBlock:
     @property
     def nbytes(self) -> int:
         """About what it holds, Keras's own objects included."""
-        return 2 * sum(each.nbytes for each in self.weights) + 500_000
+        return self.inputs.nbytes + 2 * sum(each.nbytes for each in self.weights) + 200_000
 
     @staticmethod
     def to_numpy(x: Any) -> np.ndarray:

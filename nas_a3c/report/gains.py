@@ -26,7 +26,7 @@ def bought(store: Store, winner: int) -> str | None:
     if (latest := before) is None:
         return None
     if start.design and Design.parse(start.design).is_branched:
-        return _of_branches(start, before, line, first_score)
+        return _of_branches(start, latest, line, first_score)
     for trial in line:
         if trial != start and (score := first_score(trial)) is not None:
             changes.append(f"{trial.change} ({text.points(score - latest)})")

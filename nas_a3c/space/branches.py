@@ -88,7 +88,7 @@ def costs(sections: Sequence[Section], shape: Shape) -> tuple[Cost, Cost]:
     for section in sections:
         first, *others = [found[name].shape for name in section.reads] or [shape]
         shape = (first[0] + sum(each[0] for each in others), *first[1:])
-        found[section.name] = own = _cost(section.block, shape)
+        found[section.name] = own = _cost(section.block, shape)  # type: ignore[arg-type]
         shape = own.shape
     *body, last = found.values()
     return cost.total(body), last
