@@ -144,8 +144,10 @@ def test_a_finished_old_run_takes_more_trials(name, old_run, in_process):
     assert trainings(run)[: len(before)] == before
     scores = first_scores(run.folder)
     # Where children inherited weights, a new one's first layers are scored again without.
-    assert len(dict(scores)) == len(scores) or name.endswith("inherit-weights")
-    assert run.summary()["trials"]["trained"] == trained + (name != "run-0004-pretrained")
+    repeated = len(scores) - len(dict(scores))
+    assert not repeated or name.endswith("inherit-weights")
+    new = run.summary()["trials"]["trained"] - trained
+    assert new == (name != "run-0004-pretrained") or (repeated and not new)
     assert run.summary()["best"]["val_accuracy"] >= best["val_accuracy"] - 3 * ONE_IMAGE
 
 

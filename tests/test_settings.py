@@ -61,7 +61,7 @@ def test_children_start_from_scratch_unless_there_is_a_backbone():
     ],
 )
 def test_options_for_growing_imply_it(option):
-    assert (make_settings({}).episode, make_settings(option).episode) == ("edit", "grow")
+    assert (make_settings({}).episode, make_settings(option).episode) == ("auto", "grow")
     with pytest.raises(InputError, match="cannot go with --episode edit"):
         make_settings(option | {"episode": "edit"})
     with pytest.raises(InputError, match="--strategy none trains the default design"):
@@ -71,12 +71,12 @@ def test_options_for_growing_imply_it(option):
 @pytest.mark.parametrize(
     ("given", "episode", "inherit"),
     [
-        ({"pretrained": "resnet18"}, "edit", "none"),
-        ({"pretrained": "my/weights.safetensors"}, "edit", "none"),
+        ({"pretrained": "resnet18"}, "auto", "none"),
+        ({"pretrained": "my/weights.safetensors"}, "auto", "none"),
         ({"pretrained": "resnet18", "episode": "grow"}, "grow", "frozen"),
-        ({"pretrained": "dinov2"}, "edit", "none"),
+        ({"pretrained": "dinov2"}, "auto", "none"),
         ({"pretrained": "mobilenetv2", "max_depth": 2}, "grow", "frozen"),
-        ({"pretrained": "auto"}, "edit", "none"),
+        ({"pretrained": "auto"}, "auto", "none"),
     ],
 )
 def test_every_backbone_is_used_whole_unless_growing_is_asked_for(given, episode, inherit):

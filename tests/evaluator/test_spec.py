@@ -2,7 +2,7 @@ import json
 from dataclasses import fields, replace
 
 from nas_a3c.evaluator import spec
-from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
+from nas_a3c.evaluator.spec import Amount, Fit, Recipe, TrainSpec
 from tests.networks import task
 
 SPEC = TrainSpec(task().named("conv(width=8)"), Recipe(32, 0.1), Amount(40), 3, "data")
@@ -31,7 +31,8 @@ def test_every_field_and_the_version_of_the_training_code_change_the_key(monkeyp
 
     specs = [
         SPEC,
-        *variants(SPEC)[3:],
+        *variants(SPEC)[3:-1],
+        *(replace(SPEC, fit=each) for each in variants(Fit(800))),
         replace(SPEC, network=task(stride=2).named("conv(width=8)")),
     ]
     specs += [replace(SPEC, recipe=each) for each in variants(SPEC.recipe)]
