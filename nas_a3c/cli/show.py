@@ -25,11 +25,14 @@ def show(
         typer.Option(
             metavar="N",
             min=0,
-            help=f"Rows to print, 0 for all. By default {DEFAULT_ROWS}, and all with --csv.",
+            help=f"Rows to print, 0 for all. By default {DEFAULT_ROWS}; all with --csv, --episodes.",
         ),
     ] = None,
+    episodes: Annotated[
+        bool, typer.Option("--episodes", help="Each decision of the controller.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print the leaderboard as CSV.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the rows as CSV.")] = False,
 ) -> None:
     """Print a run's best network and its leaderboard, also while it searches."""
     if as_json and as_csv:
@@ -37,10 +40,24 @@ def show(
 
     from rich.console import Console
 
-    from nas_a3c.report.listing import read_listing
-    from nas_a3c.report.terminal import print_listing
-    from nas_a3c.store import RunFolder
+    from nas_a3c.report.listing import read_listing, write_csv
+    from nas_a3c.report.terminal import print_decisions, print_listing
+    from nas_a3c.store import RunFolder, Store, schema
 
+    # In a pipe, each row stays on one line, for grep.
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    if episodes:
+        if trial is not None:
+            raise InputError("--episodes and --trial cannot be used together. Choose one.")
+        with Store.open(RunFolder.find(folder).database) as store:
+            rows = store.decisions()[: limit or None]
+        if as_json:
+            print(json.dumps({"decisions": rows}, indent=2))
+        elif as_csv:
+            write_csv(schema.decisions.c.keys(), rows, sys.stdout)
+        else:
+            print_decisions(rows, console)
+        return
     if limit is None and not as_csv:
         limit = DEFAULT_ROWS
     listing = read_listing(RunFolder.find(folder), limit=limit or None, trial_id=trial)
@@ -49,5 +66,4 @@ def show(
     elif as_csv:
         listing.write_csv(sys.stdout)
     else:
-        # In a pipe, each trial stays on one line, for grep.
-        print_listing(listing, Console(width=None if sys.stdout.isatty() else 1000))
+        print_listing(listing, console)

@@ -36,6 +36,10 @@ class Actor:
         self.snapshot = snapshot
         self.agents: list[np.ndarray] = []
         """For each step so far, the agent that acted in each episode."""
+        self.distribution, self.has_agents = network.distribution, network.agents > 1
+        self.epsilon = exploration.epsilon
+        self.parameters = self.values = np.zeros((episodes, 0))
+        """At the latest action: the distribution's, and the critic's in the rewards' units."""
         self._network = network
         self._rng = rng
         self._manner = exploration
@@ -72,6 +76,7 @@ class Actor:
 
         baselines = self._values(outlook)[self._rows, acting], outlook.manager_values
         self._segment.append((inputs, masks, samples, agents, on_policy, *baselines))
+        self.parameters, self.values = parameters, self.snapshot.scale.restore(baselines[0])
         self._memory, self._last_sample = outlook.memory, samples
         self.agents.append(acting)
         self._entropies.append(float(outlook.entropies[self._rows, acting].mean()))

@@ -16,6 +16,7 @@ Tensor = Any
 MASKED_LOGIT = -1e9
 MEAN_BOUND = 2.5
 MIN_DEVIATION, MAX_DEVIATION = 0.05, 1.5
+DRAWS = 2_000
 
 
 class Distribution(Hashable, Protocol):
@@ -42,6 +43,9 @@ class Distribution(Hashable, Protocol):
         """Samples whose actions are uniform over what is allowed."""
 
     def action(self, samples: np.ndarray) -> np.ndarray: ...
+
+    def outcomes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Actions and their chances, which stand for the distribution of one step."""
 
     def deviation(self, parameters: np.ndarray) -> float | None:
         """The mean standard deviation, where there is one."""
@@ -77,6 +81,9 @@ class Categorical:
 
     def action(self, samples: np.ndarray) -> np.ndarray:
         return samples.argmax(axis=-1)
+
+    def outcomes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(self.size), np.exp(parameters)
 
     def deviation(self, parameters: np.ndarray) -> None:
         return None
@@ -126,6 +133,16 @@ class Gaussian:
     def action(self, samples: np.ndarray) -> np.ndarray:
         low, high = np.array([self.low, self.high], dtype=np.float32)
         return low + (high - low) * (np.tanh(samples) + 1) / 2
+
+    def outcomes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        samples = self.sample(np.tile(parameters, (DRAWS, 1)), np.random.default_rng(0))
+        return self.action(samples), np.full(DRAWS, 1 / DRAWS)
+
+    def outputs_for(self, means: Tensor, deviations: Tensor) -> Tensor:
+        """The inverse of `parameters`, as far as its bounds allow."""
+        spread = ops.clip(deviations / (MAX_DEVIATION - MIN_DEVIATION), 1e-3, 0.99)
+        means = MEAN_BOUND * ops.arctanh(ops.clip(means / MEAN_BOUND, -0.99, 0.99))
+        return ops.concatenate([means, ops.log(spread / (1 - spread))], axis=-1)
 
     def deviation(self, parameters: np.ndarray) -> float:
         return float(self._split(parameters)[1].mean())

@@ -46,7 +46,7 @@ class PolicyNetwork:
             )
         self.distribution = distribution
         with silenced(STDERR):
-            self._policy = make_policy(policy, distribution.outputs, agents)
+            self._policy = make_policy(policy, distribution, agents)
             self.agents: int = self._policy.agents
             self.memory_size: int = self._policy.memory_size
             # A recurrent policy is also fed its last action and reward.

@@ -1,4 +1,4 @@
-"""The three policies, as Keras layers with one shape of output.
+"""The policies, as Keras layers with one shape of output.
 
 A flat policy is a hierarchy of one agent, so the actor and the loss need no cases.
 """
@@ -6,12 +6,16 @@ A flat policy is a hierarchy of one agent, so the actor and the loss need no cas
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nas_a3c.controller.distributions import Tensor
+from nas_a3c.controller.distributions import Distribution, Gaussian, Tensor
 from nas_a3c.frameworks import keras
+from nas_a3c.space.prospects import COLUMNS
 
 ops = keras.ops
 
 UNITS = 64
+BY_ROWS = "rows"
+FOCUS, NARROWING = 2.0, 0.6
+"""A Gaussian blurs the choices that it covers, so it follows sharper logits, and is narrower."""
 _BLANK = {"dtype": "float32", "kernel_initializer": "zeros"}
 """A layer's own weights are never read, and JAX takes seconds to compile random ones."""
 
@@ -136,7 +140,34 @@ class HierarchicalPolicy(Policy):
         )
 
 
-def make_policy(name: str, outputs: int, agents: int) -> Policy:
+class RowPolicy(Policy):
+    """Reads a row for each choice, and gives each its logit with the same weights.
+
+    A Gaussian action has the mean and spread that the rows' first columns have under those logits.
+    """
+
+    def __init__(self, distribution: Distribution) -> None:
+        super().__init__()
+        self.actor, self.critic, self._distribution = Tower(1), Tower(1), distribution
+
+    def call(self, inputs: Tensor, memory: Tensor) -> Heads:
+        segments, steps = ops.shape(inputs)[:2]
+        rows = ops.reshape(inputs, (segments, steps, inputs.shape[-1] // COLUMNS, COLUMNS))
+        allowed, actions = rows[..., -1:], self.actor(rows)
+        shares = ops.softmax(FOCUS * actions - 1e4 * (1 - allowed), axis=2)
+        values = self.critic(ops.sum(ops.stop_gradient(shares) * rows, axis=2))
+        if not isinstance(self._distribution, Gaussian):
+            return _flat(actions[..., 0], values, memory)
+        points = rows[..., : self._distribution.size]
+        means = ops.sum(shares * points, axis=2)
+        variances = ops.sum(shares * ops.square(points - means[:, :, None]), axis=2)
+        deviations = NARROWING * ops.sqrt(variances + 1e-4)
+        return _flat(self._distribution.outputs_for(means, deviations), values, memory)
+
+
+def make_policy(name: str, distribution: Distribution, agents: int) -> Policy:
+    if name == BY_ROWS:
+        return RowPolicy(distribution)
     if name == "hierarchical":
-        return HierarchicalPolicy(outputs, agents)
-    return {"mlp": MlpPolicy, "lstm": LstmPolicy}[name](outputs)
+        return HierarchicalPolicy(distribution.outputs, agents)
+    return {"mlp": MlpPolicy, "lstm": LstmPolicy}[name](distribution.outputs)

@@ -21,8 +21,8 @@ class Screened:
     """A path that is claimed in the archive, and how it came about."""
 
     path: Path
-    agents: list[int]
     actor: Actor
+    row: int
     update: Update | None
     predicted: float | None
 
@@ -55,7 +55,7 @@ class Proposer:
             return None
         actor, row = authors[path]
         predicted = forecast.model.expected_score(catalogue.key(path)) if forecast else None
-        return Screened(path, [int(step[row]) for step in actor.agents], actor, update, predicted)
+        return Screened(path, actor, row, update, predicted)
 
     def rehearse(self, rng: np.random.Generator, progress: float) -> None:
         """Only learn from the guide, if it has a model yet."""

@@ -6,27 +6,28 @@ from nas_a3c.executors import Executor
 from nas_a3c.modes import warm_start
 from nas_a3c.records import Episode
 from nas_a3c.run.session import Session
-from nas_a3c.searchers import make_searcher
+from nas_a3c.searchers import Searcher, make_searcher
 from nas_a3c.searchers.environment import Scorer
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.space.choices import Architecture
 from nas_a3c.space.decisions import Space
+from nas_a3c.space.prospects import Prospects
+
+SHIPPED = "the weights that were trained on other tasks"
 
 Known = Iterable[tuple[Architecture, float]]
 
 
 def play(
-    session: Session, executor: Executor, space: Space, scorer: Scorer, known: Known = ()
+    session: Session,
+    executor: Executor,
+    space: Space,
+    scorer: Scorer,
+    known: Known = (),
+    prospects: Prospects | None = None,
 ) -> None:
     """The searcher has learned all that the run's earlier ones did."""
-    settings, store = session.settings, session.store
-    searcher = make_searcher(settings, space, settings.seed)
-    if state := store.controller_state():
-        searcher.restore(state)
-    elif settings.warm_start:
-        fits = warm_start.adopt_controller(searcher, settings.warm_start)
-        outcome = "taken over" if fits else "left out, as it does not fit this search"
-        session.display.say(f"From {settings.warm_start}: its controller is {outcome}.")
+    store, searcher = session.store, _searcher(session, space, prospects)
     for architecture, score in known:
         searcher.observe(architecture, score)
 
@@ -42,3 +43,27 @@ def play(
         on_episode=record,
         on_stop=executor.close,
     )
+
+
+def _searcher(session: Session, space: Space, prospects: Prospects | None) -> Searcher:
+    settings, origin = session.settings, "nothing"
+    has_policy = settings.strategy == "actor-critic"
+    if prospects and has_policy and settings.policy == "mlp" and not settings.guide:
+        from nas_a3c.searchers.experienced import Experienced
+
+        searcher: Searcher = (experienced := Experienced(settings, prospects, settings.seed))
+        origin = SHIPPED if experienced.is_trained else origin
+    else:
+        searcher = make_searcher(settings, space, settings.seed)
+    if state := session.store.controller_state():
+        searcher.restore(state)
+        return searcher
+    if settings.warm_start:
+        fits = warm_start.adopt_controller(searcher, settings.warm_start)
+        outcome = "taken over" if fits else "left out, as it does not fit this search"
+        session.display.say(f"From {settings.warm_start}: its controller is {outcome}.")
+        origin = "an earlier run's" if fits else origin
+    if has_policy:
+        session.journal.update(controller=origin)
+        session.display.say(f"The controller's policy starts from {origin}.")
+    return searcher

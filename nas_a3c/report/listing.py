@@ -1,6 +1,7 @@
 """What `show` reads: the top of the leaderboard, or one trial in detail."""
 
 import csv
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cache
 from typing import Any, TextIO
@@ -43,11 +44,15 @@ class Standings:
         return self.summary.to_json() | {"leaderboard": rows}
 
     def write_csv(self, stream: TextIO) -> None:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(_COLUMNS)
-        for row in self.rows:
-            cells = vars(row) | {"front": " ".join(self.fronts.get(row.trial, ()))}
-            writer.writerow(_cell(cells[name]) for name in _COLUMNS)
+        fronts = {trial: " ".join(costs) for trial, costs in self.fronts.items()}
+        rows = (vars(row) | {"front": fronts.get(row.trial, "")} for row in self.rows)
+        write_csv(_COLUMNS, rows, stream)
+
+
+def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], stream: TextIO) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
 
 
 def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = None) -> Standings:

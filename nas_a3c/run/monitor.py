@@ -47,7 +47,7 @@ def monitored(session: Session) -> Iterator[None]:
 
 def _status(session: Session) -> Status:
     limit, counts = session.journal.round.seconds, session.store.trial_counts()
-    best = next(iter(session.store.leaderboard(limit=1)), None)
+    best = session.store.highest_evaluation()
     return Status(
         phase=session.clock.phase,
         spent=session.clock.spent,

@@ -108,7 +108,7 @@ class Searcher(ABC):
         """All that a resumed search needs but the scores, which `observe` brings back."""
         return pack(
             {
-                "space": np.array(self.catalogue.fingerprint),
+                "space": np.array(self._fingerprint()),
                 "strategy": np.array(self._description()),
                 "turns": np.array(self._turns),
                 **self._learned(),
@@ -126,13 +126,17 @@ class Searcher(ABC):
                 f"The controller was saved with {searcher}, not {self._description()}. "
                 "Use the options it was saved with."
             )
-        if space != self.catalogue.fingerprint:
+        if space != self._fingerprint():
             raise InputError(
                 "The controller was saved for other layers or another depth. "
                 "Use the --space and --max-depth it was saved with."
             )
         self._relearn(saved)
         self._turns = int(turns)
+
+    def _fingerprint(self) -> str:
+        """Of the space, as far as a saved state depends on it."""
+        return self.catalogue.fingerprint
 
     def _description(self) -> str:
         """The options that a saved state depends on."""

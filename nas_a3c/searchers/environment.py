@@ -109,6 +109,7 @@ class SearchEnv(gymnasium.Env):
                 described,
                 reward,
                 score.value if score.shown is None else score.shown,
+                offered=len(allowed),
             )
         )
         edited = self._catalogue.stops_at_loss and decisions[-1] != NOTHING

@@ -12,7 +12,7 @@ from typing import Any
 
 from nas_a3c.inputs import InputSpec
 from nas_a3c.space import cost
-from nas_a3c.space.blocks import Block, Section, costs_in_turn
+from nas_a3c.space.blocks import Block, Section
 from nas_a3c.space.cost import Cost, Shape
 from nas_a3c.space.design import Branch, Design
 from nas_a3c.space.ends import Chain, Logits, Scaling
@@ -40,7 +40,10 @@ def route(inputs: InputSpec, branch: Branch) -> Route:
 
 @lru_cache(maxsize=4096)
 def costs_along(inputs: InputSpec, branch: Branch) -> list[Cost]:
-    return costs_in_turn(route(inputs, branch), inputs.grid)
+    found: list[Cost] = []
+    for block in route(inputs, branch):
+        found.append(_cost(block, found[-1].shape if found else inputs.grid))  # type: ignore[arg-type]
+    return found
 
 
 def reading(design: Design, features: int) -> Reading:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from nas_a3c.space.ends import Chain
 from nas_a3c.space.fixed import KERNELS, MOST_MIXED
 from nas_a3c.space.front_ends import front_end
 
+VERSION = 1
+"""Raise it when branches are built or offered otherwise. The shipped policy is tied to it."""
+
 LONG = 2_048
 """Steps. A longer signal is most likely a sound or a vibration."""
 AUDIBLE, MEL_KNEE, FRAME_SECONDS = 4_000, 700, 0.032
@@ -28,9 +31,14 @@ SEGMENTS = (1, 2, 4, 8, 16)
 EVERY_STEP = Choice("every_step")
 
 
+def is_audible(steps: int, rate: float | None) -> bool:
+    """Whether a signal is a sound, or a vibration."""
+    return rate >= AUDIBLE if rate else steps > LONG
+
+
 def front_ends(steps: int, rate: float | None) -> tuple[list[Choice], list[Choice]]:
     """Those of the default set, and the others."""
-    is_sound = rate >= AUDIBLE if rate else steps > LONG
+    is_sound = is_audible(steps, rate)
     middle = _power_of_two(min(256, 1.4 * math.sqrt(steps)) if steps <= LONG else 256, least=8)
     mel = {}
     if rate and is_sound:
@@ -74,7 +82,8 @@ def default_branches(inputs: InputSpec, views: Sequence[Choice], count: int) -> 
 
 def branch(inputs: InputSpec, decisions: Decisions) -> Branch:
     """A front end, a layer and a pooling, with defaults for those not yet decided."""
-    view, layer = decisions[0], decisions[1] if decisions[1:] else PLAIN
+    view = Choice(decisions[0].kind, tuple(e for e in decisions[0].options if e[1] is not False))
+    layer = decisions[1] if decisions[1:] else PLAIN
     steps, _, channels = _shape(inputs, view)
     if layer == PLAIN:
         is_small = steps * channels <= MOST_FEATURES // 2
@@ -103,9 +112,13 @@ class BranchSpace:
         inputs: InputSpec,
         views: Sequence[Choice],
         counts: Sequence[int],
-        fits: Callable[[Branch], bool],
+        share: Callable[[Branch], float],
     ) -> None:
-        self._inputs, self._fits = inputs, lru_cache(maxsize=None)(fits)
+        """`share` is how much of the tightest limit a branch takes alone."""
+        self.inputs, self.share = inputs, lru_cache(maxsize=None)(share)
+        self.branch = lru_cache(maxsize=None)(self._branch)
+        # An option that is only ever true could not be told from its absence.
+        views = [e.but(centred=e.get("centred", False)) if e.kind == "bands" else e for e in views]
         self._mask = lru_cache(maxsize=None)(self._compute_mask)
         sizes = product(counts, sorted(DILATIONS))
         kernels = [Choice.of(KERNELS, count=count, dilation=each) for count, each in sizes]
@@ -119,10 +132,22 @@ class BranchSpace:
     def allowed(self, decisions: Decisions) -> np.ndarray:
         return self._mask(decisions)
 
-    def branch(self, decisions: Decisions) -> Branch | None:
+    def branches(self, decisions: Decisions = ()) -> set[Branch]:
+        """All that episodes can meet from here on."""
+        found = {self.branch(decisions)} if decisions else set()
+        if len(decisions) < self.depth:
+            for each in compress(self.choices(len(decisions)), self.allowed(decisions)):
+                found |= self.branches((*decisions, each))
+        return {each for each in found if each}
+
+    def leads_to(self, decisions: Decisions) -> Branch:
+        """The branch of allowed decisions or, if its defaults do not fit, the first that does."""
+        return self.branch(decisions) or next(filter(None, self._endings(decisions)))
+
+    def _branch(self, decisions: Decisions) -> Branch | None:
         """None if it cannot be built, or is over a limit even alone."""
         with suppress(Unbuildable):
-            if self._fits(found := branch(self._inputs, decisions)):
+            if self.share(found := branch(self.inputs, decisions)) <= 1:
                 return found
         return None
 
@@ -133,6 +158,8 @@ class BranchSpace:
         return mask
 
     def _endings(self, decisions: Decisions) -> Iterator[Branch | None]:
+        if decisions[1:] and decisions[1] != PLAIN and not self.branch(decisions[:2]):
+            return  # The default pooling of kernels is their cheapest.
         if len(decisions) < self.depth:
             for each in self._menus[len(decisions)]:
                 yield from self._endings((*decisions, each))

@@ -9,6 +9,7 @@ slope > kernels(count=64) > peaks + raw > every_step | solved(centres=500) | aug
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from nas_a3c.errors import InputError
@@ -41,6 +42,14 @@ class Branch:
     """Among several branches, the last is its pooling or, if it is trained, its own head."""
 
     def __str__(self) -> str:
+        return self._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    @cached_property
+    def _text(self) -> str:
+        """A search sorts branches, and looks them up, thousands of times."""
         return format_architecture(self.parts)
 
     @property

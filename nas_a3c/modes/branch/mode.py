@@ -3,6 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
+from nas_a3c.datasets.partition import FEWEST_GROUPS
 from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.evaluator.spec import Fit
 from nas_a3c.export.limits import holds_when_measured
@@ -21,8 +24,9 @@ from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.settings import Settings
 from nas_a3c.space.branching import BranchSpace
-from nas_a3c.space.constraints import Constraint
+from nas_a3c.space.constraints import Constraint, excess
 from nas_a3c.space.design import Branch, Design
+from nas_a3c.space.prospects import Prospects
 from nas_a3c.text import format_seconds
 
 LARGE_SET = 10_000
@@ -120,6 +124,7 @@ class Branching(Mode):
     def _can_choose(self, default: Evaluation) -> bool:
         found, notes = self._roster.predictions(default), self._roster.notes
         has_evidence = len(found.rows) >= plan.SMALL_SET and found.errors.sum() >= FEWEST_MISTAKES
+        has_evidence &= len(np.unique(found.groups)) >= FEWEST_GROUPS
         return has_evidence or notes.is_limited
 
     def _start_from_the_best(self) -> None:
@@ -140,13 +145,15 @@ class Branching(Mode):
         most = 4 * notes.count if notes.is_limited else max(plan.COUNTS[-1], notes.count / 2)
         counts = sorted(each for each in plan.COUNTS if notes.count / 4 <= each <= most)
 
-        def fits(branch: Branch) -> bool:
-            return bool(packed(self._task, self._default.head, [branch], constraints).branches)
+        def share(branch: Branch) -> float:
+            alone = self._task.network(of_branches([branch], self._default.head))
+            return 1 + excess(constraints, alone)
 
-        space = BranchSpace(self._task.inputs, views, counts, fits)
+        space = BranchSpace(self._task.inputs, views, counts, share)
         if space.allowed(()).any():
-            scorer = BranchScorer(space, self._roster, self._training, constraints)
-            episodes.play(self._session, self._training.executor, space, scorer)
+            seen, executor = Prospects(space), self._training.executor
+            scorer = BranchScorer(seen, self._roster, self._training, constraints)
+            episodes.play(self._session, executor, space, scorer, prospects=seen)
 
     def _constraints(self, share: float) -> list[Constraint]:
         """The user's and the time's, or else this share of what the default set takes."""
@@ -182,7 +189,7 @@ class Branching(Mode):
     def _final_fit(self, design: Design, fit: Fit) -> Fit:
         dataset, device = self._session.dataset, self._journal.plan.device
         centres = int(design.head.get("centres"))
-        examples = len(dataset.train) + len(dataset.validation)
+        examples = dataset.examples
         price = plan.forward_seconds(device, self._task.network(design))
         seconds = self._solving_seconds(design)
         while examples > fit.sample and (

@@ -33,7 +33,7 @@ FEATURES_SHARE, SOLVING_SHARE = 0.15, 0.1
 """Of the time, for a pass of all examples through the default set, and for solving its head."""
 SMALL_SET = 300
 FEWEST_CHILDREN = 160
-FEWEST_VALIDATED = 150
+FEWEST_VALIDATED = 120
 """Inputs. With fewer, nothing could tell whether a trained branch helps."""
 
 
@@ -65,7 +65,7 @@ class BranchRound(Notes, frozen=True):
 
 def make_plan(brief: Brief) -> tuple[Plan, BranchNotes]:
     values = math.prod(brief.state.inputs.grid)
-    sample = min(_examples(brief), SAMPLE, max(FEWEST_SAMPLED, SAMPLE_VALUES // values))
+    sample = min(brief.dataset.examples, SAMPLE, max(FEWEST_SAMPLED, SAMPLE_VALUES // values))
     timely = [time_limit(brief)]
     design, count = default_design(brief, [*brief.limits, *timely])
     is_limited = design != default_design(brief, timely)[0]
@@ -86,7 +86,7 @@ def make_plan(brief: Brief) -> tuple[Plan, BranchNotes]:
 def default_design(brief: Brief, constraints: Sequence[Constraint]) -> tuple[Design, int]:
     """And its layers' count of kernels, which is halved with the centres until enough fit."""
     task, views, most = brief.task, usable_views(brief)[0], _centres(brief)
-    counts = COUNTS if _examples(brief) < SMALL_SET else COUNTS[1:]
+    counts = COUNTS if brief.dataset.examples < SMALL_SET else COUNTS[1:]
     for count in counts:
         centres = most * min(count, COUNTS[1]) // COUNTS[1]
         is_worth_it = centres == most or (centres >= FEWEST_CENTRES and count > COUNTS[-1])
@@ -141,7 +141,7 @@ def forward_seconds(device: Device, network: Network) -> float:
 
 
 def time_limit(brief: Brief) -> Constraint:
-    inputs = min(_examples(brief), MOST_CENTRES) + len(brief.dataset.test)
+    inputs = min(brief.dataset.examples, MOST_CENTRES) + len(brief.dataset.test)
     most = FEATURES_SHARE * brief.seconds / inputs
     return Constraint(BUDGET, most, lambda network: forward_seconds(brief.device, network))
 
@@ -153,12 +153,8 @@ def solving_seconds(device: Device, examples: int, centres: int) -> float:
 
 
 def _centres(brief: Brief) -> int:
-    examples, seconds = _examples(brief), SOLVING_SHARE * brief.seconds
+    examples, seconds = brief.dataset.examples, SOLVING_SHARE * brief.seconds
     most = min(MOST_CENTRES, MOST_LIKENESSES // examples)
     options = [examples] * (examples <= most) + list(range(most // 64 * 64, 0, -64))
     affordable = (n for n in options if solving_seconds(brief.device, examples, n) <= seconds)
     return next(affordable, min(examples, FEWEST_CENTRES))
-
-
-def _examples(brief: Brief) -> int:
-    return len(brief.dataset.train) + len(brief.dataset.validation)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.evaluator.jobs import Appraisal, Appraise, Train
@@ -10,14 +11,14 @@ from nas_a3c.evaluator.spec import Amount, Fit, Recipe, TrainSpec
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.modes.branch.plan import BranchNotes, BranchRound, of_branches, packed
 from nas_a3c.modes.children import Children
-from nas_a3c.records import Evaluation, Origin
+from nas_a3c.records import Evaluation, Origin, Step
 from nas_a3c.run.training import Training
 from nas_a3c.searchers.environment import Score
-from nas_a3c.space.branching import BranchSpace
-from nas_a3c.space.choices import Architecture, parse_architecture
+from nas_a3c.space.choices import Architecture, parse_architecture, parse_choice
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.design import Branch, Design
 from nas_a3c.space.network import Network
+from nas_a3c.space.prospects import Prospects
 from nas_a3c.targets import Predictions
 
 FEWEST_EPISODES, PATIENCE = 80, 20
@@ -93,14 +94,17 @@ class BranchScorer:
 
     def __init__(
         self,
-        space: BranchSpace,
+        prospects: Prospects,
         roster: Roster,
         training: Training,
         constraints: Sequence[Constraint],
     ) -> None:
-        self._space, self._roster, self._constraints = space, roster, constraints
+        self._prospects, self._space = prospects, prospects.space
+        self._roster, self._constraints = roster, constraints
         self._task, self._journal, self.progress = training.task, training.journal, roster.progress
         self._gains: dict[Architecture, tuple[float, Branch]] = {}
+        for episode in training.store.episodes():
+            self._recall(episode.steps)
 
     def score(self, architecture: Architecture) -> Score:
         if not architecture:
@@ -108,12 +112,15 @@ class BranchScorer:
             is_spent = so_far.episodes >= FEWEST_EPISODES and so_far.fruitless >= PATIENCE
             if is_spent and not self._journal.round.trials:
                 raise SearchOver
+            with self._roster.lock:
+                self._prospects.keep(self._roster.kept, self._merit_of(self._roster.design))
             return Score(0.0, cached=True)
         if (branch := self._space.branch(architecture)) is None:
             return Score(None, cached=True)  # Its defaults are over a limit, and not all endings.
         _, evaluation, cached, gain = self._with(branch)
         if gain is not None:
             self._gains[architecture] = gain, branch
+            self._prospects.record(branch, gain)
         if len(architecture) == self._space.depth:
             self._end_episode(architecture)
         return replace(Score.of(evaluation, cached), value=gain, shown=evaluation.score)
@@ -129,8 +136,18 @@ class BranchScorer:
         evaluation, cached = roster.score(design, origin, needs_memo=design == holder)
         if evaluation.status != "done":
             return design, evaluation, cached, None
-        before = roster.known(holder) or roster.score(holder)[0]
-        return design, evaluation, cached, roster.merit(evaluation) - roster.merit(before)
+        return design, evaluation, cached, roster.merit(evaluation) - self._merit_of(holder)
+
+    def _merit_of(self, holder: Design) -> float:
+        return self._roster.merit(self._roster.known(holder) or self._roster.score(holder)[0])
+
+    def _recall(self, steps: Sequence[Step]) -> None:
+        """Show the policy what an episode found before the run was resumed."""
+        decisions, gains = tuple(parse_choice(each.layer) for each in steps), {}
+        for number, gain in enumerate(accumulate(each.reward for each in steps), start=1):
+            gains[self._space.branch(decisions[:number])] = gain
+        for branch in filter(None, gains):
+            self._prospects.record(branch, gains[branch], is_present=False)
 
     def _end_episode(self, architecture: Architecture) -> None:
         """The best branch on its way joins the roster, if it still gains."""

@@ -24,7 +24,7 @@ from nas_a3c.run.memo import Request
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.space import branches
-from nas_a3c.space.branching import EVERY_STEP, LONG
+from nas_a3c.space.branching import EVERY_STEP, front_ends, is_audible
 from nas_a3c.space.choices import Choice, parse_architecture
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.cost import Cost, Unbuildable
@@ -59,6 +59,9 @@ class TrainedBranch:
         self._notes = self._journal.state.read(BranchNotes)
         given = self._journal.state.given
         self._given = Design.parse(given).trained if given else None
+        train, validation = session.dataset.train, session.dataset.validation
+        self._is_fair = not np.isin(validation.groups, train.groups).any()
+        """If not, only the trained branch has met the validation groups, and it gets just half."""
 
     def outcome(self) -> final.Outcome:
         """The solved model, that joined with a trained one or, under a limit, either alone."""
@@ -81,7 +84,7 @@ class TrainedBranch:
     def _joined(self, trained: Evaluation) -> Evaluation | None:
         """None unless it helps, and keeps within the limits."""
         ours, theirs = self._paired(trained)
-        factors, joined = best_mix(theirs, ours)
+        factors, joined = best_mix(theirs, ours, self._is_fair)
         log.info("Losses: solved %f, trained %f, joined %f", theirs.loss, ours.loss, joined.loss)
         network = self._task.network(self._design.joined(Design.parse(trained.architecture)))
         helps = self._given or joined.loss < (1 - LEAST_GAIN) * theirs.loss
@@ -104,7 +107,7 @@ class TrainedBranch:
         if not first or first.status != "done":
             return None
         ours, theirs = self._paired(first)
-        joined = best_mix(theirs, ours)[1]
+        joined = best_mix(theirs, ours, self._is_fair)[1]
         log.info(
             "First losses: solved %f, trained %f, joined %f", theirs.loss, ours.loss, joined.loss
         )
@@ -123,11 +126,16 @@ class TrainedBranch:
             of_places += max(0, worth) * is_placed
 
         # A network finds a slope or an envelope by itself, but not the bands of a long signal.
-        view = max(worths, key=worths.__getitem__)
-        has_bands = view.kind == "bands" and self._task.inputs.grid[0] > LONG
-        view = view if has_bands or view.kind == "normalised" else Choice("raw")
+        inputs, view = self._task.inputs, max(worths, key=worths.__getitem__)
         has_places = of_places > PLACES_SHARE * sum(worths.values())
         name = "sequence with places" if has_places else "sequence of rows"
+        if is_audible(inputs.grid[0], inputs.rate):
+            view, name = front_ends(inputs.grid[0], inputs.rate)[0][0], "far-sighted sequence"
+            centring = [own for each, own in worths.items() if each.get("centred")]
+            plain = [own for e, own in worths.items() if e.kind == "bands" and not e.get("centred")]
+            view = view.but(centred=True) if sum(centring) >= sum(plain) else view
+        elif view.kind != "normalised":
+            view = Choice("raw")
         design = openings(self._front_end(view).shape)[name].but(view=view)
         network = sized(self._task, design, self._limits(view, self._notes.child_cap))
         return network if network and network.design.branch.layers else None
@@ -189,9 +197,12 @@ class TrainedBranch:
         return unpack(weights)
 
 
-def best_mix(solved: Predictions, trained: Predictions) -> tuple[np.ndarray, Predictions]:
+def best_mix(
+    solved: Predictions, trained: Predictions, is_fair: bool = True
+) -> tuple[np.ndarray, Predictions]:
     """The factors on the two models' logits that give the least loss, and what they predict."""
     logits = np.stack([each.target.logits(each.outputs) for each in (solved, trained)], axis=-1)
     grid = [scale * np.array([1 - share, share]) for share, scale in product(SHARES, SHARPNESSES)]
+    grid = grid if is_fair else [np.array([0.5, 0.5])]
     mixes = [(each, replace(solved, outputs=solved.target.outputs(logits @ each))) for each in grid]
     return min(mixes, key=lambda each: each[1].loss)

@@ -1,0 +1,1 @@
+"""Making and judging the policy that ships with the package. See docs/benchmarks-controller.md."""
