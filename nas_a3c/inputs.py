@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 PICTURES, VALUES = "uint8", "float32"
+SOUND, LOG, SERIES = "sound", "log", "series"
 
 Range = tuple[float, float]
 Scaling = tuple[float, float] | tuple[tuple[float, ...], tuple[float, ...]]
@@ -32,6 +33,23 @@ class InputSpec:
     """The same, and never 0."""
     rate: float | None = None
     """Steps a second, where that is known."""
+    source: str | None = None
+    """The kind of file that it was cut from: a sound, a log, or a table of series."""
+    channel_names: tuple[str, ...] = ()
+    time_column: str | None = None
+    """Of a log."""
+    stride: int = 0
+    """The steps from one window of a recording to the next. 0 if each recording was one input."""
+    longest_clip: int = 0
+    """Without a stride, the most steps that a recording may have and still be one input."""
+
+    @property
+    def is_sound(self) -> bool:
+        return self.source == SOUND
+
+    @property
+    def noun(self) -> str:
+        return "image" if self.is_picture else "signal"
 
     @property
     def is_picture(self) -> bool:
@@ -49,6 +67,8 @@ class InputSpec:
     def grid(self) -> tuple[int, int, int]:
         """One input as height, width and channels. A sequence's steps are its height."""
         match self._channels_last:
+            case (steps, channels) if self.source:
+                return steps, 1, channels
             case (steps,):
                 return steps, 1, 1
             case (steps, channels) | (steps, channels, 1) if len(self.mean) > 1:

@@ -1,15 +1,16 @@
 """Checking inputs and labels that are given as arrays, and listing them."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
 
 from nas_a3c.datasets import checks, kinds, pictures
-from nas_a3c.datasets.array_labels import as_rows, label_words
-from nas_a3c.datasets.listing import TRAIN, Listing, Pixels, encode_labels
-from nas_a3c.datasets.settings import DataSettings
+from nas_a3c.datasets.array_labels import are_flags, as_rows, label_words
+from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, Listing, Pixels, encode_labels
+from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, DataSettings, Task
 from nas_a3c.datasets.spelling import whole_numbers
 from nas_a3c.datasets.stacks import InMemory, Stack, survey
 from nas_a3c.datasets.values import ArrayValues
@@ -37,26 +38,32 @@ def read_pair(images: Any, labels: Any, settings: DataSettings) -> Listing:
     return list_parts("arrays", {TRAIN: part}, settings)
 
 
-def list_parts(name: str, parts: Mapping[int, Part], settings: DataSettings) -> Listing:
-    """Check the arrays of each split, and list them one after another, training first."""
+def list_parts(
+    name: str, parts: Mapping[int, Part], settings: DataSettings, names: Sequence[str] = ()
+) -> Listing:
+    """Check the arrays of each split, and list them one after another, training first.
+
+    `names` are those of the labels' columns, if it has any.
+    """
+    given = [as_rows(part.labels, math.prod(part.images.shape[:1])) for part in parts.values()]
+    names = _label_names(given, names, settings)
     labels: list[str] = []
     widths = {}
-    for part in parts.values():
+    for part, rows in zip(parts.values(), given, strict=True):
         _check_images(part)
-        rows = as_rows(part.labels, part.images.shape[0])
-        words = label_words(rows, part.title)
+        words = label_words(rows, part.title, names)
         if rows.ndim == 2:
             widths[rows.shape[1]] = part.title
         if len(words) != part.images.shape[0]:
             raise InputError(
                 f"There are {part.images.shape[0]:,} {part.title} but {len(words):,} labels. "
-                "Give one label for each image."
+                "Give one label for each."
             )
         labels += words
     if len(widths) > 1:
         listed = " and ".join(f"{width} for the {title}" for width, title in widths.items())
         raise InputError(
-            f"The one-hot labels differ in their number of columns: {listed}. Encode all splits "
+            f"The labels differ in their number of columns: {listed}. Encode all splits "
             "together, or give each label as a name or a number."
         )
     if len({part.images.shape[1:] for part in parts.values()}) > 1:
@@ -66,9 +73,25 @@ def list_parts(name: str, parts: Mapping[int, Part], settings: DataSettings) -> 
     lengths = [part.images.shape[0] for part in parts.values()]
     indices = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
     splits = np.repeat(np.array(list(parts), np.int8), lengths)
-    whole = whole_numbers(set(labels))
-    classes, numbers = encode_labels([whole.get(label, label) for label in labels])
-    return Listing(name, _pixels(stacks, settings), _Numbers(indices), classes, numbers, splits)
+    splits[[not label for label in labels]] = checks.LEFT_OUT
+    whole, stand_in = whole_numbers(set(labels)), max(labels)
+    classes, numbers = encode_labels([whole.get(label, label) or stand_in for label in labels])
+    listing = Listing(name, _pixels(stacks, settings), _Numbers(indices), classes, numbers, splits)
+    task: Task | None = MULTILABEL if names else CLASSIFICATION if widths else None
+    return replace(listing, task=task, label_names=tuple(names))
+
+
+def _label_names(
+    labels: list[np.ndarray], given: Sequence[str], settings: DataSettings
+) -> list[str]:
+    """Empty unless inputs may have several labels. Rows with a single 1 each are classes."""
+    if not all(map(are_flags, labels)):
+        return []
+    if settings.task != MULTILABEL and all((each.sum(axis=1) == 1).all() for each in labels):
+        return []
+    count = labels[0].shape[1]
+    names = given if len(set(given)) == len(given) == count else map(str, range(count))
+    return [" ".join(each.replace(BETWEEN_LABELS, "/").split()) for each in names]
 
 
 def _pixels(stacks: Mapping[str, Stack], settings: DataSettings) -> Pixels:

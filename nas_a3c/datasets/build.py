@@ -32,7 +32,7 @@ from nas_a3c.datasets.listing import (
 from nas_a3c.datasets.partition import Ties, partition
 from nas_a3c.datasets.photos import FilePixels
 from nas_a3c.datasets.pictures import ArrayPixels
-from nas_a3c.datasets.settings import DataSettings
+from nas_a3c.datasets.settings import CLASSIFICATION, DataSettings
 from nas_a3c.errors import NasError
 from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.text import compact, plural
@@ -96,20 +96,26 @@ def build(
             if split != TEST:
                 order = splits.stratified_order(labels, np.random.default_rng([seed, split, 1]))
                 members, labels = members[order], labels[order]
+            if listing.targets:
+                labels, classes = (
+                    listing.targets.values[members],
+                    list(map(_storable, listing.targets.names)),
+                )
             pixels = _write_images(array_file(folder, title, "images"), decoded, members)
             np.save(array_file(folder, title, "labels"), labels)
             np.save(array_file(folder, title, "groups"), parts.units[members])
             _write_names(array_file(folder, title, "names"), listing, members)
             digests.append(_hash(classes, pixels, hashlib.sha256(labels.tobytes()).hexdigest()))
 
-    found = checks.warnings(listing, assigned, decoded.identities)
+    found = [*checks.warnings(listing, assigned, decoded.identities), *parts.warnings]
     repeats = np.flatnonzero((assigned == checks.LEFT_OUT) & (decoded.splits != checks.LEFT_OUT))
     ignored = [*listing.ignored, *(Skipped(listing.names[n], _REPEATS) for n in repeats.tolist())]
     notes = _notes(ties, decoded.identities, len(repeats))
     inputs = InputSpec((*size, decoded.channels), resize=STRETCH, pixel_range=pixel_range)
     if listing.pixels.values:
         training = np.load(array_file(folder, SPLITS[TRAIN], "images"), mmap_mode="r")
-        inputs = values.standardised(listing.pixels.values, training)
+        inputs = values.standardised(listing.inputs or listing.pixels.values, training)
+        inputs = replace(inputs, rate=inputs.rate or settings.rate)
         for split in () if settings.force else _given(listing):
             held_out = np.load(array_file(folder, SPLITS[split], "images"), mmap_mode="r")
             scale.check(held_out, inputs, f"{SPLITS[split]} inputs")
@@ -117,6 +123,7 @@ def build(
     manifest = {
         "name": listing.name,
         "classes": classes,
+        "task": listing.task or CLASSIFICATION,
         "skipped": _storable_pairs(decoded.skipped),
         "notes": list(map(_storable, [*listing.notes, *notes])),
         "warnings": list(map(_storable, [*listing.warnings, *found])),
@@ -150,7 +157,7 @@ def _dtype(listing: Listing) -> np.dtype:
 
 def _given(listing: Listing) -> list[int]:
     """The held-out splits that the user made."""
-    return np.setdiff1d(listing.splits, [TRAIN]).tolist()
+    return np.setdiff1d(listing.splits, [TRAIN, checks.LEFT_OUT]).tolist()
 
 
 def _require_measurements(listing: Listing, decoded: _Decoded, pixel_range: Range | None) -> None:
@@ -170,8 +177,8 @@ def _require_measurements(listing: Listing, decoded: _Decoded, pixel_range: Rang
 
 def _ties(listing: Listing, decoded: _Decoded, settings: DataSettings) -> Ties:
     count, identities = len(listing.labels), decoded.identities
-    if listing.is_built_in or settings.ignores_groups:
-        return Ties(identities, None)
+    if listing.is_built_in or listing.timeline or settings.ignores_groups:
+        return Ties(identities, listing.timeline)
     if listing.pixels.values:
         return Ties(identities, overlaps.find(decoded.read, count))
     if min(decoded.stored_shape[:2]) < copies.MIN_SIDE:
@@ -222,7 +229,7 @@ def _decode(
         for place, reason in block.unreadable:
             usable[done + place] = checks.LEFT_OUT
             skipped.append(Skipped(listing.names[done + place], reason))
-        checks.require_few_skipped(skipped, total + len(listing.skipped))
+        checks.require_few_skipped(skipped, total + len(listing.skipped), listing.noun)
         # Test images have no say in the shape of the model.
         if channels is None and _has_colour(images[usable[rows] != TEST]):
             channels = 3

@@ -20,11 +20,11 @@ LEFT_OUT = -1
 _WHERE = " A path in a table is relative to the table's folder."
 
 
-def require_few_skipped(skipped: Sequence[Skipped], total: int) -> None:
+def require_few_skipped(skipped: Sequence[Skipped], total: int, noun: str) -> None:
     if len(skipped) > MAX_SKIPPED * total:
         examples = some([f"{image.name}: {image.reason}" for image in skipped], 3, "; ")
         raise InputError(
-            f"At least {len(skipped):,} of {plural(total, 'image')} cannot be used, which is more "
+            f"At least {len(skipped):,} of {plural(total, noun)} cannot be used, which is more "
             f"than {MAX_SKIPPED:.0%} ({examples}). "
             "Repair or remove them." + (_WHERE if skipped[0].reason == "no such file" else "")
         )
@@ -42,13 +42,19 @@ def require_bearable(shape: tuple[int, ...], is_picture: bool, force: bool) -> N
 def require_classes(listing: Listing, splits: np.ndarray) -> None:
     """There are two classes or more, and all of them can be learned."""
     present = np.unique(listing.labels[splits != LEFT_OUT])
+    if len(present) < 2 and listing.targets:
+        raise InputError(f"All training inputs of {listing.name} have the same label.")
     if len(present) < 2:
-        found = f"only one class, {_quoted(listing, present)}" if len(present) else "no images"
+        found = (
+            f"only one class, {_quoted(listing, present)}"
+            if len(present)
+            else f"no {listing.noun}s"
+        )
         raise InputError(f"{listing.name} has {found}. A classifier needs at least two classes.")
     untrained = np.setdiff1d(present, listing.labels[splits == TRAIN])
     if len(untrained):
         raise InputError(
-            f"The training split has no images of {_quoted(listing, untrained)}. "
+            f"The training split has no {listing.noun}s of {_quoted(listing, untrained)}. "
             "Add some, correct the spelling, or remove the class from the other splits."
         )
 
@@ -80,10 +86,10 @@ def require_scorable(listing: Listing, splits: np.ndarray) -> None:
         made = not np.any(listing.splits[splits == split] == split)
         if made and len(np.unique(listing.labels[splits == split])) < 2:
             raise InputError(
-                f"Too few images of {_quoted(listing, _absent(listing, splits, split))} to make a "
-                f"{SPLITS[split]} split. A class needs at least 3 different images, because "
-                "copies, overlapping windows and groups stay together. Add more, or let groups be "
-                "split with --group none."
+                f"Too few {listing.noun}s of {_quoted(listing, _absent(listing, splits, split))} "
+                f"to make a {SPLITS[split]} split. A class needs at least 3 different inputs, "
+                "because copies, overlapping windows and groups stay together. Add more, or let "
+                "groups be split with --group none."
             )
 
 
@@ -94,8 +100,8 @@ def warnings(listing: Listing, splits: np.ndarray, identities: np.ndarray) -> It
         if len(absent):
             cause = "" if split in listing.splits else " (too few to split)"
             yield (
-                f"The {SPLITS[split]} split has no images of {_quoted(listing, absent)}{cause}, "
-                "so its score says nothing about them."
+                f"The {SPLITS[split]} split has no {listing.noun}s of {_quoted(listing, absent)}"
+                f"{cause}, so its score says nothing about them."
             )
 
     spellings = Counter(name.casefold() for name in listing.classes)
@@ -105,10 +111,10 @@ def warnings(listing: Listing, splits: np.ndarray, identities: np.ndarray) -> It
     kept = np.flatnonzero(splits != LEFT_OUT)
     if pairs := _disagreements(identities, listing.labels, kept):
         names = _pairs(listing, pairs, listing.classes, listing.labels)
-        yield f"Identical images have different labels: {names}."
+        yield f"Identical {listing.noun}s have different labels: {names}."
     if pairs := _repeats(identities, listing.labels * len(SPLITS) + splits, kept):
         names = _pairs(listing, pairs, SPLITS, splits)
-        yield f"Some images are there twice, in one split and with one label: {names}."
+        yield f"Some {listing.noun}s are there twice, in one split and with one label: {names}."
 
 
 def _absent(listing: Listing, splits: np.ndarray, split: int) -> np.ndarray:

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import overload
 
 import numpy as np
+from pydantic import TypeAdapter
 
+from nas_a3c.datasets.settings import CLASSIFICATION
 from nas_a3c.errors import NasError
-from nas_a3c.inputs import InputSpec, Range
+from nas_a3c.inputs import InputSpec
 
 MANIFEST = "dataset.json"
 IGNORED = "ignored.json"
 SPLITS = ("train", "validation", "test")
+_INPUTS = TypeAdapter(InputSpec)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Split:
     images: np.ndarray
     """Of shape (N, *inputs.grid): read-only, mapped from disk and shared by processes."""
     labels: np.ndarray
-    """Each image's index into the classes."""
+    """Each image's index into the classes; or its number; or a 0 or 1 for each label."""
     names: Sequence[str]
     """Each image's file name, or its index in the source."""
     groups: np.ndarray = field(default_factory=lambda: np.arange(0))
@@ -56,7 +59,7 @@ class Dataset:
     name: str
     folder: Path
     classes: tuple[str, ...]
-    input_shape: tuple[int, ...]
+    inputs: InputSpec
     train: Split
     validation: Split
     test: Split
@@ -67,32 +70,24 @@ class Dataset:
     test_fingerprint: str
     mirror: bool
     """Whether a left-right flip keeps the label."""
-    resize: str
-    """How a photo is fitted to `input_shape`."""
-    pixel_range: Range | None = None
-    """This and the next three are as in `InputSpec`."""
-    channels_first: bool = False
-    mean: tuple[float, ...] = ()
-    deviation: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
     """How the source was understood."""
     caveats: tuple[str, ...] = ()
     """Whole sentences that must stand beside the test score."""
     groups: int | None = None
     """How many groups, or else recordings, were found."""
+    task: str = CLASSIFICATION
+    """For another, `classes` are the names of the outputs."""
     download_seconds: float = 0.0
 
     @property
-    def inputs(self) -> InputSpec:
-        return InputSpec(
-            self.input_shape,
-            self.train.images.dtype.name,
-            self.resize,
-            self.pixel_range,
-            self.channels_first,
-            self.mean,
-            self.deviation,
-        )
+    def input_shape(self) -> tuple[int, ...]:
+        return self.inputs.shape
+
+    @property
+    def examples(self) -> int:
+        """The inputs that a model may learn from."""
+        return len(self.train) + len(self.validation)
 
     def ignored(self) -> list[Skipped]:
         """The inputs that are sound and were left out. The warnings and notes count them."""
@@ -105,12 +100,11 @@ class Dataset:
         try:
             facts = json.loads((folder / MANIFEST).read_bytes())
             train, validation, test = (_open_split(folder, split) for split in SPLITS)
-            inputs = facts["inputs"]
             return cls(
                 name=facts["name"],
                 folder=folder,
                 classes=tuple(facts["classes"]),
-                input_shape=tuple(inputs["shape"]),
+                inputs=_INPUTS.validate_python(facts["inputs"]),
                 train=train,
                 validation=validation,
                 test=test,
@@ -119,14 +113,10 @@ class Dataset:
                 fingerprint=facts["fingerprint"],
                 test_fingerprint=facts["test_fingerprint"],
                 mirror=facts["mirror"],
-                resize=inputs["resize"],
-                pixel_range=tuple(inputs["pixel_range"]) if inputs["pixel_range"] else None,
-                channels_first=inputs["channels_first"],
-                mean=tuple(inputs["mean"]),
-                deviation=tuple(inputs["deviation"]),
                 notes=tuple(facts["notes"]),
                 caveats=tuple(facts["caveats"]),
                 groups=facts["groups"],
+                task=facts["task"],
             )
         except (OSError, EOFError, ValueError, KeyError) as error:
             raise NasError(

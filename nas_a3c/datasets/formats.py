@@ -1,5 +1,7 @@
 """What a file's name says about its format, and what to do about the formats that are not read."""
 
+from dataclasses import dataclass
+
 _IMAGES = ".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .ppm .pgm .pbm"
 # Listed although they cannot be read, so that a phone's photos are named rather than overlooked.
 _PHONES = ".heic .heif .avif"
@@ -22,9 +24,9 @@ _OTHER_CONTAINERS = {
     ".xlsx .xls .xlsm .ods": "a spreadsheet is not read; save it as CSV",
     ".jsonl": "JSON Lines is not read; save the file names and labels as CSV",
     ".h5 .hdf5 .mat .pkl .pt .tfrecord": "this format is not read; save the arrays in an .npz",
+    ".mp3 .m4a .aac .wma": "this format is not read; convert it to WAV or FLAC, as with ffmpeg",
     ".tar .tar.gz .tgz .7z .rar": "this kind of archive is not read; unpack it",
 }
-OTHER_PICTURE_SUFFIXES = tuple(" ".join(_OTHER_PICTURES).split())
 _ADVICE = {
     suffix: advice
     for suffixes, advice in (_OTHER_PICTURES | _OTHER_CONTAINERS).items()
@@ -36,13 +38,33 @@ def has_suffix(name: str, suffixes: tuple[str, ...]) -> bool:
     return name.lower().endswith(suffixes)
 
 
-def is_image_name(name: str) -> bool:
-    return has_suffix(name, IMAGE_SUFFIXES)
+@dataclass(frozen=True)
+class Medium:
+    """The kind of file that a data set's inputs are."""
+
+    noun: str
+    suffixes: tuple[str, ...]
+    unread: tuple[str, ...] = ()
+    """The formats of this kind that are known, and not read."""
+    lists: frozenset[str] = frozenset()
+    """The base names of the tables that list logs, and are none themselves."""
+
+    def holds(self, name: str) -> bool:
+        return has_suffix(name, self.suffixes) and name.rpartition("/")[2] not in self.lists
+
+    def may_hold(self, name: str) -> bool:
+        """Whether or not its format is read."""
+        return self.holds(name) or has_suffix(name, self.unread)
 
 
-def is_picture_name(name: str) -> bool:
-    """Whether or not its format is read."""
-    return has_suffix(name, IMAGE_SUFFIXES + OTHER_PICTURE_SUFFIXES)
+PICTURES = Medium("image", IMAGE_SUFFIXES, tuple(" ".join(_OTHER_PICTURES).split()))
+SOUNDS = Medium(
+    "recording",
+    (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus"),
+    (".mp3", ".m4a", ".aac", ".wma"),
+)
+LOGS = Medium("recording", (*TABLE_SUFFIXES, ".npy"))
+SERIES_SUFFIXES = (*TEXT_SUFFIXES, ".ts")
 
 
 def advice_on(name: str) -> str | None:

@@ -6,14 +6,17 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from nas_a3c.datasets.dataset import Skipped
+from nas_a3c.datasets.settings import Task
 from nas_a3c.datasets.spelling import loose
-from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
+
+if TYPE_CHECKING:
+    from nas_a3c.datasets.overlaps import Timeline
 
 Size = tuple[int, int]
 """Height and width."""
@@ -23,7 +26,8 @@ Progress = Callable[[int, int], None]
 TRAIN, VALIDATION, TEST = range(3)
 NO_GROUP = 0
 
-MAX_CLASSES = 5_000
+BETWEEN_LABELS = "|"
+"""In the label of an input that has several."""
 BLOCK_BYTES = 4 * 2**20
 """Pixels move in blocks of about this size, so that memory does not grow with the data."""
 
@@ -63,6 +67,14 @@ class Pixels(Protocol):
 
 
 @dataclass(frozen=True)
+class Targets:
+    """What is learned, where that is not one class."""
+
+    names: tuple[str, ...]
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
 class Listing:
     name: str
     pixels: Pixels
@@ -82,8 +94,25 @@ class Listing:
     warnings: tuple[str, ...] = ()
     mirror: bool | None = None
     """None if the source does not say."""
+    guesses_groups: bool = False
+    """Whether they come from the files' names, unasked."""
+    task: Task | None = None
+    """Set by a reader that can tell, and else by `tasks.interpreted`, as `targets` is."""
+    targets: Targets | None = None
+    label_name: str | None = None
+    """The title of the labels' column."""
+    label_names: tuple[str, ...] = ()
+    """The titles of columns of 0 and 1, in order."""
+    timeline: "Timeline | None" = None
+    """Where the inputs lie, if they were cut from recordings here."""
+    inputs: InputSpec | None = None
+    """How a model is to cut recordings, if these are."""
     is_built_in: bool = False
     """A benchmark that never grows, and whose splits must stay as they are."""
+
+    @property
+    def noun(self) -> str:
+        return "signal" if self.pixels.values else "image"
 
     def stamp(self) -> str:
         """A value that changes when anything that the listing stands for does."""
@@ -94,17 +123,14 @@ class Listing:
             digest.update(ascii(name).encode())
         for numbers in (self.labels, self.splits, self.groups):
             digest.update(b"-" if numbers is None else numbers.tobytes())
+        if self.targets:
+            digest.update(ascii(self.targets.names).encode() + self.targets.values.tobytes())
         return digest.hexdigest()
 
 
 def encode_labels(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
     """The sorted classes, and each label's index among them."""
     distinct = set(labels)
-    if len(distinct) > MAX_CLASSES:
-        raise InputError(
-            f"There are {len(distinct):,} different labels, and the limit is {MAX_CLASSES:,} "
-            "classes. Check that the labels are classes, not identifiers or measurements."
-        )
     spelling = {label: _tidy(label) for label in distinct}
     if len(set(map(_folded, spelling.values()))) < len(set(spelling.values())):
         spelling = _in_one_spelling(spelling, Counter(labels))

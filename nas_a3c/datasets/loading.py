@@ -11,16 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.datasets import arrays, builtin, cache, checks, finding
+from nas_a3c.datasets import arrays, builtin, cache, checks, finding, tasks
 from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
+from nas_a3c.datasets.finding.reading import Options
 from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
-from nas_a3c.datasets.settings import MAX_SIDE, MAX_VALUES, MIN_SIDE, DataSettings, parse_size
+from nas_a3c.datasets.settings import (
+    CLASSIFICATION,
+    MAX_SIDE,
+    MAX_VALUES,
+    MIN_SIDE,
+    DataSettings,
+    parse_size,
+)
 from nas_a3c.errors import InputError
+from nas_a3c.inputs import LOG, SERIES, SOUND, InputSpec
 
 Source = str | os.PathLike[str] | tuple[Any, Any]
 
-CACHE_FORMAT = 5
+CACHE_FORMAT = 6
 """Raise this whenever the same source and settings would give other files."""
 
 _SAMPLE_SECONDS = 1.0
@@ -46,11 +55,13 @@ def load(
     decoding = progress if seconds is None or warn is None else _Forecast(progress, seconds, warn)
     asked = parse_size(settings.image_size) if settings.image_size else None
     try:
-        if isinstance(source, str) and (name := _builtin_name(source)):
+        if name := builtin_name(source):
             return _load_builtin(name, asked, settings, progress, decoding)
 
-        listing = _find(source, settings)
-        checks.require_few_skipped(listing.skipped, len(listing.labels) + len(listing.skipped))
+        listing = tasks.interpreted(_find(source, Options.of(settings)), settings.task)
+        _require_fitting_options(listing, settings)
+        total = len(listing.labels) + len(listing.skipped)
+        checks.require_few_skipped(listing.skipped, total, listing.noun)
         checks.require_classes(listing, listing.splits)
         size = _size(listing, asked, default_side)
         shape = (*size, listing.pixels.channels or 3)
@@ -65,11 +76,13 @@ def load(
         ) from error
 
 
-def listing_of(source: Source, settings: DataSettings, classes: Sequence[str]) -> Listing:
+def listing_of(
+    source: Source, settings: DataSettings, classes: Sequence[str], model: InputSpec
+) -> Listing:
     """Neither decoded nor split. A lone folder is a class if it is named for one of `classes`."""
-    if isinstance(source, str) and (name := _builtin_name(source)):
+    if name := builtin_name(source):
         return builtin.find(name, settings.data_dir, lambda done, total: None).read()
-    return _find(source, settings, classes=classes)
+    return tasks.interpreted(_find(source, Options.of(settings, classes, model)), settings.task)
 
 
 class _Forecast:
@@ -110,6 +123,8 @@ def _load_builtin(
 ) -> Dataset:
     if settings.kind == "signal":
         raise InputError(f"{name} holds pictures. Leave out --kind.")
+    if settings.task not in (None, CLASSIFICATION):
+        raise InputError(f"{name} has one class for each image. Leave out --task.")
     if settings.group_by:
         raise InputError(f"{name} has no columns or file names to group by. Leave out --group.")
     found = builtin.find(name, settings.data_dir, downloading)
@@ -124,8 +139,10 @@ def _load_builtin(
     return replace(dataset, download_seconds=found.download_seconds)
 
 
-def _builtin_name(source: str) -> str | None:
+def builtin_name(source: Source) -> str | None:
     """An exact name beats a path of the same spelling. A loose one, like CIFAR-10, does not."""
+    if not isinstance(source, str):
+        return None
     if source in builtin.NAMES:
         return source
     loose = source.lower().replace("-", "").replace("_", "")
@@ -133,14 +150,23 @@ def _builtin_name(source: str) -> str | None:
     return names[loose] if loose in names and not Path(source).exists() else None
 
 
-def _find(source: Source, settings: DataSettings, classes: Sequence[str] = ()) -> Listing:
+def _require_fitting_options(listing: Listing, settings: DataSettings) -> None:
+    source = listing.inputs and listing.inputs.source
+    takers = {"window": (SOUND, LOG, SERIES), "channels": (LOG,), "time_column": (LOG,)}
+    for name, sources in (takers | {"stride": takers["window"]}).items():
+        if getattr(settings, name) and source not in sources:
+            what = "files of recordings" if SOUND in sources else "sensor logs"
+            raise InputError(f"--{name.replace('_', '-')} is for {what}. Leave it out.")
+
+
+def _find(source: Source, settings: Options) -> Listing:
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a very long name)
             raise InputError(
                 f"'{path}' is not a file, a folder or a built-in set ({', '.join(builtin.NAMES)})."
             )
-        return finding.find(path, settings, classes)
+        return finding.find(path, settings)
     if not isinstance(source, tuple | list) or len(source) != 2:
         raise InputError("The data set must be a name, a path or a pair (images, labels).")
     if settings.group_by:
@@ -164,6 +190,6 @@ def _typical_size(listing: Listing) -> Size:
 
 
 def _key(stamp: str, size: Size | None, settings: DataSettings) -> str:
-    choices = (settings.split_seed, settings.group, settings.kind, settings.force)
+    choices = (settings.split_seed, settings.group, settings.kind, settings.force, settings.rate)
     facts = (CACHE_FORMAT, stamp, size, choices)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]

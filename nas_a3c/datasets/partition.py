@@ -13,6 +13,14 @@ from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.errors import InputError
 from nas_a3c.text import plural
 
+FEWEST_GROUPS = 8
+"""That anything can be chosen by."""
+
+_FLATTERED = (
+    "There are too few groups to hold one out for validation, so validation scores are of groups "
+    "that were trained on, and may be far above the test score."
+)
+
 _STRETCH = 4
 """Window lengths of a long recording that count as one independent piece."""
 
@@ -37,6 +45,7 @@ class Partition:
     units: np.ndarray
     """Equal for inputs that are not independent."""
     caveats: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def partition(
@@ -63,10 +72,18 @@ def partition(
         pieces = splits.join(units, 1 + timeline.recordings + len(units) * stretches)
         units = splits.join(units, 1 + timeline.recordings)
     cut = splits.complete(start, labels, units, splits.group_or(origins, groups), seed)
+    is_scarce = groups is not None and len(np.unique(groups[cut != TEST])) < FEWEST_GROUPS
+    if shares := listing.guesses_groups and is_scarce and not timeline and VALIDATION not in start:
+        # One voice of four is too little to choose by, and too much to do without.
+        cut = splits.complete(
+            np.where(cut == VALIDATION, TRAIN, cut), labels, ties.copies, origins, seed
+        )
     if timeline and (by_time := is_long & (start == TRAIN)).any():
         cut = _cut_by_time(np.where(by_time, TRAIN, cut), start, by_time, labels, timeline, ties)
         checks.require_training_left(listing, given, cut)
-    return Partition(cut, pieces, tuple(_caveats(listing, cut, ties)))
+    return Partition(
+        cut, pieces, tuple(_caveats(listing, cut, ties, shares)), (_FLATTERED,) * shares
+    )
 
 
 def _divisible_groups(listing: Listing, start: np.ndarray) -> np.ndarray | None:
@@ -112,8 +129,11 @@ def _cut_by_time(
     return cut
 
 
-def _caveats(listing: Listing, cut: np.ndarray, ties: Ties) -> Iterator[str]:
-    if crossing := checks.crossing_groups(listing, cut):
+def _caveats(listing: Listing, cut: np.ndarray, ties: Ties, shares: bool) -> Iterator[str]:
+    """`shares` is whether the validation split was cut through the training groups."""
+    if crossing := checks.crossing_groups(
+        listing, np.where(shares & (cut == VALIDATION), TRAIN, cut)
+    ):
         yield f"{crossing}, so the score on new groups may be lower."
     if seen := int(np.sum((cut == TEST) & ties.known_from(cut == VALIDATION))):
         yield f"The validation split, which chose the model, repeats {plural(seen, 'test input')}."

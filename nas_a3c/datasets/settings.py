@@ -1,15 +1,26 @@
-"""The options that say how images are found, sized and split."""
+"""The options that say how inputs are found, sized and split."""
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from nas_a3c.errors import InputError
+
+Task = Literal["classification", "regression", "multilabel"]
+CLASSIFICATION: Final = "classification"
+REGRESSION: Final = "regression"
+MULTILABEL: Final = "multilabel"
 
 MIN_SIDE = 8
 MAX_SIDE = 1024
 MAX_VALUES = 1_000_000
 """In one input. Beyond this, a single training step outlasts a short budget."""
+
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
+_LENGTH = re.compile(rf"(?i)\s*(\d{{0,9}}\.?\d{{1,9}})\s*({'|'.join(_SECONDS)})?\s*")
 
 
 class DataSettings(BaseModel):
@@ -25,10 +36,35 @@ class DataSettings(BaseModel):
     kind: Literal["auto", "picture", "signal"] = Field(
         default="auto", description="What arrays are, where the default reading is wrong."
     )
+    task: Task | None = Field(
+        default=None,
+        description="classification, regression or multilabel; by default read from the labels.",
+    )
     image_size: str | None = Field(
         default=None,
         description="Size to train at, as 64 or as height x width, 48x64; "
         "by default what the data and the budget can bear.",
+    )
+    rate: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1e9,
+        description="Samples a second, such as 16k. Recordings are resampled to it; "
+        "of arrays, and logs without a clock, it tells the rate.",
+    )
+    window: str | None = Field(
+        default=None,
+        description="Cut recordings into windows this long, as 1s or 250ms; "
+        "a bare number counts samples.",
+    )
+    stride: str | None = Field(
+        default=None, description="From one window to the next; by default half a window."
+    )
+    time_column: str | None = Field(
+        default=None, description="Name or number of the column that holds a log's clock."
+    )
+    channels: str | None = Field(
+        default=None, description="The columns that are a log's sensors, with commas between."
     )
     group: str | None = Field(
         default=None,
@@ -66,7 +102,16 @@ class DataSettings(BaseModel):
     def ignores_groups(self) -> bool:
         return (self.group or "").lower() == "none"
 
-    @field_validator("image_size", "group", "file_column", "label_column", mode="before")
+    @field_validator(
+        "image_size",
+        "group",
+        "file_column",
+        "label_column",
+        "window",
+        "stride",
+        "time_column",
+        mode="before",
+    )
     @classmethod
     def _numbers_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, int) else value
@@ -78,6 +123,27 @@ class DataSettings(BaseModel):
             parse_size(value)
         return value
 
+    @field_validator("rate", mode="before")
+    @classmethod
+    def _rate_as_number(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if not (found := re.fullmatch(r"(?i)\s*(\d*\.?\d+)\s*(k?)(hz)?\s*", value)):
+            raise ValueError(f"'{value}' is not a rate; write it as 100, 62.5 or 16k")
+        return float(found[1]) * (1000 if found[2] else 1)
+
+    @field_validator("channels", mode="before")
+    @classmethod
+    def _list_as_text(cls, value: object) -> object:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+    @field_validator("window", "stride")
+    @classmethod
+    def _is_a_length(cls, value: str | None) -> str | None:
+        if value is not None and not ((found := _LENGTH.fullmatch(value)) and float(found[1])):
+            raise ValueError(f"'{value}' is not a length; write it as 1s, 250ms or 128")
+        return value
+
     @field_validator("encoding")
     @classmethod
     def _encoding_is_known(cls, value: str | None) -> str | None:
@@ -86,6 +152,20 @@ class DataSettings(BaseModel):
         except (LookupError, ValueError):
             raise ValueError(f"'{value}' is not an encoding; write one such as cp1251") from None
         return value
+
+
+def steps_in(length: str | None, rate: float | None, option: str) -> int | None:
+    """Of a --window or a --stride."""
+    if not (found := _LENGTH.fullmatch(length or "")):
+        return None
+    if found[2] and not rate:
+        raise InputError(
+            f"{option} {length} needs the rate, which these files do not tell. Give --rate, or a "
+            "number of samples."
+        )
+    return max(
+        1, round(float(found[1]) * (_SECONDS[found[2].lower()] * rate if rate and found[2] else 1))
+    )
 
 
 def parse_size(text: str) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _MISSING = re.compile(r"(?i)nan|<na>|#?n/a|#[a-z/0]+[!?]|\?|no[ _-]?label|(un|not[ _-]?)labell?ed")
 _DOUBTFUL = {"na", "none", "null", "-"}
 """Among names, these may be names too."""

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Protocol
 
-from nas_a3c.datasets.formats import is_image_name
+from nas_a3c.datasets.formats import PICTURES, Medium
 from nas_a3c.errors import InputError
 
 ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
@@ -26,6 +26,10 @@ class Tree(Protocol):
 
     @property
     def path(self) -> Path: ...
+
+    @property
+    def medium(self) -> Medium:
+        """Which of its files are inputs."""
 
     @property
     def names(self) -> list[str]:
@@ -44,6 +48,7 @@ class Tree(Protocol):
 @dataclass(frozen=True)
 class DiskTree:
     path: Path
+    medium: Medium = PICTURES
 
     @cached_property
     def names(self) -> list[str]:
@@ -60,7 +65,7 @@ class DiskTree:
         return (self.path / name).open("rb")
 
     def below(self, folder: str) -> "DiskTree":
-        return DiskTree(self.path / folder)
+        return DiskTree(self.path / folder, self.medium)
 
     def stamp(self, names: Iterable[str]) -> str:
         root = self.path.resolve()
@@ -73,6 +78,7 @@ class ZipTree:
     archive: zipfile.ZipFile
     members: dict[str, zipfile.ZipInfo]
     archive_stamp: str
+    medium: Medium = PICTURES
 
     @classmethod
     def within(cls, tree: Tree, name: str, encoding: str | None = None) -> "ZipTree":
@@ -124,8 +130,8 @@ class ZipTree:
         return hashlib.sha256(ascii((self.archive_stamp, *names)).encode()).hexdigest()
 
 
-def images_in(tree: Tree) -> list[str]:
-    return [name for name in tree.names if is_image_name(name)]
+def inputs_in(tree: Tree) -> list[str]:
+    return [name for name in tree.names if tree.medium.holds(name)]
 
 
 def stamp_files(paths: Iterable[Path]) -> str:

@@ -17,7 +17,7 @@ from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.finding import doubts, refining, tables, vocabulary
 from nas_a3c.datasets.finding.reading import Options, Reading, stem
 from nas_a3c.datasets.listing import TRAIN, Listing, some
-from nas_a3c.datasets.trees import Tree, images_in
+from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
 from nas_a3c.text import plural
 
@@ -49,16 +49,16 @@ def account_for_all(reading: Reading, given: Tree, wrapper: str) -> Reading:
     names += [each.name for each in reading.skipped + reading.ignored]
     claimed = {_as_listed(name, tree) for name in names}
     reason = _UNCLAIMED[reading.labelled_by]
-    ignored = [Skipped(name, reason) for name in images_in(tree) if name not in claimed]
+    ignored = [Skipped(name, reason) for name in inputs_in(tree) if name not in claimed]
     up = "../" * wrapper.count("/")
     outside = [up + name for name in given.names if not name.startswith(wrapper)]
-    ignored += [Skipped(n, f"outside {wrapper}") for n in outside if formats.is_image_name(n)]
+    ignored += [Skipped(n, f"outside {wrapper}") for n in outside if tree.medium.holds(n)]
     rest = [name for name in tree.names if name not in claimed and name not in reading.tables]
     ignored += [
-        Skipped(name, "not named as an image")
+        Skipped(name, f"not named as {tree.medium.noun}s are")
         for name in rest
-        if not formats.is_image_name(name)
-        and (formats.is_picture_name(name) or ("/" in name and reading.labelled_by == "folders"))
+        if not tree.medium.holds(name)
+        and (tree.medium.may_hold(name) or ("/" in name and reading.labelled_by == "folders"))
     ]
     reading = replace(reading, ignored=(*reading.ignored, *ignored))
     if wrapper:

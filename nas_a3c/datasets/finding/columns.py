@@ -12,6 +12,7 @@ from nas_a3c.datasets.listing import some
 from nas_a3c.errors import InputError
 
 _FILE_TITLES = {"file", "filename", "filepath", "path", "image", "imagepath", "imagename", "img"}
+_FILE_TITLES |= {"audio", "wav", "recording", "log"}
 _ID_TITLES = _FILE_TITLES | {"id", "idcode", "imageid", "imgid", "fileid", "name"}
 LABEL_TITLES = {
     *("label", "labels", "labelname", "labelid", "target", "y"),
@@ -26,7 +27,7 @@ _FEW_VALUES = 12
 class Columns:
     file: int
     labels: tuple[int, ...]
-    """One column of labels, several that are one-hot, or none."""
+    """One column of labels, several of 0 and 1, or none."""
     group: int | None
     split: int | None
     splits: dict[str, int]
@@ -70,7 +71,7 @@ def _group_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]])
 def number(cell: str) -> float | None:
     """What a cell says as a number or a truth value."""
     try:
-        return float(cell)
+        return float(cell.replace(",", "."))
     except ValueError:
         return _WORDS.get(cell.lower())
 
@@ -170,7 +171,7 @@ def _settle(sheet: Sheet, columns: list[int], usual: set[str], what: str, option
 
 
 def _chosen_labels(sheet: Sheet, choice: str | None, required: bool) -> tuple[int, ...] | None:
-    """Titles with commas between them name one-hot columns."""
+    """Titles with commas between them name columns of 0 and 1."""
     if choice is None:
         return None
     choices = [choice] if _titled(sheet, choice) is not None else choice.split(",")

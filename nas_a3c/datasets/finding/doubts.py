@@ -1,7 +1,7 @@
 """Signs that a reading is wrong. Each returns what was seen and what would settle it, or None."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 
 from nas_a3c.datasets import formats
@@ -95,7 +95,7 @@ def _unread_pictures(reading: Reading, options: Options) -> str | None:
     unread = [
         name
         for name in reading.tree.names
-        if formats.has_suffix(name, formats.OTHER_PICTURE_SUFFIXES)
+        if formats.has_suffix(name, reading.tree.medium.unread)
         and "/" in name
         and stem(name.removesuffix(".gz")) not in converted
         and (not has_splits or name.partition("/")[0] in used)
@@ -108,39 +108,6 @@ def _unread_pictures(reading: Reading, options: Options) -> str | None:
     )
 
 
-def _lists_of_labels(reading: Reading, options: Options) -> str | None:
-    """Cells such as 'scab rust', where scab and rust are labels too."""
-    counts = Counter(entry.label for entry in reading.entries)
-    title = reading.label_column
-    if title is None or options.label_column:
-        return None
-    for separator in (r"\s*[|;,+/]\s*", r"\s+"):
-        parts = {
-            label: {part.strip("[]()'\" ") for part in re.split(separator, label)} - {""}
-            for label in counts
-        }
-        alone = {part for own in parts.values() if len(own) == 1 for part in own}
-        uses = Counter(part for own in parts.values() for part in own)
-        recurring = alone | {part for part, count in uses.items() if count > 1}
-        lists = [
-            label
-            for label, own in parts.items()
-            if len(own) > 1
-            and (own <= alone or (_is_written_as_list(label, title) and own & recurring))
-        ]
-        if sum(counts[label] for label in lists) > 0.01 * counts.total():
-            return (
-                f"In {reading.tables[0]}, the column '{title}' gives an image several labels, as "
-                f"in '{lists[0]}', and a classifier learns one. Keep one for each image, or make "
-                f"each combination a class with --label-column '{title}'."
-            )
-    return None
-
-
-def _is_written_as_list(label: str, title: str) -> bool:
-    return vocabulary.plain(title) == "tags" or bool(re.search(r"[|;]|^\[.*,.*\]$", label))
-
-
 def _rows_for_each_label(reading: Reading, options: Options) -> str | None:
     labels = defaultdict(set)
     for entry in filter(lambda entry: entry.label, reading.entries):
@@ -149,9 +116,9 @@ def _rows_for_each_label(reading: Reading, options: Options) -> str | None:
     if len(several) <= max(1, MAX_SKIPPED * len(labels)):
         return None
     return (
-        f"{some(reading.tables, 3)} gives {plural(len(several), 'image')} several labels, as "
-        f"{several[0]} has {some(sorted(labels[several[0]]))}, and a classifier learns one. "
-        "Keep one row for each image."
+        f"{some(reading.tables, 3)} gives {plural(len(several), 'file')} several labels, as "
+        f"{several[0]} has {some(sorted(labels[several[0]]))}. Keep one row for each, or add "
+        "--task multilabel."
     )
 
 
@@ -168,7 +135,7 @@ def _garbled_labels(reading: Reading, options: Options) -> str | None:
 DOUBTS: dict[str, tuple[Doubt, ...]] = {
     "folders": (_masks, _nested_data, _portions_as_classes, _unread_pictures),
     "pattern": (_masks,),
-    "table": (_garbled_labels, _lists_of_labels, _rows_for_each_label),
+    "table": (_garbled_labels, _rows_for_each_label),
 }
 
 

@@ -8,12 +8,12 @@ from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.finding import tables, vocabulary
 from nas_a3c.datasets.finding.reading import Entry, Options, Reading, by_top_folder
 from nas_a3c.datasets.listing import TRAIN
-from nas_a3c.datasets.trees import Tree, images_in
+from nas_a3c.datasets.trees import Tree, inputs_in
 
 
 def class_folders(tree: Tree, options: Options) -> Reading | None:
     """cat/ and dog/."""
-    images = images_in(tree)
+    images = inputs_in(tree)
     tops = by_top_folder(images).keys() - {""}
     is_lone = len(tops) < 2 and tops.isdisjoint(options.classes)
     if is_lone or _are_splits(tops):
@@ -24,7 +24,7 @@ def class_folders(tree: Tree, options: Options) -> Reading | None:
 
 def split_folders(tree: Tree, options: Options) -> Reading | None:
     """train/ and test/, each with class folders, with a table, or without labels."""
-    tops = by_top_folder(images_in(tree))
+    tops = by_top_folder(inputs_in(tree))
     tops.pop("", None)
     splits = vocabulary.named_splits(tops)
     classes: set[str] = set()

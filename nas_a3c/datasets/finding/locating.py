@@ -6,7 +6,6 @@ from collections import defaultdict
 from functools import cached_property
 
 from nas_a3c.datasets.finding import vocabulary
-from nas_a3c.datasets.formats import is_image_name, is_picture_name
 from nas_a3c.datasets.spelling import loose
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
@@ -41,7 +40,7 @@ class Locator:
         if len(found) > 1:
             found = [name for name in found if not vocabulary.is_derived(name)] or found
         if len(found) > 1:
-            found = [name for name in found if is_image_name(name)] or found
+            found = [name for name in found if self.tree.medium.holds(name)] or found
         return found
 
     def _of_split(self, names: list[str], split: int | None) -> list[str]:
@@ -62,7 +61,7 @@ class Locator:
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:
         index = defaultdict(list)
-        for name in filter(is_picture_name, self.tree.names):
+        for name in filter(self.tree.medium.may_hold, self.tree.names):
             for ending in _endings(name):
                 index[ending].append(name)
                 index[ending.removesuffix(".gz").rpartition(".")[0]].append(name)

@@ -18,6 +18,7 @@ from nas_a3c.errors import InputError
 
 _INPUTS = ("x", "images", "image", "imgs", "inputs", "features", "data")
 _LABELS = ("y", "labels", "label", "targets", "target")
+_NAMES = ("classes", "classnames", "labelnames", "names")
 """Each in the order of preference."""
 
 
@@ -71,7 +72,12 @@ def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) 
         parts[split] = Part(inputs.open(), labels.open().whole(), f"inputs in {inputs.title}")
         used += [inputs, labels]
         notes.append(f"{inputs.title} and {labels.title} are {name}")
-    listing = replace(list_parts(title, parts, options), notes=(f"Arrays: {'; '.join(notes)}",))
+    naming = _preferred(arrays, _NAMES)
+    names = naming.open().whole().ravel().astype(str).tolist() if naming else []
+    listing = replace(
+        list_parts(title, parts, options, names), notes=(f"Arrays: {'; '.join(notes)}",)
+    )
+    used += [naming] if naming and listing.label_names else []
     found = _group_arrays(arrays, parts, options, str(place))
     ids = [each for split, part in parts.items() for each in _ids(found.get(split), part)]
     if options.group_by or are_groups(ids):

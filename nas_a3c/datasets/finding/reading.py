@@ -7,19 +7,24 @@ from typing import Literal, NamedTuple
 
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.listing import TRAIN
-from nas_a3c.datasets.settings import DataSettings
+from nas_a3c.datasets.settings import DataSettings, Task
 from nas_a3c.datasets.spelling import loose
 from nas_a3c.datasets.trees import Tree
+from nas_a3c.inputs import InputSpec
 
 
 class Options(DataSettings):
     classes: tuple[str, ...] = ()
     """Those of the model that the data is read for, if there is one."""
+    model: InputSpec | None = None
+    """What that model takes."""
 
     @classmethod
-    def of(cls, settings: DataSettings, classes: Iterable[str] = ()) -> "Options":
+    def of(
+        cls, settings: DataSettings, classes: Iterable[str] = (), model: InputSpec | None = None
+    ) -> "Options":
         given = {name: getattr(settings, name) for name in DataSettings.model_fields}
-        return cls(**given, classes=tuple(classes))
+        return cls(**given, classes=tuple(classes), model=model)
 
     @property
     def names_a_column(self) -> bool:
@@ -51,6 +56,10 @@ class Reading:
     label_column: str | None = None
     """The title of the column that holds the labels, if there is one."""
     group_column: str | None = None
+    guesses_groups: bool = False
+    label_names: tuple[str, ...] = ()
+    """The titles of columns of 0 and 1."""
+    task: Task | None = None
 
     def noting(self, *notes: str) -> "Reading":
         return replace(self, notes=self.notes + notes)

@@ -14,8 +14,10 @@ from nas_a3c.datasets.finding.reading import (
     base_name,
     groups_note,
 )
+from nas_a3c.datasets.formats import SOUNDS
 from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.datasets.spelling import missing_labels, whole_numbers
+from nas_a3c.datasets.tasks import are_numbers
 from nas_a3c.text import plural
 
 _ALTERED_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
@@ -40,6 +42,9 @@ def set_aside_unlabelled(reading: Reading) -> Reading:
         and all(vocabulary.is_unlabelled(label) for label in own)
         and not (own - {""}) & labels[TRAIN]
     }
+    # A measurement is often not taken, where a class is seldom forgotten.
+    known = sorted(set().union(*labels.values()) - {""})
+    are_amounts = len(known) > 10 and are_numbers(known)
     entries, skipped, ignored = [], list(reading.skipped), list(reading.ignored)
     for entry in reading.entries:
         if entry.split in unlabelled:
@@ -47,6 +52,8 @@ def set_aside_unlabelled(reading: Reading) -> Reading:
             ignored.append(Skipped(entry.name, reason))
         elif entry.label:
             entries.append(entry)
+        elif are_amounts:
+            ignored.append(Skipped(entry.name, "without a number"))
         else:
             skipped.append(Skipped(entry.name, "no label"))
     return replace(reading, entries=entries, skipped=tuple(skipped), ignored=tuple(ignored))
@@ -56,17 +63,22 @@ def group(reading: Reading, options: Options) -> Reading:
     """By what --group names, or else by a column that plainly names a subject or the like."""
     if reading.labelled_by != "table" and not reading.group_column and not options.ignores_groups:
         reading = _with_groups_of(tables.groups_beside(reading.tree, options), reading)
-    keys = [entry.group for entry in reading.entries]
+    keys, is_sound = [entry.group for entry in reading.entries], reading.tree.medium == SOUNDS
     if reading.group_column and (options.group_by or are_groups(keys)):
         reading = reading.noting(groups_note(reading.group_column, options))
     elif options.group_by and keys:
         keys = patterns.groups_in_names([entry.name for entry in reading.entries], options.group_by)
+    elif not options.group and is_sound and (named := patterns.speakers_in_names(reading.entries)):
+        note = f"Groups: by the word in the names, as '{named[0]}'; --group none turns that off"
+        keys, reading = named, replace(reading, guesses_groups=True).noting(note)
     else:
         keys = [None] * len(keys)
     entries = [entry._replace(group=key) for entry, key in zip(reading.entries, keys, strict=True)]
     reading = _altered_copies(replace(reading, entries=entries))
     if options.group_by and (loose := sum(entry.group is None for entry in reading.entries)):
-        return reading.warning(f"--group gives no group to {plural(loose, 'image')}.")
+        return reading.warning(
+            f"--group gives no group to {plural(loose, reading.tree.medium.noun)}."
+        )
     return reading
 
 

@@ -8,8 +8,7 @@ from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.finding.columns import Columns, number
 from nas_a3c.datasets.finding.reading import Entry
 from nas_a3c.datasets.finding.sheets import Row, Sheet
-from nas_a3c.datasets.formats import is_picture_name
-from nas_a3c.datasets.listing import some
+from nas_a3c.datasets.listing import BETWEEN_LABELS, some
 from nas_a3c.datasets.spelling import is_missing
 from nas_a3c.errors import InputError
 
@@ -46,7 +45,7 @@ class RowReader:
         is_comment = row.cells[row.filled[0]].startswith("#")
         if not (row.is_remark or is_comment or row.filled == [0]) or self.sheet.is_path(cell):
             return False
-        if is_picture_name(cell):
+        if self.sheet.locator.tree.medium.may_hold(cell):
             return is_comment and row.filled == [0]
         is_id = self.sheet.by_id and cell and labels and " " not in cell and not row.is_remark
         return not is_id and not (self.sheet.by_id and self.sheet.locator.knows(cell))
@@ -68,13 +67,12 @@ class RowReader:
             return row.cell(self.columns.labels[0])
         cells = {self.sheet.title(at): number(row.cell(at)) for at in self.columns.labels}
         marked = [title for title, cell in cells.items() if cell != 0]
-        if len(marked) > 1 or any(cells[title] != 1 for title in marked):
+        if parts := [title for title in marked if cells[title] != 1]:
             raise InputError(
-                f"{self._place(row)} gives an image several labels, or a part of one "
-                f"({some(marked)}), and a classifier learns one. Keep one 1 in each row, or learn "
+                f"{self._place(row)} has neither 0 nor 1 for {some(parts)}. Correct it, or learn "
                 "a single column with --label-column."
             )
-        return "".join(marked)
+        return BETWEEN_LABELS.join(title.replace(BETWEEN_LABELS, "/") for title in marked)
 
     def _split(self, row: Row, label: str) -> int:
         if self.columns.split is None:

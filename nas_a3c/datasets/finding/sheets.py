@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nas_a3c.datasets.finding.locating import Locator
 from nas_a3c.datasets.finding.vocabulary import plain
-from nas_a3c.datasets.formats import has_suffix, is_picture_name
+from nas_a3c.datasets.formats import has_suffix
 from nas_a3c.errors import InputError
 
 UTF_8, WINDOWS = "UTF-8", "Windows-1252"
@@ -74,7 +74,7 @@ class Sheet:
         """How much a cell looks like an image's name: 0 for not at all."""
         if self.by_id:
             return self.locator.knows(cell)
-        return 2 * self.is_path(cell) + is_picture_name(cell)
+        return 2 * self.is_path(cell) + self.locator.tree.medium.may_hold(cell)
 
 
 def read_sheet(locator: Locator, name: str, encoding: str | None) -> Sheet | None:
@@ -83,7 +83,7 @@ def read_sheet(locator: Locator, name: str, encoding: str | None) -> Sheet | Non
     None if no row does.
     """
     with locator.tree.open(name) as file:
-        bare = Sheet(locator, name, *_decode(file.read(), encoding, locator.tree.path / name))
+        bare = Sheet(locator, name, *decode(file.read(), encoding, locator.tree.path / name))
     delimiters = _DELIMITERS + (" " if has_suffix(name, (".txt",)) else "")
     for by_id in (False, True):
         sheet = max((replace(bare, by_id=by_id, delimiter=d) for d in delimiters), key=_fit)
@@ -108,7 +108,7 @@ def _with_header(sheet: Sheet, rows: list[Row], sample: list[Row]) -> Sheet:
     return replace(sheet, header=header, sample=tuple(sample))
 
 
-def _decode(content: bytes, encoding: str | None, path: Path) -> tuple[str, str]:
+def decode(content: bytes, encoding: str | None, path: Path) -> tuple[str, str]:
     """The text, and the name of its encoding."""
     if encoding is None and content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16", errors="replace"), "UTF-16"

@@ -13,8 +13,8 @@ from nas_a3c.datasets.finding.reading import Entry, Options, Reading, by_top_fol
 from nas_a3c.datasets.finding.rows import RowReader
 from nas_a3c.datasets.finding.sheets import UTF_8, WINDOWS, Sheet, read_sheet
 from nas_a3c.datasets.formats import TABLE_SUFFIXES, TEXT_SUFFIXES, has_suffix
-from nas_a3c.datasets.listing import TRAIN, some
-from nas_a3c.datasets.trees import Tree, images_in
+from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, some
+from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
 
 
@@ -43,8 +43,9 @@ def table_before_folders(tree: Tree, options: Options) -> Reading | None:
     found = _label_tables(tree, options)
     if len(found) != 1:
         return None
-    tops = by_top_folder(images_in(tree)).keys() - {""}
-    hold_no_classes = all(map(vocabulary.is_portion, tops)) or "images" in map(str.lower, tops)
+    tops = by_top_folder(inputs_in(tree)).keys() - {""}
+    is_plain = not {"images", "audio"}.isdisjoint(map(str.lower, tops))
+    hold_no_classes = is_plain or all(map(vocabulary.is_portion, tops))
     if options.names_a_column or hold_no_classes:
         return read_tables(tree, {found[0]: TRAIN}, options)
     return None
@@ -61,11 +62,13 @@ def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) ->
     inside = [
         name
         for name in tree.names
-        if has_suffix(name, TEXT_SUFFIXES) and posixpath.dirname(name) in places
+        if has_suffix(name, TEXT_SUFFIXES)
+        and posixpath.dirname(name) in places
+        and not tree.medium.holds(name)
     ]
     beside = [name for name in tables_in(tree) if vocabulary.split_word(stem(name)) == split]
     # A text file for each image holds its caption or its boxes.
-    described = set(map(stem, images_in(tree))) if inside else set()
+    described = set(map(stem, inputs_in(tree))) if inside else set()
     candidates = [name for name in inside if stem(name) not in described] + beside
     found = _naming_images(tree, candidates, options)
     return found[0] if len(found) == 1 else None
@@ -73,10 +76,11 @@ def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) ->
 
 def tables_in(tree: Tree) -> list[str]:
     """Those at the top, or else those in a folder of their own, such as annotations/."""
-    tables = [name for name in tree.names if has_suffix(name, TABLE_SUFFIXES)]
+    others = [name for name in tree.names if not tree.medium.holds(name)]
+    tables = [name for name in others if has_suffix(name, TABLE_SUFFIXES)]
     if at_top := [name for name in tables if "/" not in name]:
         return at_top
-    with_images = by_top_folder(images_in(tree)).keys() - {""}
+    with_images = by_top_folder(inputs_in(tree)).keys() - {""}
     lists = [name for name in tree.names if has_suffix(name, (".txt",))]
     return [
         name
@@ -99,6 +103,9 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Read
         if len(columns.labels) == 1 and reading.label_column is None:
             title = sheet.title(columns.labels[0]) or str(columns.labels[0] + 1)
             reading = replace(reading, label_column=title)
+        if columns.labels[1:] and not reading.label_names:
+            titles = (sheet.title(at).replace(BETWEEN_LABELS, "/") for at in columns.labels)
+            reading = replace(reading, label_names=tuple(titles))
         if columns.labels:
             grouped.add(columns.group is not None)
         if columns.group is not None:
@@ -141,7 +148,7 @@ def groups_beside(tree: Tree, options: Options) -> Reading | None:
 
 
 def _has_class_folders(tree: Tree) -> bool:
-    folders = {posixpath.basename(posixpath.dirname(name)) for name in images_in(tree)} - {""}
+    folders = {posixpath.basename(posixpath.dirname(name)) for name in inputs_in(tree)} - {""}
     others = filter(vocabulary.is_container, folders), filter(vocabulary.is_portion, folders)
     return len(folders.difference(*others, vocabulary.mentioned_splits(folders))) > 1
 
@@ -176,15 +183,15 @@ def _sheet(locator: Locator, name: str, options: Options) -> Sheet:
     if sheet := read_sheet(locator, name, options.encoding):
         return sheet
     raise InputError(
-        f"{locator.tree.path / name} names no image files. Each row needs a label and the path or "
-        f"id of an image under {locator.tree.path.resolve()}."
+        f"{locator.tree.path / name} names no {locator.tree.medium.noun} files. Each row needs a "
+        f"label and the path or id of one under {locator.tree.path.resolve()}."
     )
 
 
 def _roles(sheet: Sheet, columns: Columns) -> Iterator[str]:
     roles = {
         "files": [columns.file],
-        "labels" if len(columns.labels) == 1 else "one-hot labels": list(columns.labels),
+        "labels" if len(columns.labels) == 1 else "labels as 0 or 1": list(columns.labels),
         "splits": [] if columns.split is None else [columns.split],
     }
     for role, used in roles.items():

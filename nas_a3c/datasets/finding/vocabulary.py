@@ -18,6 +18,7 @@ SPLIT_WORDS = {
     **dict.fromkeys(("holdout", "heldout", "tests"), TEST),
 }
 _CONTAINERS = {"image", "images", "img", "imgs", "jpegimages", "data", "dataset", "files"}
+_CONTAINERS |= {"audio", "wav", "wavs", "recordings", "clips", "logs"}
 _PORTIONS = {"part", "batch", "shard", "chunk", "fold", "split", "set"}
 _FILLER = _CONTAINERS | _PORTIONS | {"label", "labels", "list", "annotations", "metadata"}
 _UNLABELLED = {"pred", "predict", "prediction", "unlabeled", "unlabelled", "unknown", "none"}

@@ -1,0 +1,153 @@
+"""Whether a listing's labels are classes, amounts or lists, and those as a model learns them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nas_a3c.datasets import checks
+from nas_a3c.datasets.dataset import Skipped
+from nas_a3c.datasets.finding.vocabulary import words
+from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, Listing, Targets
+from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION, Task
+from nas_a3c.errors import InputError
+from nas_a3c.text import figure, plural
+
+MAX_CLASSES, MAX_LABELS = 5_000, 1_000
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
+_IDS = {"class", "category", "id", "species", "type", "digit", "code", "activity"}
+_AMOUNTS = {"count", "number", "num", "age", "rul", "life", "remaining", "amount", "price", "level"}
+_WELL_FILLED = 5
+_STRATA = 5
+
+
+def interpreted(listing: Listing, asked: Task | None) -> Listing:
+    """For amounts and lists, `labels` become the strata that every split is to have."""
+    task = asked or listing.task or _inferred(listing)
+    if listing.task == MULTILABEL and task == REGRESSION:
+        raise InputError(f"{listing.name} gives an input several labels. Leave out --task.")
+    if task == REGRESSION:
+        listing = _as_amounts(listing)
+    elif task == MULTILABEL:
+        listing = _as_lists(listing)
+    elif len(listing.classes) > MAX_CLASSES:
+        raise InputError(
+            f"There are {len(listing.classes):,} different labels, and the limit is "
+            f"{MAX_CLASSES:,} classes. Check that the labels are classes, not identifiers."
+        )
+    return _counting_the_missing(replace(listing, task=task))
+
+
+def are_numbers(labels: Sequence[str]) -> bool:
+    return bool(labels) and all(map(_NUMBER.fullmatch, labels))
+
+
+def _numbers(listing: Listing) -> np.ndarray:
+    """Of its classes."""
+    if odd := [each for each in listing.classes if not _NUMBER.fullmatch(each)]:
+        raise InputError(f"The label '{odd[0]}' is no plain number. Write one such as 1234.5.")
+    commas = [each for each in listing.classes if "," in each]
+    has_points = any("." in each for each in listing.classes)
+    could_group = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", each) for each in commas)
+    if commas and (has_points or (could_group and len(commas) < len(listing.classes))):
+        raise InputError(
+            f"The comma in the label '{commas[0]}' could mark decimals or thousands. "
+            "Write the numbers without commas, as 1234.5."
+        )
+    return np.array([float(each.replace(",", ".")) for each in listing.classes])
+
+
+def _inferred(listing: Listing) -> Task:
+    if len(listing.classes) <= 2 or not are_numbers(listing.classes):
+        if len(listing.classes) > 20 and np.mean([are_numbers([e]) for e in listing.classes]) > 0.9:
+            _numbers(listing)  # A slip among amounts would make each of them a class.
+        return CLASSIFICATION
+    values, title = _numbers(listing), words(listing.label_name or "")
+    labels = listing.labels[listing.splits != checks.LEFT_OUT]
+    counts = np.bincount(labels, minlength=len(values))
+    is_filled = np.quantile(counts, 0.1) >= _WELL_FILLED
+    if (values % 1).any():
+        if len(values) > 10 or not is_filled:
+            return REGRESSION
+    elif title & _IDS or (not title & _AMOUNTS and _are_ids(values, counts, values[labels])):
+        return CLASSIFICATION
+    raise InputError(
+        f"The labels are {len(values):,} numbers from {figure(values.min())} to "
+        f"{figure(values.max())}, which could be classes or amounts. "
+        "Say which, with --task classification or --task regression."
+    )
+
+
+def _are_ids(values: np.ndarray, counts: np.ndarray, in_order: np.ndarray) -> bool:
+    """Digits, a few codes, or many classes that are numbered in turn and each well filled."""
+    if values.min() >= -1 and values.max() <= 10:
+        return True
+    if np.quantile(counts, 0.1) < _WELL_FILLED - 1:
+        return False
+    if len(values) <= 10:
+        return values.max() - values.min() >= 2 * len(values) or counts.max() <= 2 * counts.min()
+    is_numbered = values.min() in (0, 1) and len(values) >= 0.8 * values.max()
+    if len(values) <= 20:
+        return is_numbered
+    # Remaining life counts down, is capped, or else grows rarer the longer it is.
+    counts_down = np.mean(np.diff(in_order) < 0) > 0.7
+    ordered = counts[np.argsort(values)]
+    is_capped = ordered[-1] > 3 * np.median(counts)
+    is_smooth = np.abs(np.diff(ordered)).mean() < ordered.std() / 3
+    return is_numbered and not (counts_down or is_capped or is_smooth)
+
+
+def _as_amounts(listing: Listing) -> Listing:
+    values = _numbers(listing)[listing.labels]
+    training = values[listing.splits == TRAIN]
+    if not len(training):  # It is only to be scored.
+        training = values
+    count = int(np.clip(len(training) // 20, 2, _STRATA))
+    shares = np.arange(1, count) / count
+    edges = np.unique([*np.quantile(training, shares, method="higher"), training.min()])
+    if len(edges) < 2 and training.max() > edges[0]:
+        edges = np.array([edges[0], training[training > edges[0]].min()])
+    ends = [*edges[1:], training.max()]
+    names = tuple(f"{figure(a)} to {figure(b)}" for a, b in zip(edges, ends, strict=True))
+    strata = edges[1:].searchsorted(values, "right").astype(np.int32)
+    targets = Targets((listing.label_name or "value",), values)
+    return replace(listing, classes=names, labels=strata, targets=targets)
+
+
+def _as_lists(listing: Listing) -> Listing:
+    """Each input goes by its rarest label."""
+    lists = [{each.strip() for each in own.split(BETWEEN_LABELS)} - {""} for own in listing.classes]
+    names = listing.label_names or tuple(sorted(set().union(*lists)))
+    if len(names) > MAX_LABELS:
+        raise InputError(f"There are {len(names):,} labels, and the limit is {MAX_LABELS:,}.")
+    flags = np.array([[name in own for name in names] for own in lists], np.uint8)[listing.labels]
+    counts = flags[listing.splits == TRAIN].sum(axis=0)
+    rarest = np.where(flags & (counts > 0), counts, np.inf).argmin(axis=1)
+    strata = np.where((flags & (counts > 0)).any(axis=1), rarest, len(names))
+    if (listing.splits == TRAIN).any():
+        strata[~np.isin(strata, strata[listing.splits == TRAIN])] = counts.argmax()
+    warnings = [
+        f"No training input has the label '{names[n]}'." for n in np.flatnonzero(counts == 0)
+    ]
+    return replace(
+        listing,
+        classes=(*names, "no label"),
+        labels=strata.astype(np.int32),
+        targets=Targets(names, flags),
+        warnings=(*listing.warnings, *warnings[:5] * bool(counts.any())),
+    )
+
+
+def _counting_the_missing(listing: Listing) -> Listing:
+    """Rows of an array that lack their number are listed, and left out."""
+    if not len(rows := np.flatnonzero(listing.splits == checks.LEFT_OUT)):
+        return listing
+    if listing.task != REGRESSION:
+        raise InputError("Some labels are NaN, which is no class. Remove those inputs.")
+    ignored = (Skipped(listing.names[n], "without a number") for n in rows.tolist())
+    warning = f"Ignored {plural(len(rows), 'input')} without a number."
+    return replace(
+        listing, ignored=(*listing.ignored, *ignored), warnings=(*listing.warnings, warning)
+    )
