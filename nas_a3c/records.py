@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
-from typing import Literal
+from typing import Any, Literal
 
-Metric = Literal["accuracy", "balanced_accuracy"]
+Metric = Literal["accuracy", "balanced_accuracy", "r2", "mean_average_precision"]
 
 Phase = Literal["startup", "search", "final"]
 
@@ -108,6 +108,14 @@ class Step:
     """None if the child failed, or the scorer knows finished networks only."""
     agent: int | None = None
     """Which agent of a hierarchical policy chose."""
+    offered: int | None = None
+    """How many actions were allowed. The fields below are None unless a policy drew this one."""
+    probability: float | None = None
+    preference: float | None = None
+    """The share of the policy's probability that would have to move for it to be uniform."""
+    value: float | None = None
+    outcome: float | None = None
+    """What the critic expected the episode to earn from here on, and what it did earn."""
 
 
 @dataclass(frozen=True)
@@ -140,15 +148,23 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class Mistake:
-    """A test image that the finished model got wrong."""
+    """An input whose label the finished model disagrees with."""
 
     name: str
-    label: int
-    predicted: int
-    confidence: float
+    label: int | None
+    predicted: int | None
+    confidence: float | None
+    """These three are for classes."""
     png: bytes
     heat_map: bytes | None = None
-    """The same picture, showing where the evidence for the wrong class lies."""
+    """The same picture, showing where the evidence for the wrong answer lies."""
+    truth: str | None = None
+    answer: str | None = None
+    """The label and the answer in words. Formats up to 0004 lack them."""
+    sound: bytes | None = None
+    """As a WAV file."""
+    doubted_in: str | None = None
+    """Its split, if it is listed for a label that looks wrong, and not as a test mistake."""
 
 
 @dataclass(frozen=True)
@@ -188,8 +204,9 @@ class FinalModel:
     """The key of the evaluation whose weights it holds."""
     confusion: Mapping[tuple[int, int], int]
     """Test images, counted by true and predicted class. Pairs with none are left out."""
-    test_accuracy: float
-    test_balanced_accuracy: float
+    test_accuracy: float | None
+    test_balanced_accuracy: float | None
+    """These three are for classes."""
     latency_ms: float
     file_bytes: int
     curve: tuple[CurvePoint, ...]
@@ -201,6 +218,8 @@ class FinalModel:
     int8: Int8 | None = None
     answers: bytes | None = None
     """Each test input's `labels`, `answers` and `groups`, packed. Intervals are made of them."""
+    settled: Mapping[str, Any] = field(default_factory=dict)
+    """The fields of its card that held-out inputs set: a margin, or thresholds."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
-"""How well a classifier did, from its answers: each figure with its interval and baseline."""
+"""How well a model did, from its answers: each figure with its interval and baseline."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 from typing import Any
 
 import numpy as np
+
+from nas_a3c import text
 
 Interval = tuple[float, float]
 """At 95%."""
@@ -14,6 +16,7 @@ Interval = tuple[float, float]
 UNEVEN = 2.0
 """Classes are uneven if the largest has this many times the inputs of the smallest."""
 
+_DRAWS = 300
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -53,6 +56,32 @@ def design_effect(hits: np.ndarray, groups: np.ndarray, strata: np.ndarray | Non
     return seen + max(0.0, worst / 2 - seen) * 2 / (2 + witnesses)
 
 
+def resampled_interval(
+    statistic: Callable[[np.ndarray], float], groups: np.ndarray, bounds: Interval
+) -> Interval:
+    """Of a statistic of some rows, by drawing whole groups anew (Efron, 1979).
+
+    It is widened where groups are few, as Student's t is (Hesterberg, 2015). One group shows
+    nothing of how groups differ, so the interval is then the `bounds`.
+    """
+    from scipy.special import stdtrit
+
+    order = np.argsort(groups, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    if (count := len(members)) < 2:
+        return bounds
+    sizes, rng = np.array(list(map(len, members))), np.random.default_rng(0)
+
+    def drawn() -> np.ndarray:
+        return np.repeat(order, np.repeat(rng.multinomial(count, [1 / count] * count), sizes))
+
+    value = statistic(order)
+    ends = np.quantile([statistic(drawn()) for _ in range(_DRAWS)], [0.025, 0.975])
+    widening = stdtrit(count - 1, 0.975) / _Z * math.sqrt(count / (count - 1))
+    low, high = np.clip(value + widening * (ends - value), *bounds).tolist()
+    return min(low, value), max(high, value)
+
+
 @dataclass(frozen=True)
 class Share:
     hits: int
@@ -80,6 +109,31 @@ class ClassScore:
     recall: Share
     precision: Share
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "count": self.recall.count,
+            "recall": self.recall.value,
+            "recall_interval": _listed(self.recall.interval),
+            "precision": self.precision.value,
+            "precision_interval": _listed(self.precision.interval),
+        }
+
+
+def class_table(classes: Sequence[ClassScore], title: str) -> tuple[list[str], list[list[str]]]:
+    """Of those that occur or were answered, the worst first."""
+
+    def cells(share: Share) -> tuple[str, str]:
+        return text.percent(share.value if share.count else None), text.span(share.interval)
+
+    used = [each for each in classes if each.recall.count or each.precision.count]
+    used.sort(key=lambda each: each.recall.value if each.recall.count else 2)
+    rows = [[f"{e.recall.count:,}", *cells(e.recall), *cells(e.precision), e.name] for e in used]
+    return ["Count", "Recall", "Interval", "Precision", "Interval", title], rows
+
+
+def _listed(interval: Interval | None) -> list[float] | None:
+    return None if interval is None else list(interval)
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -87,7 +141,26 @@ class Figure:
     value: float
     interval: Interval
     baseline: float
-    """What always answering the commonest class scores."""
+    """What the best constant answer scores."""
+    is_share: bool = True
+
+    @property
+    def key(self) -> str:
+        return self.name.lower().replace(" ", "_")
+
+    @property
+    def shown(self) -> str:
+        return text.percent(self.value) if self.is_share else text.figure(self.value, 3)
+
+    @property
+    def span(self) -> str:
+        if self.is_share:
+            return text.span(self.interval)
+        return " to ".join(text.figure(end, 3) for end in self.interval)
+
+    def to_json(self) -> dict[str, Any]:
+        ends = [end if math.isfinite(end) else None for end in self.interval]
+        return {self.key: self.value, f"{self.key}_interval": ends}
 
 
 @dataclass(frozen=True)
@@ -128,12 +201,6 @@ class Scores:
         return max(self.classes, key=lambda each: each.recall.count)
 
     @property
-    def worst_first(self) -> list[ClassScore]:
-        """Those that occur, or were answered."""
-        used = [each for each in self.classes if each.recall.count or each.precision.count]
-        return sorted(used, key=lambda each: each.recall.value if each.recall.count else 2)
-
-    @property
     def accuracy(self) -> Figure:
         value, baseline = self.right.value, self.commonest.recall.count / self.count
         interval = wilson_interval(value, self.count / self.right.effect)
@@ -163,27 +230,24 @@ class Scores:
     def beats_baseline(self) -> bool:
         return all(each.value > each.baseline for each in (self.accuracy, self.balanced))
 
-    def to_json(self) -> dict[str, Any]:
-        def listed(interval: Interval | None) -> list[float] | None:
-            return None if interval is None else list(interval)
+    def baseline(self, balanced: bool = False) -> str:
+        figures = (f"{text.percent(each.baseline)} {each.name}" for each in self.figures(balanced))
+        said = f"Always answering '{self.commonest.name}' scores {' and '.join(figures)}."
+        if self.beats_baseline:
+            return said
+        lagging = next(e.name for e in (self.balanced, self.accuracy) if e.value <= e.baseline)
+        return f"{said} The model's {lagging} is no better."
 
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        return class_table(self.classes, "Class")
+
+    def to_json(self) -> dict[str, Any]:
         return {
             "count": self.count,
-            "accuracy": self.accuracy.value,
-            "accuracy_interval": listed(self.accuracy.interval),
-            "balanced_accuracy": self.balanced.value,
-            "balanced_accuracy_interval": listed(self.balanced.interval),
+            **self.accuracy.to_json(),
+            **self.balanced.to_json(),
             "baseline": self.accuracy.baseline,
-            "classes": {
-                each.name: {
-                    "count": each.recall.count,
-                    "recall": each.recall.value,
-                    "recall_interval": listed(each.recall.interval),
-                    "precision": each.precision.value,
-                    "precision_interval": listed(each.precision.interval),
-                }
-                for each in self.classes
-            },
+            "classes": {each.name: each.to_json() for each in self.classes},
         }
 
     @property

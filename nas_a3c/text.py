@@ -19,7 +19,8 @@ def printable(text: object) -> str:
 def spreadsheet_cell(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
     text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    is_number = re.fullmatch(r"[-+][\d.]+(e[-+]\d+)?", text)  # -1 is what it is, to a script too.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
 
 
 def shorten(text: str, length: int) -> str:
@@ -28,6 +29,21 @@ def shorten(text: str, length: int) -> str:
 
 def percent(fraction: float | None) -> str:
     return MISSING if fraction is None else f"{fraction:.1%}"
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return MISSING if interval is None else " to ".join(map(percent, interval))
+
+
+def figure(number: float | None, digits: int = 4) -> str:
+    """An amount in the user's units, to so many significant digits."""
+    if number is None:
+        return MISSING
+    return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:z.{digits}g}"
+
+
+def metric_name(metric: str) -> str:
+    return "explained variance" if metric == "r2" else metric.replace("_", " ")
 
 
 def points(difference: float | None) -> str:

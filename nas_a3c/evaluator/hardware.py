@@ -156,6 +156,11 @@ def leave_gpu_memory() -> None:
         os.environ.setdefault(name, value)
 
 
+def use_every_core() -> None:
+    """For a command that only runs a model, on many inputs."""
+    os.environ.update(TRAINER_DEFAULTS | dict(os.environ) | Placement(usable_cores()).environment())
+
+
 def confine_this_process() -> None:
     """Keep a coordinator that has not imported TensorFlow yet on one thread, and off the GPUs."""
     find_gpus()

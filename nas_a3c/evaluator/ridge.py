@@ -18,7 +18,6 @@ from nas_a3c.targets import Target
 MOST_CENTRES = 2048
 """Of a backbone's head, which reads all its features."""
 PENALTIES = tuple(np.geomspace(0.003, 10, 8).round(4).tolist())
-SHARPNESSES = np.geomspace(2, 32, 13)
 FLOOR = 0.1
 """Added to each feature's deviation, as a share of their mean, so that noise is not blown up."""
 JITTER = 1e-3
@@ -117,7 +116,7 @@ def solve(
     """With the best penalty and sharpness. `columns` are points, or else likeness to `centres`."""
     target, labels, shares = known.target, known.labels, known.target.weights(known.labels)
     roots = np.sqrt(len(labels) * shares, dtype=np.float32)[:, None]
-    wanted = roots * (target.encode(labels) - np.float32(1 / target.width))
+    wanted = roots * target.centred(labels)
     groups = [rows for rows in by_value(known.groups) if len(rows) > 1]
     if centres >= len(labels):
         fits = _by_examples(columns, roots, wanted, groups, penalties)
@@ -127,8 +126,9 @@ def solve(
 
     def judged(penalty: float, slopes: np.ndarray, residuals: np.ndarray) -> Solution:
         scores = (wanted - residuals) / roots
-        losses = [shares @ target.losses(target.outputs(t * scores), labels) for t in SHARPNESSES]
-        sharpness = np.float32(SHARPNESSES[np.argmin(losses)])
+        factors = np.array(target.sharpnesses)
+        losses = [shares @ target.losses(target.outputs(t * scores), labels) for t in factors]
+        sharpness = np.float32(factors[np.argmin(losses)])
         kernel, bias = sharpness * _padded(slopes[:-1], centres), sharpness * slopes[-1]
         return Solution(kernel, bias, sharpness * scores, float(min(losses)), penalty)
 

@@ -105,9 +105,8 @@ class Solver:
         fit, share = spec.settled_fit(), np.float32(1 / count if _centres(spec) else 1)
         known = (chosen := self._chosen(fit)[: len(columns)]).labels(spec.network.task.target)
         # A user's validation split may be of other people or days, so it is held out as a whole.
-        known = replace(
-            known, groups=np.where(chosen.is_training, known.groups, known.groups.max() + 1)
-        )
+        is_trained_on = np.isin(known.groups, known.groups[chosen.is_training])
+        known = replace(known, groups=np.where(is_trained_on, known.groups, known.groups.max() + 1))
         columns *= share
         solution = ridge.solve(columns, known, _centres(spec), fit.penalties or ridge.PENALTIES)
         return replace(solution, kernel=share * solution.kernel)

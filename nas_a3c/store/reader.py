@@ -119,6 +119,12 @@ class Reader:
             query = query.where(evaluations.c.trial == trial_id)
         return [records.read_evaluation(row) for row in self._all(query)]
 
+    def highest_evaluation(self) -> Evaluation | None:
+        """By score, whatever its training. Unlike the leaderboard's top, it never falls."""
+        scored = _EVALUATIONS.where(evaluations.c.status == "done")
+        found = self._all(scored.order_by(evaluations.c.score.desc()).limit(1))
+        return next(map(records.read_evaluation, found), None)
+
     def longest_evaluation(self, trial_id: int) -> Evaluation:
         """The evaluation that the trial's row of the leaderboard shows."""
         self.trial(trial_id)
@@ -169,6 +175,10 @@ class Reader:
                 steps[row["episode"]].append(records.record(Step, row))
             found = self._all(sa.select(schema.episodes).order_by(schema.episodes.c.id))
         return [records.record(Episode, row, steps=tuple(steps[row["id"]])) for row in found]
+
+    def decisions(self) -> list[dict[str, Any]]:
+        """The rows of the view."""
+        return list(map(dict, self._all(sa.select(schema.decisions))))
 
     def final_model(self) -> FinalModel | None:
         models = schema.final_models

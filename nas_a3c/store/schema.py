@@ -126,7 +126,8 @@ steps = sa.Table(
     *_required(Text, "layer", "architecture"),
     *_required(sa.Float, "reward"),
     *_optional(sa.Float, "score"),
-    *_optional(Integer, "agent"),
+    *_optional(Integer, "agent", "offered"),
+    *_optional(sa.Float, "probability", "preference", "value", "outcome"),
 )
 
 final_models = sa.Table(
@@ -134,12 +135,14 @@ final_models = sa.Table(
     metadata,
     _id(),
     _link("evaluation", "evaluations"),
-    *_required(sa.Float, "test_accuracy", "test_balanced_accuracy", "latency_ms"),
+    *_optional(sa.Float, "test_accuracy", "test_balanced_accuracy"),
+    *_required(sa.Float, "latency_ms"),
     *_required(Integer, "file_bytes"),
     *_required(sa.JSON, "curve"),
     *_required(Text, "runtime"),
     *_optional(sa.JSON, "threshold", "int8"),
     *_optional(sa.LargeBinary, "answers"),
+    *_required(sa.JSON, "settled"),
 )
 
 confusions = sa.Table(
@@ -156,10 +159,11 @@ mistakes = sa.Table(
     _id(),
     _link("final_model", "final_models"),
     *_required(Text, "name"),
-    *_required(Integer, "label", "predicted"),
-    *_required(sa.Float, "confidence"),
+    *_optional(Integer, "label", "predicted"),
+    *_optional(sa.Float, "confidence"),
     *_required(sa.LargeBinary, "png"),
-    *_optional(sa.LargeBinary, "heat_map"),
+    *_optional(sa.LargeBinary, "heat_map", "sound"),
+    *_optional(Text, "truth", "answer", "doubted_in"),
 )
 
 leaderboard = sa.table(
@@ -171,3 +175,8 @@ leaderboard = sa.table(
 )
 first_scores = sa.table("first_scores", *map(sa.column, FirstScore._fields))
 standing = sa.table("standing", sa.column("trial"), sa.column("evaluation"))
+decisions = sa.table(
+    "decisions",
+    *map(sa.column, ("episode", "step", "action", "probability", "offered", "value", "reward")),
+    *map(sa.column, ("outcome", "preference")),
+)

@@ -123,6 +123,7 @@ class Store(Reader):
                 model,
                 without=["confusion", "mistakes"],
                 evaluation=found[-1]["id"],
+                settled=dict(model.settled),
                 curve=[asdict(point) for point in model.curve],
                 threshold=asdict(model.threshold) if model.threshold else None,
                 int8=asdict(model.int8) if model.int8 else None,

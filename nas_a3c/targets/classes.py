@@ -1,12 +1,15 @@
 """One class for each input. Labels and answers are indices, and outputs are probabilities."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from nas_a3c.records import Metric
-from nas_a3c.scores import UNEVEN
+from nas_a3c.scores import UNEVEN, Scores
+from nas_a3c.targets.predictions import Predictions
 from nas_a3c.targets.target import Encoding, Tensor
 
 LABEL_SMOOTHING = 0.1
@@ -15,6 +18,7 @@ LABEL_SMOOTHING = 0.1
 @dataclass(frozen=True)
 class Classes:
     kind: ClassVar[str] = "classification"
+    sharpnesses: ClassVar[Sequence[float]] = tuple(np.geomspace(2, 32, 13))
 
     width: int
     metric: Metric = "accuracy"
@@ -28,6 +32,9 @@ class Classes:
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         return (labels[:, None] == np.arange(self.width)).astype(np.float32)
+
+    def centred(self, labels: np.ndarray) -> np.ndarray:
+        return self.encode(labels) - np.float32(1 / self.width)
 
     def training_encoding(self, labels: np.ndarray) -> Encoding:
         """Smoothing is spread evenly over inputs, not scaled by their class's weight.
@@ -82,6 +89,70 @@ class Classes:
         had, has = (np.bincount(labels, each == labels) for each in (before, after))
         return bool(np.any((had - has > 3 * np.sqrt(had + has)) & (has < had / 4)))
 
+    def answering(self, names: Sequence[str], held_out: Predictions | None) -> "OneOf":
+        return OneOf(tuple(names))
+
     @property
     def _is_balanced(self) -> bool:
         return self.metric == "balanced_accuracy"
+
+
+@dataclass(frozen=True)
+class OneOf:
+    names: tuple[str, ...]
+    positive: str | None = None
+    threshold: float | None = None
+    """`positive` is the answer from this probability on, and below it the likeliest other class."""
+
+    fields: ClassVar[dict[str, Any]] = {}
+    sentences: ClassVar[list[str]] = []
+
+    @classmethod
+    def of(cls, names: Sequence[str], fields: Mapping[str, Any]) -> "OneOf":
+        positive, threshold = fields.get("positive"), fields.get("threshold")
+        if positive is not None and not (positive in names and isinstance(threshold, int | float)):
+            raise ValueError("a threshold needs a number, and one of the classes")
+        return cls(tuple(names), positive, threshold)
+
+    @property
+    def targets(self) -> Sequence[Classes]:
+        """A file that never answers a rare class loses little plain accuracy."""
+        return Classes(len(self.names)), Classes(len(self.names), "balanced_accuracy")
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        if self.positive is None:
+            return outputs.argmax(axis=1)
+        column, adjusted = self.names.index(self.positive), outputs.copy()
+        adjusted[:, column] = np.where(outputs[:, column] >= self.threshold, 2, -1)
+        return adjusted.argmax(axis=1)
+
+    def agreement(self, ours: np.ndarray, theirs: np.ndarray) -> float:
+        return float(np.mean(ours == theirs))
+
+    def words(self, answer: Any) -> str:
+        return self.names[answer]
+
+    def told(self, output: np.ndarray, answer: Any) -> dict[str, Any]:
+        probabilities = dict(zip(self.names, output.tolist(), strict=True))
+        return {"label": self.names[answer], "probabilities": probabilities}
+
+    def cells(self, output: np.ndarray, answer: Any) -> list[str]:
+        return [self.names[answer], f"{output[answer]:.3f}"]
+
+    def confidence(self, output: np.ndarray, answer: Any) -> float:
+        return float(output[answer])
+
+    def confusion(self, labels: np.ndarray, answers: np.ndarray) -> Counter[tuple[int, int]]:
+        return Counter(zip(labels.tolist(), answers.tolist(), strict=True))
+
+    def blame(self, outputs: np.ndarray, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The wrong answer's probability."""
+        return outputs[np.arange(len(answers)), answers].clip(min=1e-9) * (answers != labels)
+
+    def evidence(self, outputs: np.ndarray, answer: Any) -> np.ndarray:
+        """The logarithm of its odds."""
+        chances = outputs.astype(float) + 1e-9
+        return np.log(chances[:, answer] / np.delete(chances, answer, axis=1).sum(axis=1))
+
+    def scorecard(self, labels: np.ndarray, answers: np.ndarray, groups: np.ndarray) -> Scores:
+        return Scores.of_answers(labels, answers, groups, self.names)

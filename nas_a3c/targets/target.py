@@ -1,11 +1,15 @@
 """What the trainer, the search and the run need to know of a kind of target."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from nas_a3c.records import Metric
+
+if TYPE_CHECKING:
+    from nas_a3c.targets.answering import Answering
+    from nas_a3c.targets.predictions import Predictions
 
 Tensor = Any
 Encoding = Callable[[np.ndarray], np.ndarray]
@@ -13,11 +17,17 @@ Encoding = Callable[[np.ndarray], np.ndarray]
 
 
 class Target(Protocol):
-    """A network gives `logits`, a finished model `outputs`, and its user is told `answers`."""
+    """A network gives `logits`, a finished model `outputs`, and those are scored as `answers`."""
 
     kind: ClassVar[str]
+    sharpnesses: ClassVar[Sequence[float]]
+    """The factors that may turn a solved head's values into logits."""
 
     def __hash__(self) -> int: ...
+
+    @classmethod
+    def of(cls, labels: np.ndarray, count: int, metric: Metric | None) -> Self:
+        """For a training split whose outputs have so many names."""
 
     @property
     def width(self) -> int:
@@ -27,8 +37,8 @@ class Target(Protocol):
     def metric(self) -> Metric:
         """Which of its `figures` is the score."""
 
-    def encode(self, labels: np.ndarray) -> np.ndarray:
-        """The outputs of a model that is always right."""
+    def centred(self, labels: np.ndarray) -> np.ndarray:
+        """What a head is solved towards."""
 
     def training_encoding(self, labels: np.ndarray) -> Encoding:
         """What a network is trained towards, on a split with these labels."""
@@ -57,10 +67,13 @@ class Target(Protocol):
         """Each input's. They tell models apart where errors are too few to."""
 
     def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-        """Every metric that is recorded, by name."""
+        """Every metric that is recorded, by name. The best of each is 1."""
 
     def baseline(self, labels: np.ndarray) -> np.ndarray:
         """The best outputs that a model can give without looking at its inputs."""
 
     def loses_a_part(self, before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> bool:
-        """Whether some part of the task, too small to show in the score, is no longer answered."""
+        """Whether a change of the inputs spoils the answers in a way that the score may hide."""
+
+    def answering(self, names: Sequence[str], held_out: "Predictions | None") -> "Answering":
+        """For the finished model that made these predictions."""

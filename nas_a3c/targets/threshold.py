@@ -22,6 +22,8 @@ SLACK = 1 - 1e-4
 
 def require_positives(positive: str, classes: Sequence[str], labels: np.ndarray) -> None:
     """`labels` are the validation split's."""
+    if labels.ndim > 1 or labels.dtype.kind == "f":
+        raise InputError("--positive and --min-recall are for one class an input. Leave them out.")
     if positive not in classes:
         close = difflib.get_close_matches(positive, classes, n=1)
         listed = ", ".join(classes[:10]) + ", ..." * (len(classes) > 10)

@@ -1,10 +1,13 @@
 """A run's state names its mode, target and device, and each mode keeps notes of its own.
 
-A run also has caveats, and a finished model its test answers. Children no longer inherit weights
-that train on, so a run that had them goes on without, and says so.
+A run also has caveats, a finished model its test answers, and a step what the policy made of it.
+Targets other than classes leave the columns for classes empty.
+Children no longer inherit weights that train on, so a run that had them goes on without, and says
+so.
 """
 
 import json
+import re
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,10 +24,31 @@ NO_LONGER_INHERITS = (
 )
 
 
+DECISIONS = """
+CREATE VIEW decisions AS
+SELECT episode, depth AS step, layer AS action, probability, offered, value, reward,
+    outcome, preference
+FROM steps
+ORDER BY episode, depth
+"""
+
+
 def upgrade() -> None:
+    op.add_column("steps", sa.Column("offered", sa.Integer))
+    for name in ("probability", "preference", "value", "outcome"):
+        op.add_column("steps", sa.Column(name, sa.Float))
+    op.execute(DECISIONS)
     op.add_column("run", sa.Column("caveats", sa.JSON, nullable=False, server_default="[]"))
     op.add_column("final_models", sa.Column("answers", sa.LargeBinary))
     op.execute("ALTER TABLE mistakes RENAME COLUMN heat TO heat_map")
+    op.add_column(
+        "final_models", sa.Column("settled", sa.JSON, nullable=False, server_default="{}")
+    )
+    op.add_column("mistakes", sa.Column("sound", sa.LargeBinary))
+    for name in ("truth", "answer", "doubted_in"):
+        op.add_column("mistakes", sa.Column(name, sa.Text))
+    _allow_nulls("final_models", "test_accuracy|test_balanced_accuracy")
+    _allow_nulls("mistakes", "label|predicted|confidence")
     for run in op.get_bind().execute(sa.text("SELECT * FROM run")).mappings().all():
         old, settings, warnings = (json.loads(run[n]) for n in ("plan", "settings", "warnings"))
         if "definition" not in old:
@@ -37,6 +61,18 @@ def upgrade() -> None:
             sa.text("UPDATE run SET plan = :plan, settings = :settings, warnings = :warnings"),
             {name: json.dumps(value) for name, value in values.items()},
         )
+
+
+def _allow_nulls(table: str, columns: str) -> None:
+    """SQLite cannot change a column, so the table is made anew. Links are checked at the end."""
+    query = sa.text("SELECT sql FROM sqlite_master WHERE name = :name")
+    definition = op.get_bind().execute(query, {"name": table}).scalar_one()
+    op.execute("PRAGMA defer_foreign_keys = ON")
+    op.execute(f"CREATE TABLE kept AS SELECT * FROM {table}")
+    op.execute(f"DROP TABLE {table}")
+    op.get_bind().exec_driver_sql(re.sub(rf"\b({columns})( \w+) NOT NULL", r"\1\2", definition))
+    op.execute(f"INSERT INTO {table} SELECT * FROM kept")
+    op.execute("DROP TABLE kept")
 
 
 def _state(old: Json, settings: Json, metric: str) -> Json:
@@ -82,7 +118,6 @@ def _round(old: Json) -> Json:
         "edit": _some(old, "fruitless unseated"),
         "grow": _some(old, "finalists") | {"rungs": old.get("heats", [])},
         "transfer": _some(old, "embedded"),
-        "tuning": {"start": old.get("tuned")},
     }
     return _some(old, kept) | {"stretch": old.get("part"), "notes": notes}
 
