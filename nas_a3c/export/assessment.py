@@ -1,20 +1,21 @@
 """Scoring a model on labelled data."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nas_a3c.datasets import Skipped, labelled, splits
+from nas_a3c.datasets.checks import LEFT_OUT
 from nas_a3c.datasets.listing import Listing, hash_each, some
 from nas_a3c.errors import InputError
 from nas_a3c.export.model import Model
-from nas_a3c.scores import Scores
+from nas_a3c.targets import Scorecard
 from nas_a3c.text import plural
+
+_COUNTED = "count", "confusions", "wrong"
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Wrong:
     file: str
     label: str
     predicted: str
-    probability: float
+    probability: float | None
     """Of the predicted class."""
 
 
@@ -30,14 +31,15 @@ class Wrong:
 class Result:
     """How a model did on some inputs."""
 
-    scores: Scores
+    scores: Scorecard
     wrong: list[Wrong]
-    """The most confident first."""
+    """The worst first."""
 
     @property
     def confusions(self) -> list[tuple[tuple[str, str], int]]:
         """Mistakes by true and predicted class, commonest first."""
-        return Counter((each.label, each.predicted) for each in self.wrong).most_common()
+        of_classes = (each for each in self.wrong if each.probability is not None)
+        return Counter((each.label, each.predicted) for each in of_classes).most_common()
 
     def to_json(self) -> dict[str, Any]:
         return self.scores.to_json() | {
@@ -62,7 +64,8 @@ class Assessment:
 
     def to_json(self) -> dict[str, Any]:
         whole = self.whole.to_json()
-        nothing = dict.fromkeys(whole) | {"count": 0, "classes": {}, "confusions": [], "wrong": []}
+        empty = {k: type(v)() for k, v in whole.items() if isinstance(v, dict) or k in _COUNTED}
+        nothing = dict.fromkeys(whole) | empty
         return (self.untrained.to_json() if self.untrained else nothing) | {
             "seen_in_training": self.seen,
             "all_inputs": whole if self.seen else None,
@@ -81,55 +84,42 @@ def assess(
 ) -> Assessment:
     """`trained_on` holds the hashes of the model's training inputs, if they are known."""
     card, inputs = model.card, model.card.inputs
-    classes = [_as_known(name, card.classes) for name in listing.classes]
-    unknown = [name for name in classes if name not in card.classes]
-    if len(unknown) == len(classes):
-        raise InputError(
-            f"The model knows none of the classes {some(unknown)}. It has {some(card.classes)}."
-        )
-    names = [*card.classes, *unknown]
-    labels = np.array([names.index(name) for name in classes])[listing.labels]
-    answers, chances = np.full(len(labels), -1), np.zeros(len(labels))
+    labels, unknown = labelled.labels_for(listing, card.classes)
+    answering = replace(card, classes=(*card.classes, *unknown)).answering
+    outputs, read = np.zeros((len(labels), len(card.classes))), np.zeros(len(labels), bool)
     hashes, skipped = np.zeros(len(labels), np.uint64), list(listing.skipped)
     for batch in labelled.batches(listing, inputs, force):
         skipped += batch.skipped
         if len(places := batch.places):
-            probabilities = model.classify(batch.inputs)
-            answers[places] = card.decide(probabilities)
-            chances[places] = probabilities[np.arange(len(places)), answers[places]]
+            outputs[places], read[places] = model.classify(batch.inputs), True
             hashes[places] = hash_each(inputs.to_grid(batch.inputs).astype(inputs.dtype))
             progress(int(places[-1]) + 1, len(labels))
-    if not (read := answers >= 0).any():
+    if not (read := read & (listing.splits != LEFT_OUT)).any():
         raise InputError(f"Nothing in {listing.name} could be read: {skipped[0].reason}.")
-
     groups = splits.join(hashes, listing.groups)  # Copies are right or wrong together, too.
+    if listing.timeline:
+        groups = splits.join(groups, 1 + listing.timeline.recordings)
+    answers = card.decide(outputs)
+    blames = answering.blame(outputs, answers, labels)
 
     def result(among: np.ndarray) -> Result:
+        rows = np.flatnonzero(among & (blames > 0))
         wrong = [
             Wrong(
-                labelled.name_of(listing, n), names[labels[n]], names[answers[n]], chances.item(n)
+                labelled.name_of(listing, n),
+                answering.words(labels[n]),
+                answering.words(answers[n]),
+                answering.confidence(outputs[n], answers[n]),
             )
-            for n in np.flatnonzero(among & (answers != labels)).tolist()
+            for n in rows[np.argsort(-blames[rows], kind="stable")].tolist()
         ]
-        scores = Scores.of_answers(labels[among], answers[among], groups[among], names)
-        return Result(scores, sorted(wrong, key=lambda each: -each.probability))
+        return Result(answering.scorecard(labels[among], answers[among], groups[among]), wrong)
 
     new = read if trained_on is None else read & ~np.isin(hashes, trained_on)
     seen = None if trained_on is None else int(read.sum() - new.sum())
     whole, warnings = result(read), [*listing.warnings, *_warnings(seen, unknown, skipped)]
     untrained = whole if not seen else result(new) if new.any() else None
     return Assessment(untrained, whole, seen, unknown, skipped, warnings)
-
-
-def _as_known(label: str, classes: Sequence[str]) -> str:
-    """The model's spelling of a label: 1 for 1.0, 007 for 7, and true for TRUE."""
-
-    def meaning(name: str) -> Decimal | str:
-        is_number = re.fullmatch(r"[-+]?\d+(\.\d*)?([eE][-+]?\d{1,3})?", name)
-        return Decimal(name) if is_number else name.casefold()
-
-    alike = [] if label in classes else [n for n in classes if meaning(n) == meaning(label)]
-    return alike[0] if len(alike) == 1 else label
 
 
 def _warnings(seen: int | None, unknown: list[str], skipped: list[Skipped]) -> list[str]:

@@ -4,7 +4,7 @@ import ast
 import json
 import zipfile
 from collections.abc import Sequence
-from dataclasses import MISSING, asdict, dataclass, fields
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,12 @@ import numpy as np
 from nas_a3c.errors import InputError, missing_extra
 from nas_a3c.files import is_whole_archive
 from nas_a3c.inputs import PICTURES, InputSpec, Range
+from nas_a3c.targets import ANSWERINGS, Answering, Classes
 
-CARD_VERSION = 2
-"""Version 2 adds the fields that have defaults. A card that needs none is written as version 1."""
+CARD_VERSION = 3
+"""Later versions add fields that have defaults. A card is written as the first that it fits."""
+
+_OF_VERSION_3 = {"rate", "source", "channel_names", "time_column", "stride", "longest_clip", "task"}
 _NOTES = {"data", "backbone_source", "backbone_licence"}
 """Fields that a reader of any version may safely ignore."""
 CARD_NAME = "nas_a3c.json"
@@ -31,7 +34,7 @@ class ModelCard:
     """How to feed a model and read its answer."""
 
     classes: tuple[str, ...]
-    """In the order of the model's probabilities."""
+    """In the order of the model's outputs."""
     input_shape: tuple[int, ...]
     """Of one input: for a picture, its height, width and channels."""
     resize: str
@@ -53,39 +56,55 @@ class ModelCard:
     """The start of the fingerprint of the data that it was trained on."""
     backbone_source: str | None = None
     backbone_licence: str | None = None
+    rate: float | None = None
+    """This and the next five are as in `InputSpec`."""
+    source: str | None = None
+    channel_names: tuple[str, ...] = ()
+    time_column: str | None = None
+    stride: int = 0
+    longest_clip: int = 0
+    task: str = Classes.kind
+    margin: float | None = None
+    """Of a number: the true value is within this of the answer nine times in ten."""
+    thresholds: tuple[float, ...] = ()
+    """Of several labels: the probability from which each is present."""
 
     def __post_init__(self) -> None:
         # Lists and NumPy's strings and integers would not compare equal once read back, or not
         # be written at all.
-        object.__setattr__(self, "classes", tuple(map(str, self.classes)))
+        for name in ("classes", "channel_names"):
+            object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
         object.__setattr__(self, "input_shape", tuple(map(int, self.input_shape)))
-        for name in ("mean", "deviation", "input_scale", "input_zero_point"):
+        for name in ("mean", "deviation", "input_scale", "input_zero_point", "thresholds"):
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
         if self.pixel_range is not None:
             low, high = map(float, self.pixel_range)
             object.__setattr__(self, "pixel_range", (low, high))
-        if self.positive is not None and not (
-            self.positive in self.classes and isinstance(self.threshold, int | float)
-        ):
-            raise ValueError("a threshold needs a number, and one of the classes")
+        if self.task not in ANSWERINGS or not self.answering:
+            raise ValueError("not a kind of target")
 
     @classmethod
-    def of(cls, classes: Sequence[str], inputs: InputSpec, architecture: str) -> "ModelCard":
-        added = {name: getattr(inputs, name) for name in _OF_INPUTS}
-        return cls(tuple(classes), inputs.shape, inputs.resize, architecture, **added)
+    def of(
+        cls, classes: Sequence[str], inputs: InputSpec, architecture: str, task: str = Classes.kind
+    ) -> "ModelCard":
+        return cls(tuple(classes), (), "", architecture, task=task).taking(inputs)
 
     @property
     def inputs(self) -> InputSpec:
         added = {name: getattr(self, name) for name in _OF_INPUTS}
         return InputSpec(self.input_shape, resize=self.resize, **added)
 
-    def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """The class that each row of probabilities stands for."""
-        if self.positive is None:
-            return probabilities.argmax(axis=1)
-        column, adjusted = self.classes.index(self.positive), probabilities.copy()
-        adjusted[:, column] = np.where(probabilities[:, column] >= self.threshold, 2, -1)
-        return adjusted.argmax(axis=1)
+    @property
+    def answering(self) -> Answering:
+        return ANSWERINGS[self.task].of(self.classes, vars(self))
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return self.answering.decide(outputs)
+
+    def taking(self, inputs: InputSpec) -> "ModelCard":
+        """For a model that answers alike, from other inputs."""
+        added = {name: getattr(inputs, name) for name in _OF_INPUTS}
+        return replace(self, input_shape=inputs.shape, resize=inputs.resize, **added)
 
     def quantised(self, values: np.ndarray) -> np.ndarray:
         """A batch of inputs as a file with `input_scale` takes them."""
@@ -94,7 +113,8 @@ class ModelCard:
 
     def to_fields(self) -> dict[str, Any]:
         unused = [name for name, default in _ADDED.items() if getattr(self, name) == default]
-        version = CARD_VERSION if _ADDED.keys() - unused - _NOTES else 1
+        needed = _ADDED.keys() - unused - _NOTES
+        version = 3 if needed & _OF_VERSION_3 else 2 if needed else 1
         return {"version": version} | {k: v for k, v in asdict(self).items() if k not in unused}
 
     def to_json(self) -> str:

@@ -3,9 +3,13 @@
 import io
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
+from nas_a3c.inputs import InputSpec
+
+FRAME = 256
 MOST_LINES = 12
 """A sequence with more channels is drawn as a map."""
 SOFTWARE = "nas-a3c"
@@ -15,12 +19,16 @@ INK = (28, 36, 48)
 
 
 def draw(
-    grid: np.ndarray, is_picture: bool, side: int, heat_map: np.ndarray | None = None
+    grid: np.ndarray, inputs: InputSpec, side: int, heat_map: np.ndarray | None = None
 ) -> bytes:
     """A PNG whose longer side is `side`. `heat_map` has the grid's rows and columns, 0 to 1."""
-    is_sequence = grid.shape[1] == 1
+    is_picture, is_sequence = inputs.is_picture, grid.shape[1] == 1
     if is_picture:
         image = _resized((grid[..., 0] if grid.shape[2] == 1 else grid).astype(np.uint8), side)
+    elif inputs.is_sound and len(grid) >= 2 * FRAME:
+        image = _spectrogram(grid[:, 0].mean(axis=1)).resize(
+            (side, side), Image.Resampling.BILINEAR
+        )
     elif is_sequence and grid.shape[2] <= MOST_LINES:
         image = _lines(grid[:, 0].T, side)
     else:
@@ -44,8 +52,28 @@ def draw(
 def _resized(pixels: np.ndarray, side: int) -> Image.Image:
     image = Image.fromarray(pixels)
     width, height = (max(1, round(each * side / max(image.size))) for each in image.size)
-    method = Image.Resampling.NEAREST if side > max(image.size) else Image.Resampling.BILINEAR
+    method = Image.Resampling.NEAREST if side > 4 * max(image.size) else Image.Resampling.LANCZOS
     return image.resize((width, height), method)
+
+
+def _spectrogram(samples: np.ndarray) -> Image.Image:
+    """Loud is dark, over 70 dB. Time runs to the right, and frequency upwards."""
+    frames = sliding_window_view(samples, FRAME)[:: max(FRAME // 4, len(samples) // 512)]
+    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(FRAME))))
+    levels = np.log10(power + 1e-7 * power.max() + 1e-30)
+    return Image.fromarray(np.uint8(255 - 255 * stretched(levels.T[::-1])))
+
+
+def playable(grid: np.ndarray, inputs: InputSpec) -> bytes | None:
+    """Up to five seconds of a sound, as a WAV file of one channel at a good loudness."""
+    if not (inputs.is_sound and inputs.rate):
+        return None
+    import soundfile
+
+    samples, buffer = grid[: round(5 * inputs.rate), 0].mean(axis=1), io.BytesIO()
+    loud = 0.7 * samples / (np.abs(samples).max() or 1)
+    soundfile.write(buffer, loud, round(inputs.rate), format="WAV")
+    return buffer.getvalue()
 
 
 def _lines(channels: np.ndarray, side: int) -> Image.Image:

@@ -1,18 +1,19 @@
-"""Where an input's evidence for a class lies, found by covering it part by part.
+"""Where an input's evidence for an answer lies, found by covering it part by part.
 
 Occlusion (Zeiler and Fergus, 2014) needs no gradients, so it works in every runtime.
 """
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from nas_a3c.errors import InputError
+from nas_a3c.export.card import ModelCard
 from nas_a3c.export.drawing import SOFTWARE, draw, stretched
 from nas_a3c.export.runtimes import Classifier, classify
 from nas_a3c.files import clear_partials, write_bytes
-from nas_a3c.inputs import InputSpec
 
 WINDOWS = 49
 """Passes through the model for each input, or a third of that if coarse."""
@@ -21,9 +22,9 @@ SUFFIX = ".heat.png"
 
 
 def heat_map(
-    classifier: Classifier, inputs: InputSpec, grid: np.ndarray, label: int, coarse: bool = False
+    classifier: Classifier, card: ModelCard, grid: np.ndarray, answer: Any, coarse: bool = False
 ) -> np.ndarray:
-    """From 0 to 1 for each row and column: how far the class's odds fall when it is covered."""
+    """From 0 to 1 for each row and column: how far the answer's evidence falls without it."""
     rows, columns, _ = grid.shape
     along = (15, 1) if columns == 1 else (4, 4) if coarse else (7, 7)
     windows = list(itertools.product(*map(_windows, (rows, columns), along)))
@@ -31,8 +32,7 @@ def heat_map(
     plain = np.median(grid, axis=(0, 1))
     for copy, window in zip(covered[1:], windows, strict=True):
         copy[window] = plain
-    probabilities = classify(classifier, inputs.from_grid(covered)).astype(float) + 1e-9
-    odds = np.log(probabilities[:, label] / np.delete(probabilities, label, axis=1).sum(axis=1))
+    odds = card.answering.evidence(classify(classifier, card.inputs.from_grid(covered)), answer)
     falls, counts = np.zeros((2, rows, columns))
     for window, fall in zip(windows, odds[0] - odds[1:], strict=True):
         falls[window] += fall
@@ -49,22 +49,22 @@ def _windows(length: int, count: int) -> list[slice]:
 class Explainer:
     """Writes a picture for each input into a folder."""
 
-    def __init__(self, folder: Path, inputs: InputSpec) -> None:
-        self._folder, self._inputs, self._taken = folder, inputs, set[str]()
+    def __init__(self, folder: Path, card: ModelCard) -> None:
+        self._folder, self._card, self._taken = folder, card, set[str]()
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"--explain cannot use {folder}: {error.strerror}.") from error
         clear_partials(folder)
 
-    def write(self, classifier: Classifier, file: Path, values: np.ndarray, label: int) -> Path:
-        grid = self._inputs.to_grid(values[np.newaxis])[0]
-        found = heat_map(classifier, self._inputs, grid, label)
+    def write(self, classifier: Classifier, file: Path, values: np.ndarray, answer: Any) -> Path:
+        grid = self._card.inputs.to_grid(values[np.newaxis])[0]
+        found = heat_map(classifier, self._card, grid, answer)
         # Files in different folders may share a name.
         names = (f"{file.name}{f'-{n}' * (n > 1)}{SUFFIX}" for n in itertools.count(1))
         try:
             output = next(filter(self._is_free, map(self._folder.joinpath, names)))
-            write_bytes(output, draw(grid, self._inputs.is_picture, SIDE, found))
+            write_bytes(output, draw(grid, self._card.inputs, SIDE, found))
         except OSError as error:
             raise InputError(
                 f"--explain cannot write to {self._folder}: {error.strerror}."

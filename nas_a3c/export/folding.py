@@ -29,7 +29,7 @@ def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
 
     Pooling moves behind its batch norm, which the converter can then fold into the convolution.
     """
-    scaling = next((each for each in model.layers if isinstance(each, layers.Rescaling)), None)
+    scaling = next((each for each in model.layers[:-1] if isinstance(each, layers.Rescaling)), None)
     reader = None if unscaled else _reader_behind(scaling, model.layers)
     skipped = [scaling] if unscaled or reader else []
     pools = {relu: pool for pool, _, relu in _late_norms(model.layers)}
@@ -41,6 +41,13 @@ def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
             return _with_scaling(reader, scaling, arguments[0])
         output = layer(*arguments, **options)
         return pools[layer](output) if layer in pools else output
+
+    return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)
+
+
+def without(last: keras.Layer, model: keras.Model) -> keras.Model:
+    def call(layer: keras.Layer, *arguments: Any, **options: Any) -> Any:
+        return arguments[0] if layer is last else layer(*arguments, **options)
 
     return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)
 

@@ -14,7 +14,6 @@ from nas_a3c.settings import Settings, flag
 from nas_a3c.space.blocks import Block, Conv, Section, costs_in_turn
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.cost import Speed, total
-from nas_a3c.space.footprint import int8_bytes
 from nas_a3c.space.network import Network, Task
 
 LATENCY_MARGIN = 1.1
@@ -22,7 +21,7 @@ LATENCY_MARGIN = 1.1
 NOMINAL = Speed(5e-11, 1e-8, winograd=False)
 """Latency is taken as linear in these seconds. Runs store the line, so they must not change."""
 DESCRIPTION_BYTES = 600
-SCALE_BYTES = 44
+SCALE_BYTES, THRESHOLD_BYTES = 44, 8
 """Room in a model's card for its architecture and threshold, and for each channel's int8 scale."""
 
 
@@ -39,11 +38,12 @@ def constraints_of(
 ) -> list[Constraint]:
     """Those that the user has set. A new limit is a setting, and a row here under its name."""
     card_bytes = len(card.to_json()) + DESCRIPTION_BYTES + SCALE_BYTES * len(card.mean)
+    card_bytes += THRESHOLD_BYTES * len(card.answering.fields.get("thresholds", ()))
     line = latency or LatencyModel(0, 0)  # Until it has been measured, nothing is too slow.
     measures: dict[str, Callable[[Network], float]] = {
         "max_params": lambda network: network.cost.params,
         "max_flops": lambda network: network.cost.flops,
-        "max_size": lambda network: int8_bytes(network.cost, card_bytes),
+        "max_size": lambda network: network.file_bytes(card_bytes),
         "max_ram": lambda network: network.ram_bytes,
         "max_latency_ms": lambda network: (
             LATENCY_MARGIN * (line.base + line.slope * NOMINAL.seconds(network.cost))

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from nas_a3c.export.bands import Bands
 from nas_a3c.export.card import ModelCard, append_card
-from nas_a3c.export.folding import for_integers, needs_standardising
+from nas_a3c.export.folding import for_integers, needs_standardising, without
 from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME, classify, keras_classifier, load_litert
 from nas_a3c.frameworks import keras
 from nas_a3c.quiet import quiet
@@ -77,6 +79,42 @@ def write_rounded_weights(model: keras.Model, card: ModelCard, path: Path) -> No
     _write(_convert(model, card, rounds_weights=True), card, path)
 
 
+def write_for_floats(model: keras.Model, card: ModelCard, path: Path) -> None:
+    """For one input at a time, as a microcontroller needs it."""
+    _write(_convert(model, card, batch=1), card, path)
+
+
+def write_behind_bands(
+    bands: Bands, network: keras.Model, card: ModelCard, path: Path, calibration: np.ndarray
+) -> None:
+    """One file for one input at a time: the bands in floats, and then the network in int8."""
+    signature = [tf.TensorSpec((1, *card.input_shape))]
+    front = tf.function(bands.__call__, autograph=False).get_concrete_function(*signature)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([front], tf.Module())
+    first = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+    features = bands(calibration).numpy()
+    whole = _convert(network, bands.card_behind(card), features, batch=1)
+    _put_before(whole, first)
+    _write(whole, card, path)
+
+
+def _put_before(whole: schema.ModelT, first: schema.ModelT) -> None:
+    """The first file's output becomes the input of the other, which takes in all that it has."""
+    ours, theirs = whole.subgraphs[0], first.subgraphs[0]
+    places = {n: len(ours.tensors) + n for n in range(len(theirs.tensors))}
+    places |= {-1: -1, theirs.outputs[0]: ours.inputs[0]}
+    for tensor in theirs.tensors:
+        tensor.buffer += len(whole.buffers)
+    for each in theirs.operators:
+        each.opcodeIndex += len(whole.operatorCodes)
+        each.inputs, each.outputs = ([places[n] for n in e] for e in (each.inputs, each.outputs))
+    ours.tensors += theirs.tensors
+    ours.operators, ours.inputs = theirs.operators + ours.operators, [places[theirs.inputs[0]]]
+    whole.buffers += first.buffers
+    whole.operatorCodes += first.operatorCodes
+    whole.signatureDefs[0].inputs[0].tensorIndex = ours.inputs[0]
+
+
 def _write(converted: schema.ModelT, card: ModelCard, path: Path) -> None:
     _shorten_names(converted.subgraphs[0])
     path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(converted))
@@ -113,19 +151,31 @@ def _quantised(
 
 def _prepend(converted: schema.ModelT, code: int, constant: np.ndarray) -> None:
     """Do this to the input first, in floats. The converter would round the input before it."""
-    graph, content = converted.subgraphs[0], np.frombuffer(constant.astype("<f4"), np.uint8)
-    (given,), result, kind = graph.inputs, len(graph.tensors), len(converted.operatorCodes)
+    graph = converted.subgraphs[0]
+    (given,), result = graph.inputs, len(graph.tensors)
     for each in graph.operators:
         each.inputs = [result if tensor == given else tensor for tensor in each.inputs]
+    graph.operators.insert(0, _operator(converted, code, given, constant))
+
+
+def _append(converted: schema.ModelT, code: int, constant: np.ndarray) -> None:
+    """Do this to the output last, in floats."""
+    graph = converted.subgraphs[0]
+    graph.operators.append(last := _operator(converted, code, graph.outputs[0], constant))
+    graph.outputs, converted.signatureDefs[0].outputs[0].tensorIndex = last.outputs, last.outputs[0]
+
+
+def _operator(converted: schema.ModelT, code: int, given: int, constant: np.ndarray) -> Any:
+    """On a tensor and a constant. Its result is the next new tensor, and is like the given one."""
+    graph, content = converted.subgraphs[0], np.frombuffer(constant.astype("<f4"), np.uint8)
+    result, kind = len(graph.tensors), len(converted.operatorCodes)
     operand = _made(schema.TensorT, shape=constant.shape, buffer=len(converted.buffers))
     graph.tensors += [copy(graph.tensors[given]), operand]
     converted.buffers.append(_made(schema.BufferT, data=content))
     converted.operatorCodes.append(
         _made(schema.OperatorCodeT, deprecatedBuiltinCode=code, builtinCode=code)
     )
-    graph.operators.insert(
-        0, _made(schema.OperatorT, opcodeIndex=kind, inputs=[given, result + 1], outputs=[result])
-    )
+    return _made(schema.OperatorT, opcodeIndex=kind, inputs=[given, result + 1], outputs=[result])
 
 
 def _made(kind: type, **fields: object) -> object:
@@ -139,9 +189,14 @@ def _convert(
     calibration: np.ndarray | None = None,
     integer_io: bool = False,
     rounds_weights: bool = False,
+    batch: int | None = None,
 ) -> schema.ModelT:
+    # An int8 range must hold 0, which would leave a value such as 1013 plus or minus 5 two steps.
+    is_scaled = calibration is not None and isinstance(model.layers[-1], keras.layers.Rescaling)
+    if scaling := model.layers[-1] if is_scaled else None:
+        model = without(scaling, model)
     with tempfile.TemporaryDirectory() as folder:
-        write_saved_model(model, card, Path(folder), batch=1 if integer_io else None)
+        write_saved_model(model, card, Path(folder), batch=1 if integer_io else batch)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
         if rounds_weights or calibration is not None:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -153,8 +208,13 @@ def _convert(
             # Many boards' copies of tflite-micro refuse such layers, or miscompute them.
             converter._experimental_disable_per_channel_quantization_for_dense_layers = True
         if integer_io:
-            converter.inference_input_type = converter.inference_output_type = tf.int8
-        return flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+            converter.inference_input_type = tf.int8
+            converter.inference_output_type = tf.float32 if scaling else tf.int8
+        converted = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+    if scaling:
+        _append(converted, schema.BuiltinOperator.MUL, np.array([scaling.scale]))
+        _append(converted, schema.BuiltinOperator.ADD, np.array([scaling.offset]))
+    return converted
 
 
 def int8_file(

@@ -1,4 +1,4 @@
-"""An integer-only file in LiteRT for Microcontrollers: its operators, and the arena it needs."""
+"""A file in LiteRT for Microcontrollers: its operators, and the arena it needs."""
 
 import importlib.util
 import subprocess
@@ -15,9 +15,13 @@ _KERNELS = """
     FullyConnected HardSwish LeakyRelu Logistic MaxPool2D Maximum Mean Minimum Mul Pad PadV2 Prelu
     Quantize ReduceMax Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor Rsqrt Slice Softmax
     SpaceToBatchNd Split SquaredDifference Squeeze StridedSlice Sub Sum Tanh Transpose
+    Dequantize
 """
 KERNELS = {name.upper(): name for name in _KERNELS.split()}
 """Those with an int8 form there, as `MicroMutableOpResolver` spells them after "Add"."""
+
+_IN_FLOATS = "AddN Div Exp Gather L2Normalization Log Neg Pack ReduceMin Shape Sqrt Square"
+FLOAT_KERNELS = KERNELS | {name.upper(): name for name in _IN_FLOATS.split()}
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,26 @@ def operators(content: bytes) -> list[str]:
     from ai_edge_litert import schema_py_generated as schema
 
     names = {code: name for name, code in vars(schema.BuiltinOperator).items()}
-    codes = schema.ModelT.InitFromPackedBuf(content).operatorCodes
-    used = {names[max(each.builtinCode, each.deprecatedBuiltinCode)] for each in codes}
-    if lacking := sorted(name for name in used if name.replace("_", "") not in KERNELS):
+    model = schema.ModelT.InitFromPackedBuf(content)
+    is_integer = any(each.type == schema.TensorType.INT8 for each in model.subgraphs[0].tensors)
+    used = {names[max(e.builtinCode, e.deprecatedBuiltinCode)] for e in model.operatorCodes}
+    kernels = KERNELS if is_integer else FLOAT_KERNELS
+    if lacking := sorted(name for name in used if name.replace("_", "") not in kernels):
         raise InputError(
-            f"LiteRT for Microcontrollers has no int8 kernel for {', '.join(lacking)}. "
-            "Search with --max-ram, which offers only layers that have one."
+            f"LiteRT for Microcontrollers has no {'int8 ' * is_integer}kernel for "
+            f"{', '.join(lacking)}. Search with --max-ram, which offers only layers that have one."
         )
-    return sorted(KERNELS[name.replace("_", "")] for name in used)
+    return sorted(kernels[name.replace("_", "")] for name in used)
+
+
+def output_scale(content: bytes) -> tuple[float, int] | None:
+    """And its zero point. None for a file that gives floats."""
+    from ai_edge_litert import schema_py_generated as schema
+
+    graph = schema.Model.GetRootAs(content).Subgraphs(0)
+    if (tensor := graph.Tensors(graph.Outputs(0))).Type() != schema.TensorType.INT8:
+        return None
+    return tensor.Quantization().Scale(0), tensor.Quantization().ZeroPoint(0)
 
 
 def arena(content: bytes, estimate: int) -> Arena:

@@ -18,11 +18,25 @@ def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
     function = tf.function(serving_function(model), autograph=False)
     proto, _ = tf2onnx.convert.from_function(function, input_signature(card), opset=OPSET)
     _spell_out_erfc(proto.graph)
+    _round_sizes_up(proto.graph)
     # The converter numbers the input's and the output's batch axes as if they were unrelated.
     for tensor in (*proto.graph.input, *proto.graph.output):
         tensor.type.tensor_type.shape.dim[0].dim_param = "batch"
     proto.metadata_props.add(key=CARD_NAME, value=card.to_json())
     path.write_bytes(proto.SerializeToString())
+
+
+def _round_sizes_up(graph: onnx.GraphProto) -> None:
+    """A resize is written as scales, and 300 times the float nearest to 252 / 300 falls short."""
+    nudge = np.array([1, 1, 1 + 2**-22, 1 + 2**-22], np.float32)
+    for place, node in reversed(list(enumerate(graph.node))):
+        is_linear = any(each.s == b"linear" for each in node.attribute)
+        if node.op_type == "Resize" and is_linear and not any(node.input[3:]):
+            factor, scales = f"{node.name}/nudge", f"{node.name}/scales"
+            graph.initializer.append(onnx.numpy_helper.from_array(nudge, factor))
+            product = onnx.helper.make_node("Mul", [node.input[2], factor], [scales])
+            node.input[2] = scales
+            graph.node.insert(place, product)
 
 
 def _spell_out_erfc(graph: onnx.GraphProto) -> None:

@@ -21,11 +21,13 @@ INPUT_NAME = "pixels"
 OUTPUT_NAME = "probabilities"
 
 _VALUES_PER_BATCH = 2**19
+_LARGE_WEIGHTS, _FEW = 5_000_000, 8
+"""A large model is worth compiling, for a batch whose maps stay in the processor's cache."""
 
 
 def batch_size(input_shape: tuple[int, ...]) -> int:
     """Counted in values, so that large inputs need no more memory than small ones."""
-    return max(1, _VALUES_PER_BATCH // math.prod(input_shape))
+    return _FEW * max(1, _VALUES_PER_BATCH // math.prod(input_shape) // _FEW)
 
 
 def classify(classifier: Classifier, images: np.ndarray) -> np.ndarray:
@@ -43,9 +45,14 @@ def first_line(error: Exception) -> str:
 def keras_classifier(model: "keras.Model") -> Classifier:
     from nas_a3c.frameworks import keras
 
+    is_large = model.count_params() > _LARGE_WEIGHTS
+
     def run(pixels: np.ndarray) -> np.ndarray:
         # A GPU may round products to 10 bits, which would drown the differences between formats.
         with keras.device("cpu:0"):
+            if is_large and len(pixels) >= _FEW:
+                padded = np.resize(pixels, (-(-len(pixels) // _FEW), _FEW, *pixels.shape[1:]))
+                return np.concatenate(list(map(model.predict_on_batch, padded)))[: len(pixels)]
             return keras.ops.convert_to_numpy(model(pixels, training=False))
 
     return run
@@ -81,6 +88,8 @@ def load_litert(path: Path) -> Classifier:
     (given,), (answer,) = interpreter.get_input_details(), interpreter.get_output_details()
 
     def run_floats(pixels: np.ndarray) -> np.ndarray:
+        if given["shape_signature"][0] == 1:
+            return np.concatenate([invoke(each[np.newaxis]) for each in pixels])
         if pixels.shape != tuple(interpreter.get_input_details()[0]["shape"]):
             interpreter.resize_tensor_input(given["index"], pixels.shape, strict=True)
             with quiet():
@@ -90,7 +99,7 @@ def load_litert(path: Path) -> Classifier:
     def run_integers(pixels: np.ndarray) -> np.ndarray:
         scale, zero_point = answer["quantization"]
         rows = np.concatenate([invoke(each[np.newaxis]) for each in card.quantised(pixels)])
-        return (rows.astype(np.float32) - zero_point) * np.float32(scale)
+        return (rows.astype(np.float32) - zero_point) * np.float32(scale or 1)
 
     def invoke(batch: np.ndarray) -> np.ndarray:
         interpreter.set_tensor(given["index"], batch)

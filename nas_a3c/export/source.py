@@ -16,10 +16,10 @@ from nas_a3c.export.card import CARD_VARIABLE, ModelCard
 from nas_a3c.frameworks import keras
 
 _TEMPLATE = '''\
-"""An image classifier's architecture, found by nas-a3c.
+"""A model's architecture, found by nas-a3c.
 
 `build_model()` returns it untrained. It takes the card's input (for pictures, raw pixels from 0 to
-255), and returns probabilities in the order of the card's classes. Its `load_weights` reads
+255), and returns its outputs in the order of the card's classes. Its `load_weights` reads
 the same trial's `.keras` file.
 """
 

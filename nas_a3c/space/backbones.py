@@ -12,6 +12,13 @@ from nas_a3c.space.mobile import Mobile, Row, repeated
 from nas_a3c.space.resnet import ResNet
 from nas_a3c.space.transformer import Transformer
 
+AUTO, NONE = "auto", "none"
+"""The --pretrained that lets the search choose, and the one that starts from nothing."""
+
+_ON_IMAGENET = (
+    "Apache-2.0, though timm's author holds that ImageNet's non-commercial terms may apply"
+)
+
 
 class Family(Protocol):
     """How to count, build and load the networks of one kind."""
@@ -27,8 +34,8 @@ class Family(Protocol):
     def stages(self) -> Sequence[Block]:
         """The first takes raw pixels. The network may be cut after any."""
 
-    def tensor_shapes(self) -> Mapping[str, Shape | None]:
-        """What the publisher's file holds. None marks a tensor that only a deeper network has."""
+    def tensor_shapes(self) -> Mapping[str, Shape]:
+        """What the publisher's file holds."""
 
     def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
         """Those tensors as the weights of the stages' Keras layers, on inputs of this size."""
@@ -82,14 +89,14 @@ BACKBONES = {
         "Apache-2.0",
         Transformer((4, 2, 2, 2, 2), width=384, heads=6),
         cuts=(1, 2, 3, 4, 5),
-        finest=280,
+        finest=224,
         survives_int8=False,
     ),
     "efficientnet": Backbone(
         "timm/efficientnet_b0.ra_in1k",
         "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
         "d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
-        "Apache-2.0",
+        _ON_IMAGENET,
         Mobile(32, _EFFICIENTNET_B0, ("conv_head", "bn2", 1280), "silu"),
         cuts=(3, 4),
         survives_int8=False,
@@ -98,7 +105,7 @@ BACKBONES = {
         "timm/mobilenetv2_100.ra_in1k",
         "5afa12513b048c79b9147a5d210e9bdc50035481",
         "55ea4fb3a96010b933710ebf44fc965b070d5cd054d3f35e44f2d1320b4a714e",
-        "Apache-2.0",
+        _ON_IMAGENET,
         Mobile(32, _MOBILENET_V2, ("conv_head", "bn2", 1280), "relu6"),
         cuts=(3, 4),
     ),
@@ -106,7 +113,7 @@ BACKBONES = {
         "timm/resnet18.a1_in1k",
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
-        "Apache-2.0",
+        _ON_IMAGENET,
         ResNet((2, 2, 2, 2)),
         cuts=(2, 3, 4),
     ),
@@ -114,7 +121,7 @@ BACKBONES = {
         "timm/mobilenetv3_small_100.lamb_in1k",
         "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
         "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
-        "Apache-2.0",
+        _ON_IMAGENET,
         Mobile(
             16,
             _MOBILENET_V3_SMALL,

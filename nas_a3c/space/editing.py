@@ -24,6 +24,7 @@ _VIEWS = {
     "columns": Choice.of("sequence", along="columns"),
     "planes": Choice("planes"),
 }
+_LINES = "sequence", "bands"
 _HEADS = {
     "pooled": Choice("pooled"),
     "rows": Choice.of("pooled", keep="rows"),
@@ -80,14 +81,14 @@ def _head(design: Design, to: str) -> Choice:
     if to == "hidden":
         options = {name: value for name, value in design.head.options if name != "hidden"}
         return Choice.of(design.head.kind, **options) if hidden else design.head.but(hidden=HIDDEN)
-    if design.branch.view.kind == "sequence" and to in ("rows", "columns"):
+    if design.branch.view.kind in _LINES and to in ("rows", "columns"):
         return design.head
     return _HEADS[to].but(hidden=hidden) if hidden else _HEADS[to]
 
 
 def _stem(design: Design, to: str) -> Choice:
     stem, stride = design.branch.stem, int(design.branch.stem["stride"])
-    if to == "other" and design.branch.view.kind == "sequence":
+    if to == "other" and design.branch.view.kind in _LINES:
         return stem  # Its patches can be too long to whiten.
     if to == "other":
         learned = Choice.of("learned", stride=stride, width=STEM_WIDTH // 4)
@@ -108,7 +109,7 @@ def _view(design: Design, view: Choice, grid: Shape) -> Design:
 
 def _layers(design: Design, edit: Choice) -> Architecture:
     layers, place = design.branch.layers, int(edit["layer"]) - 1
-    on_a_line = design.branch.view.kind == "sequence" and edit.kind in ("tall", "wide")
+    on_a_line = design.branch.view.kind in _LINES and edit.kind in ("tall", "wide")
     if place >= len(layers) or on_a_line:
         return layers
     new = list(_LAYER_EDITS[edit.kind](layers[place]))

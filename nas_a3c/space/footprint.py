@@ -26,6 +26,18 @@ class _Buffer(NamedTuple):
     """The operators between which it must be kept."""
 
 
+class Outside(NamedTuple):
+    """What a board needs beside the int8 file and its arena, in bytes."""
+
+    ram: int = 0
+    size: int = 0
+
+
+def of_bands(sample_bytes: int, window: int, features: int) -> Outside:
+    """The samples and an FFT's stack; and the code and tables, in a header or in a file."""
+    return Outside(sample_bytes + 8 * window + 512, 5_000 + 18 * window + 8 * features)
+
+
 def arena_bytes(shape: Shape, costs: Sequence[Cost]) -> int:
     """An upper bound: what is kept for good, and the room that activations share."""
     given, softmax = Operator(math.prod(shape), reads=()), Operator(costs[-1].shape[0])

@@ -132,8 +132,8 @@ class Fourier:
         return layers.Multiply()([x, x])
 
     def weights(self, sample: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        taper = np.hanning(self.window + 2)[1:-1] if self.tapered else np.ones(self.window)
-        waves = np.fft.rfft(np.diag(taper), norm="ortho")
+        shape = np.diag(taper(self.window)) if self.tapered else np.eye(self.window)
+        waves = np.fft.rfft(shape, norm="ortho")
         return [np.hstack([waves.real, waves.imag]).reshape(-1, 1, self.hop, 2 * self.bins)]
 
 
@@ -214,6 +214,11 @@ FRONT_ENDS: dict[str, Callable[..., tuple[Block, ...]]] = {
 def front_end(choice: Choice) -> tuple[Block, ...]:
     """A picture or a map is read as the sequence of its rows."""
     return Sequence("rows"), *FRONT_ENDS[choice.kind](**dict(choice.options))
+
+
+def taper(window: int) -> np.ndarray:
+    """Hann's, without its zeros."""
+    return np.hanning(window + 2)[1:-1]
 
 
 def _fixed(convolution: Cost) -> Cost:

@@ -120,7 +120,7 @@ class Mobile:
         stages[-1].append(last)
         return [Chain(tuple(stage)) for stage in stages]
 
-    def tensor_shapes(self) -> dict[str, Shape | None]:
+    def tensor_shapes(self) -> dict[str, Shape]:
         return {k: v for each in self._convolutions() for k, v in each.tensor_shapes().items()}
 
     def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:

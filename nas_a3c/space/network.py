@@ -1,5 +1,6 @@
 """A design applied to a task: its blocks in order, and what they cost."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,11 @@ from nas_a3c.space import branches, cost
 from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.blocks import Block, Section, costs_in_turn
 from nas_a3c.space.choices import Architecture, format_architecture
-from nas_a3c.space.cost import Cost
+from nas_a3c.space.cost import Cost, Shape
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design
 from nas_a3c.space.ends import STEMS, Chain, Scaling, head
-from nas_a3c.space.footprint import arena_bytes, int8_bytes
+from nas_a3c.space.footprint import Outside, arena_bytes, int8_bytes, of_bands
 from nas_a3c.space.front_ends import FRONT_ENDS, front_end
 from nas_a3c.space.solved import TAPS
 from nas_a3c.space.taps import Gathered, Tapped
@@ -111,7 +112,30 @@ class Network:
 
     @property
     def ram_bytes(self) -> int:
-        return arena_bytes(self.task.inputs.shape, self.costs)
+        shape, costs = self._in_the_file
+        return arena_bytes(shape, costs) + self.outside.ram
+
+    def file_bytes(self, card_bytes: int = 0) -> int:
+        """In int8."""
+        return int8_bytes(cost.total(self._in_the_file[1]), card_bytes) + self.outside.size
+
+    @property
+    def outside(self) -> Outside:
+        """A header works out a trained network's bands in C, from samples of its own."""
+        inputs, view = self.task.inputs, self.design.branches[0].view
+        if view.kind != "bands" or self.design.is_branched:
+            return Outside()
+        samples = math.prod(inputs.shape) * (2 if inputs.is_sound else 4)
+        return of_bands(samples, int(view["window"]), int(view["count"]) * inputs.grid[2])
+
+    @property
+    def _in_the_file(self) -> tuple[Shape, tuple[Cost, ...]]:
+        """The shape that the int8 file takes, and the costs of what it holds."""
+        if not any(self.outside):
+            return self.task.inputs.shape, self.costs
+        front, stem = self.task.stem(self.design)
+        shape = front.block.cost(self.task.inputs.grid).shape
+        return shape, (stem.block.cost(shape), *self.costs[1:])
 
     def sections(self) -> list[Section]:
         task, design = self.task, self.design
@@ -145,6 +169,6 @@ class Network:
             shapes=(("input", self.task.inputs.shape), *shapes),
             design=str(design),
             change=origin.change if origin else None,
-            int8_bytes=int8_bytes(self.cost, 0),
+            int8_bytes=self.file_bytes(),
             ram_bytes=self.ram_bytes,
         )

@@ -4,10 +4,14 @@ import math
 import tomllib
 from importlib import resources
 
+from nas_a3c.inputs import InputSpec
 from nas_a3c.space import views
+from nas_a3c.space.branching import front_ends, is_audible
 from nas_a3c.space.choices import Choice, parse_architecture, parse_choice
 from nas_a3c.space.cost import Shape
 from nas_a3c.space.design import Branch, Design
+from nas_a3c.space.ends import Chain
+from nas_a3c.space.front_ends import front_end
 
 STEM_SIDE = 24
 STEM_STEPS = 96
@@ -39,6 +43,20 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
             is_fine = is_detailed if tight else fine
             designs[each["name"]] = viewed(design, parse_choice(each["view"]), grid, is_fine)
     return designs
+
+
+def openings_for(inputs: InputSpec, fine: bool = False, tight: bool = False) -> dict[str, Design]:
+    """The same, but that a sound or a vibration is first of all heard in bands."""
+    plain = openings(inputs.grid, fine, tight)
+    if not (inputs.is_sequence and is_audible(inputs.grid[0], inputs.rate)):
+        return plain
+    heard, raw = {}, next(iter(plain.items()))
+    as_it_is, centred = front_ends(inputs.grid[0], inputs.rate)[0][:2]
+    for view, note in ((centred, "centred bands"), (as_it_is, "bands")):
+        designs = openings(Chain(front_end(view)).cost(inputs.grid).shape, fine, tight)
+        for name in ("far-sighted sequence", "sequence of rows")[: 1 + (view == centred)]:
+            heard[f"{name}, on {note}"] = designs[name].but(view=view)
+    return heard | dict([raw])
 
 
 def viewed(design: Design, view: Choice, grid: Shape, fine: bool = False) -> Design:

@@ -85,10 +85,8 @@ class ResNet:
     def stages(self) -> list[Chain]:
         return [Chain(tuple(parts)) for parts in self._parts()]
 
-    def tensor_shapes(self) -> dict[str, Shape | None]:
-        # A deeper ResNet holds every tensor of this one, and would load as nonsense.
-        deeper: dict[str, Shape | None] = {f"layer1.{self.depths[0]}.conv1.weight": None}
-        return deeper | {k: v for c in self._convolutions() for k, v in c.tensor_shapes().items()}
+    def tensor_shapes(self) -> dict[str, Shape]:
+        return {k: v for c in self._convolutions() for k, v in c.tensor_shapes().items()}
 
     def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
         return {k: v for c in self._convolutions() for k, v in c.layer_weights(tensors).items()}

@@ -166,7 +166,7 @@ class Transformer:
         embedding = _Embedding(self.unit, self.width, self.positions)
         return [_Stage((embedding, *first)), *map(_Stage, others)]
 
-    def tensor_shapes(self) -> dict[str, Shape | None]:
+    def tensor_shapes(self) -> dict[str, Shape]:
         return {k: v for part in self._parts() for k, v in part.tensor_shapes().items()}
 
     def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:

@@ -18,7 +18,7 @@ from nas_a3c.run.training import Training
 from nas_a3c.space.constraints import Constraint, excess, whole_cost_cap
 from nas_a3c.space.editing import EditingSpace
 from nas_a3c.space.network import Network
-from nas_a3c.space.openings import openings
+from nas_a3c.space.openings import openings_for
 from nas_a3c.space.sizing import require_room, sized
 
 MOST_PARAMS_PER_IMAGE, FEWEST_IMAGES = 400, 500
@@ -36,7 +36,7 @@ class Editing(Mode):
 
     @staticmethod
     def check(brief: Brief) -> None:
-        designs = openings(brief.state.inputs.grid, tight=brief.settings.is_tight)
+        designs = openings_for(brief.state.inputs, tight=brief.settings.is_tight)
         require_room(brief.task, designs.values(), brief.limits)
 
     def __init__(self, session: Session, training: Training) -> None:
@@ -69,7 +69,7 @@ class Editing(Mode):
     def try_openings(self, most: int | None = None) -> None:
         """The default takes the title, and the others challenge it, the best first."""
         task, executor, settings = self._task, self._training.executor, self._session.settings
-        designs = openings(task.inputs.grid, self._notes.fine, settings.is_tight)
+        designs = openings_for(task.inputs, self._notes.fine, settings.is_tight)
         require_room(task, designs.values(), self._of_children)
         fitting = [
             (network, Origin(None, f"opening: {name}"))

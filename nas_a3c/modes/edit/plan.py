@@ -8,7 +8,7 @@ from nas_a3c.run.state import Notes, Plan
 from nas_a3c.settings import DEFAULT_SECONDS
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
-from nas_a3c.space.openings import openings
+from nas_a3c.space.openings import openings_for
 from nas_a3c.space.sizing import scaled, shaped, sized
 
 CHILD_SECONDS, CHILD_SEEN = 6.5, 28_000
@@ -94,7 +94,7 @@ def patience(seconds: float, plan: Plan, cap: float) -> int:
 
 
 def _default(brief: Brief, fine: bool) -> Design:
-    return next(iter(openings(brief.state.inputs.grid, fine, brief.settings.is_tight).values()))
+    return next(iter(openings_for(brief.state.inputs, fine, brief.settings.is_tight).values()))
 
 
 def _held_by_limits(brief: Brief, plan: Plan, design: Design) -> Network | None:
