@@ -3,7 +3,8 @@
     python -m benchmarks.frozen_peer --backbone dinov2 --dataset PHOTOS --time 5m
 
 It takes the backbone's usual output, at 224 pixels or at the most that the time holds, and learns
-from the training and validation images, with the penalty cross-validated.
+from the training and validation images, with the penalty cross-validated. For a number it is
+ridge regression.
 """
 
 import argparse
@@ -16,7 +17,8 @@ STARTED = time.monotonic()
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as a search's trainers have it
 
 import numpy as np  # noqa: E402
-from sklearn.linear_model import LogisticRegressionCV  # noqa: E402
+from sklearn.linear_model import LogisticRegressionCV, RidgeCV  # noqa: E402
+from sklearn.multiclass import OneVsRestClassifier  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.preprocessing import StandardScaler  # noqa: E402
 
@@ -50,10 +52,20 @@ def embedder(name: str, grid: tuple[int, int, int], side: float):
     )
 
 
+def head(target):
+    if target.kind == "regression":
+        return RidgeCV(np.logspace(-1, 4, 11))
+    weight = "balanced" if target.metric == "balanced_accuracy" else None
+    regression = LogisticRegressionCV(
+        Cs=np.logspace(-3, 1, 5), scoring="neg_log_loss", class_weight=weight, max_iter=300
+    )
+    return OneVsRestClassifier(regression) if target.kind == "multilabel" else regression
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--backbone", choices=BACKBONES, required=True)
-    for name in ("--dataset", "--time", "--seed"):
+    for name in ("--dataset", "--time", "--seed", "--task"):
         parser.add_argument(name)
     options = vars(parser.parse_args())
     name, settings = options.pop("backbone"), make_settings(options)
@@ -70,16 +82,14 @@ def main() -> None:
             break
         side *= min(0.95, math.sqrt(left / needed))
     *known, test = (embed(split.images) for split in splits)
-    metric = (target := choose_target(settings, data)).metric
-    weight = "balanced" if metric == "balanced_accuracy" else None
-    regression = LogisticRegressionCV(
-        Cs=np.logspace(-3, 1, 5), scoring="neg_log_loss", class_weight=weight, max_iter=300
-    )
-    model = make_pipeline(StandardScaler(), regression)
-    model.fit(np.concatenate(known), np.concatenate([data.train.labels, data.validation.labels]))
-    score = target.figures(model.predict(test), data.test.labels)[metric]
-    result = {"metric": metric, "side": round(side), "images": {"test": len(test)}}
-    print(json.dumps(result | {"best": {f"test_{metric}": score}}))
+    target, labels = choose_target(settings, data), np.concatenate([e.labels for e in splits[:2]])
+    model = make_pipeline(StandardScaler(), head(target)).fit(np.concatenate(known), labels)
+    answers = model.predict_proba(test) if labels.ndim > 1 else model.predict(test)
+    best = {f"test_{target.metric}": target.figures(answers, data.test.labels)[target.metric]}
+    if target.kind == "regression":
+        best["test_rmse"] = float(np.sqrt(np.mean(np.square(answers - data.test.labels))))
+    result = {"metric": target.metric, "side": round(side), "images": {"test": len(test)}}
+    print(json.dumps(result | {"best": best}))
 
 
 if __name__ == "__main__":

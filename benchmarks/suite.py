@@ -9,6 +9,7 @@ Any other option, written as in `--max-ram=16KB`, goes to every search.
 """
 
 import argparse
+import atexit
 import json
 import math
 import os
@@ -17,6 +18,7 @@ import queue
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -26,6 +28,7 @@ from statistics import fmean, geometric_mean, median
 
 import numpy as np
 
+from benchmarks.policy.tasks import FOLDS, fold_of, weights_without
 from benchmarks.seeds import RESULTS
 from nas_a3c.space.backbones import BACKBONES
 
@@ -34,11 +37,14 @@ CONTENDERS = {
     "none": ["--strategy", "none"],
     "random": ["--strategy", "random"],
     "earlier": [],
-    "auto": ["--pretrained", "auto"],
+    "from-nothing": ["--pretrained", "none"],
+    "held-out": [],
+    "held-out-continuous": ["--actions", "continuous"],
 }
+"""Those that are held out search with the policy that was trained without the task's family."""
 PEERS = {f"frozen-{name}": ["--backbone", name] for name in BACKBONES}
 """Run by `frozen_peer.py`, in place of a search."""
-AEON = ("minirocket", "multirocket-hydra", "quant")
+AEON = ("minirocket", "multirocket-hydra", "quant", "pls")
 """Run by `aeon_peer.py`, with the Python that `--aeon` names."""
 BAD_INPUT = 2
 
@@ -70,9 +76,9 @@ class Run:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         options = ["--dataset", self.task, "--time", limit, "--seed", self.seed]
         if self.contender in PEERS:
-            program = ["benchmarks.frozen_peer", *PEERS[self.contender]]
+            program = ["benchmarks.frozen_peer", *PEERS[self.contender], *self.extra]
         elif self.contender in AEON:
-            program = ["benchmarks.aeon_peer", "--classifier", self.contender]
+            program = ["benchmarks.aeon_peer", "--classifier", self.contender, *self.extra]
         else:
             program = ["nas_a3c", "search", "--json", "--out", self.folder]
             program += [*CONTENDERS[self.contender], *self.extra]
@@ -92,8 +98,11 @@ class Run:
 
 def score_of(result: dict) -> float:
     """On the test split, by the run's own metric. Under limits it is the int8 file's."""
-    small = result["best"].get("int8")
-    return small["test_score"] if small else result["best"][f"test_{result['metric']}"]
+    if small := result["best"].get("int8"):
+        return small["test_score"]
+    if "test_rmse" in result["best"]:
+        return 1 - result["best"]["test_rmse"]  # So its error is the RMSE.
+    return result["best"][f"test_{result['metric']}"]
 
 
 @dataclass(frozen=True)
@@ -107,7 +116,7 @@ class Error:
 
     def excess(self, other: "Error") -> float:
         """In standard errors of the test sample. Seeds share it, so they do not narrow that."""
-        variance = sum(each.rate * (1 - each.rate) / each.images for each in (self, other))
+        variance = sum(abs(each.rate * (1 - each.rate)) / each.images for each in (self, other))
         return (self.rate - other.rate) / math.sqrt(variance + 1e-12)
 
 
@@ -128,7 +137,10 @@ def report(runs: list[Run], tasks: list[str], contenders: list[str]) -> None:
                 fmean(each["best"].get("flops", math.nan) for each in results),
                 fmean(each.get("trials", {}).get("trained", 0) for each in results),
             )
-            cells.append(", ".join(f"{each:.1%}" for each in scores))
+            is_amount = "test_rmse" in results[0]["best"]
+            cells.append(
+                ", ".join(f"RMSE {1 - e:.3f}" if is_amount else f"{e:.1%}" for e in scores)
+            )
         print(f"| {stem} |", " | ".join(cells), "|")
     for (name, ours), (rival, theirs) in combinations(errors.items(), 2):
         if shared := ours.keys() & theirs.keys():
@@ -149,6 +161,15 @@ def report(runs: list[Run], tasks: list[str], contenders: list[str]) -> None:
             f"{name}: a mean score of {mean:.2%}, and a median of {median(children):.0f} children."
         )
     print(f"The longest run took {max(run.result()['wall_seconds'] for run in runs):.0f} s.")
+
+
+def with_policy(fold: int) -> Path:
+    """A copy of the package whose shipped weights are that fold's."""
+    checkout = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, checkout)
+    package = shutil.copytree(Path(__file__).parents[1] / "nas_a3c", checkout / "nas_a3c")
+    shutil.copy(weights_without(fold), package / "searchers" / "branch_policy.npz")
+    return checkout
 
 
 def main() -> None:
@@ -175,8 +196,13 @@ def main() -> None:
     for core in os.sched_getaffinity(0):
         cores.put(core)
 
+    is_held_out = any(name.startswith("held-out") for name in options.only)
+    held_out = [with_policy(fold) for fold in range(len(FOLDS) * is_held_out)]
+
     def measure(run: Run) -> None:
         checkout = options.earlier if run.contender == "earlier" else Path(__file__).parents[1]
+        if run.contender.startswith("held-out"):
+            checkout = held_out[fold_of(Path(run.task).stem)]
         python, core = options.aeon if run.contender in AEON else sys.executable, cores.get()
         try:
             run.measure(options.time, checkout.resolve(), python, core)

@@ -60,7 +60,7 @@ class Display:
     def loading(self) -> Iterator[Callable[[int, int], None]]:
         hidden = not self._console.is_terminal
         with Progress(console=self._console, transient=True, disable=hidden) as bar:
-            task = bar.add_task("Reading images", total=None)
+            task = bar.add_task("Reading the data", total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
     @contextmanager

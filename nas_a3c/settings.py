@@ -19,13 +19,11 @@ from pydantic import (
 from nas_a3c.controller.settings import ControllerSettings, StrategyName
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.errors import InputError
-from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.space.backbones import AUTO, BACKBONES, NONE
 from nas_a3c.text import parse_bytes, parse_count, parse_seconds
 
 DEFAULT_SECONDS = 600.0
 MINIMUM_SECONDS = 60.0
-AUTO = "auto"
-"""The --pretrained that lets the search choose."""
 ARRAYS = "<arrays>"
 """Stands for the data set when it was handed over in memory."""
 MOVABLE = ("dataset", "data_dir", "workers", "scheduler", "device", "cache_size", "stall_timeout")
@@ -39,7 +37,6 @@ TRAINING = (
         "resume",
         "time",
         "seed",
-        "rate",
         "space",
         "pretrained",
         "final_epochs",
@@ -92,7 +89,7 @@ def _setting(default: Any, description: str, **bounds: Any) -> Any:
 
 class Settings(DataSettings, ControllerSettings):
     dataset: Name = _setting(
-        "digits", "digits, mnist, fashion-mnist, cifar10, cifar100, or the path of your images."
+        "digits", "digits, mnist, fashion-mnist, cifar10, cifar100, or the path of your data."
     )
     out: Place | None = _setting(None, "The run folder; by default a new one under runs/.")
     resume: bool = _setting(False, "Go on with the run in --out if there is one, else start it.")
@@ -117,14 +114,11 @@ class Settings(DataSettings, ControllerSettings):
         "auto is branch for signals, and otherwise edit. "
         "--space, --inherit, --max-depth and --start-depth imply grow.",
     )
-    rate: Count | None = _setting(
-        None, "Samples a second in your signals, such as 16k. Windows and bands then suit it."
-    )
     space: Name = _setting("conv", "The layers on offer: conv, dense, or a TOML file.")
     pretrained: Name | None = _setting(
         None,
-        f"Start from a pretrained network: auto to choose, one of {', '.join(BACKBONES)}, or the "
-        "path of its weights.",
+        f"Start from a pretrained network: auto to choose, one of {', '.join(BACKBONES)}, the "
+        "path of its weights, or none. By default auto for your own pictures, and otherwise none.",
     )
     max_depth: int | None = _setting(
         None, "Steps in an episode, and so the most layers; by default 5 to 8.", ge=1, le=64
@@ -180,7 +174,7 @@ class Settings(DataSettings, ControllerSettings):
     def _imply(cls, given: dict[str, Any]) -> dict[str, Any]:
         if _growing_options(given) and given.get("episode", AUTO) == AUTO:
             given = given | {"episode": "grow"}
-        is_frozen = given.get("pretrained") and given.get("episode") == "grow"
+        is_frozen = given.get("pretrained") not in (None, NONE) and given.get("episode") == "grow"
         return ({"inherit": "frozen"} if is_frozen else {}) | given
 
     @model_validator(mode="after")
@@ -189,13 +183,13 @@ class Settings(DataSettings, ControllerSettings):
             raise ValueError("--resume needs --out, to know which run to go on with")
         if self.pretrained == AUTO and self.episode == "grow":
             raise ValueError("--pretrained auto chooses whole designs. To grow, name a backbone")
-        if self.pretrained and self.episode == "grow" and self.inherit != "frozen":
+        if self.backbone and self.episode == "grow" and self.inherit != "frozen":
             raise ValueError("Layers grow on a backbone's cached features, so use --inherit frozen")
         if (names := _growing_options(vars(self))) and self.episode != "grow":
             raise ValueError(
                 f"{flag(names[0])} is for growing, and cannot go with --episode {self.episode}"
             )
-        if self.episode == "branch" and (self.is_tight or self.pretrained):
+        if self.episode == "branch" and (self.is_tight or self.backbone):
             raise ValueError(
                 "--episode branch makes no model for --max-size, --max-ram or --pretrained"
             )
@@ -209,6 +203,11 @@ class Settings(DataSettings, ControllerSettings):
         if self.scheduler and self.workers:
             raise ValueError("--workers counts local trainers, and cannot go with --scheduler")
         return self
+
+    @property
+    def backbone(self) -> str | None:
+        """The --pretrained, unless that is none."""
+        return None if self.pretrained == NONE else self.pretrained
 
     @property
     def is_tight(self) -> bool:

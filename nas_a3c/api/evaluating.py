@@ -21,8 +21,12 @@ if TYPE_CHECKING:
 
 Place = str | os.PathLike[str]
 
-OPTIONS = tuple(name for name in DataSettings.model_fields if name != "image_size")
-"""The size is the model's."""
+OPTIONS = tuple(
+    name
+    for name in DataSettings.model_fields
+    if name not in ("image_size", "rate", "window", "channels")
+)
+"""The others are the model's."""
 
 
 def evaluate(
@@ -55,7 +59,10 @@ def assessment(
         model = choose(run, trial=None).runnable()
     else:
         model, run = Model.open(path, lender), RunFolder((lender or path).parent)
-    listing = datasets.listing_of(source, settings, model.card.classes)
+    if settings.task not in (None, model.card.task):
+        raise InputError(f"This model is for {model.card.task}. Leave out --task.")
+    settings = settings.model_copy(update={"task": model.card.task})
+    listing = datasets.listing_of(source, settings, model.card.classes, model.card.inputs)
     return assess(model, listing, _trained_on(run, model.card.data), progress, settings.force)
 
 

@@ -1,6 +1,7 @@
 """From a run folder to a model, and on to a file."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,17 +14,20 @@ from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import check_output, export_model
 from nas_a3c.export.model import Model
 from nas_a3c.export.promise import Promise
-from nas_a3c.export.runtimes import keras_classifier
+from nas_a3c.export.runtimes import classify, keras_classifier
 from nas_a3c.files import is_whole_archive, unpack
-from nas_a3c.modes.retrain import retrain
+from nas_a3c.modes.retrain import backbone_of, retrain
+from nas_a3c.modes.transfer import heads
 from nas_a3c.records import Evaluation, Threshold
 from nas_a3c.report import wording
 from nas_a3c.report.output import check_outside_runs
 from nas_a3c.run.description import model_card, promise_of
+from nas_a3c.run.memo import predictions_key
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import make_settings, parse_duration
 from nas_a3c.space.network import Network
 from nas_a3c.store import RunFolder, RunInfo, Store, WeightCache
+from nas_a3c.targets import Predictions
 from nas_a3c.text import command
 
 if TYPE_CHECKING:
@@ -44,10 +48,14 @@ class Choice:
     """`best.keras`, if it holds this very model and is not damaged."""
     threshold: Threshold | None
     """The run's, if it was chosen for this very model."""
+    settled: Mapping[str, Any] | None
+    """The same of its margin, or its labels' thresholds."""
 
     @property
     def card(self) -> ModelCard:
-        return model_card(self.info, self.evaluation.architecture, self.threshold)
+        return model_card(
+            self.info, self.evaluation.architecture, self.threshold, self.settled or {}
+        )
 
     @property
     def network(self) -> Network:
@@ -67,7 +75,11 @@ class Choice:
 
         if self.file:
             return keras.saving.load_model(self.file, compile=False)
-        return classifier(self.network, self.weights)
+        weights, network = self.weights or b"", self.network
+        if heads.lacks_backbone(weights, network):
+            pretrained = backbone_of(network, make_settings(self.info.settings), Display())
+            weights = heads.completed(weights, network, pretrained)
+        return classifier(network, weights)
 
 
 def choose(folder: RunFolder, trial: int | None) -> Choice:
@@ -83,8 +95,11 @@ def choose(folder: RunFolder, trial: int | None) -> Choice:
         published = evaluation == store.published()
         weights = WeightCache(folder.weights, cap_bytes=0).get(evaluation.key)
         file = folder.model if published and is_whole_archive(folder.model) else None
-        own = final.threshold if published and (final := store.final_model()) else None
-        return Choice(trial, evaluation, store.info, store.samples(), weights, published, file, own)
+        final = store.final_model() if published else None
+        own = (final.threshold, final.settled) if final else (None, None)
+        return Choice(
+            trial, evaluation, store.info, store.samples(), weights, published, file, *own
+        )
 
 
 def export(
@@ -117,17 +132,24 @@ def export(
         check_outside_runs(output, folder)
     check_output(output, quantize, io, force or mends)
     start, is_branched = choice.evaluation, choice.network.design.is_branched
-    if (is_micro := io == "int8" or output.suffix == ".h") and is_branched:
+    is_micro = io == "int8" or output.suffix == ".h"
+    if io == "int8" and is_branched:
         raise InputError(
             "Solved branches need floats, so they make no integer-only model. "
             "For a microcontroller, search with --max-ram or --max-size."
         )
-    images_seen, earlier = start.images_seen, (0.0, 0.0)
-    if trains := bool(seconds or (is_branched and not (choice.weights or choice.file))):
+    images_seen, earlier = start.images_seen, {}
+    is_solved = choice.network.design.is_solved
+    if trains := bool(seconds or (is_solved and not (choice.weights or choice.file))):
         choice, images_seen = _trained_on(folder, choice, seconds or 0, dataset, display)
         if not is_branched:  # Whose score is of other inputs than the check's.
-            earlier = start.val_accuracy or 0, start.val_balanced_accuracy or 0
+            figures = start.val_accuracy, start.val_balanced_accuracy, start.score
+            names = "accuracy", "balanced_accuracy", choice.info.metric
+            earlier = {name: each for name, each in zip(names, figures, strict=True) if each}
     samples, model = unpack(choice.samples), choice.model()
+    has_seen = not trains and start.key in RunState.from_json(choice.info.plan).saw_validation
+    if choice.settled is None:
+        choice = replace(choice, settled=_settled(folder, choice, model, samples, has_seen))
     needs_threshold = bool(quantize or is_micro or not choice.threshold)
     promise, notes = _promise(choice.info, samples, needs_threshold and not force), []
     if promise and not choice.threshold:  # The run's own suits only its final weights.
@@ -145,13 +167,25 @@ def export(
         arena_estimate=choice.network.ram_bytes if is_micro else 0,
         earlier=earlier,
         promise=promise,
-        weights_only=is_branched,
+        needs_floats=is_branched,
         force=force or mends,
     )
-    has_seen = not trains and start.key in RunState.from_json(choice.info.plan).saw_validation
     if trains or not (choice.published or is_branched):
         notes.append(_training_note(choice, images_seen, trains))
     return exported.describe(is_held_out=not has_seen).splitlines() + notes
+
+
+def _settled(
+    folder: RunFolder, choice: Choice, model: Any, samples: dict[str, np.ndarray], has_seen: bool
+) -> dict[str, Any]:
+    """From the validation inputs that the run keeps or, if it has seen those, cross-validated."""
+    target, held_out = choice.network.task.target, None
+    if not has_seen:
+        outputs = classify(keras_classifier(model), samples["images"])
+        held_out = Predictions.of(target, outputs, samples["labels"], None)
+    elif content := WeightCache(folder.weights, 0).get(predictions_key(choice.evaluation.key)):
+        held_out = Predictions.from_bytes(target, content)
+    return target.answering(choice.info.classes, held_out).fields
 
 
 def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> Promise | None:
@@ -166,8 +200,10 @@ def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> 
 
 
 def _training_note(choice: Choice, images: int, is_new: bool) -> str:
-    if choice.network.design.is_branched:
+    if choice.network.design.is_solved and is_new:
         return f"Trial {choice.trial} has now been solved on {images:,} inputs."
+    if choice.network.design.is_solved:
+        return f"Trial {choice.trial} was solved on {images:,} inputs. --train 5m gives it more."
     amount = f"{images:,} images, or {images / choice.info.images.train:.1f} epochs"
     if is_new:
         return f"Trial {choice.trial} has now been trained on {amount}."
@@ -190,7 +226,7 @@ def _trained_on(
         seconds,
         display,
     )
-    before = choice.evaluation.images_seen if choice.weights else 0
+    before = choice.evaluation.images_seen if choice.weights and result.steps else 0
     return replace(
-        choice, weights=result.weights, file=None, threshold=None
+        choice, weights=result.weights, file=None, threshold=None, settled=None
     ), before + result.images_seen

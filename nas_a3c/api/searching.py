@@ -20,6 +20,9 @@ from nas_a3c.run.state import RunState
 from nas_a3c.settings import ARRAYS, MOVABLE, Settings, flag, make_settings, parse_duration
 from nas_a3c.store import RunFolder, Store
 
+_AS_IF_UNSET = ("pretrained", "auto"), ("pretrained", "none")
+"""A run stores which of the two its data allowed."""
+
 Source = str | os.PathLike[str] | Arrays
 
 
@@ -162,7 +165,7 @@ def _require_same(settings: Settings, folder: RunFolder, asked: session.Order | 
         raise InputError(f"The run in {folder.path} is of another design. Choose another --out.")
     given = stored_settings(settings)
     for name in sorted(settings.model_fields_set & set(given) - set(MOVABLE)):
-        if given[name] != stored.get(name):
+        if given[name] != stored.get(name) and (name, given[name]) not in _AS_IF_UNSET:
             how = f"with {flag(name)} {stored.get(name)}, not {given[name]}"
             if stored.get(name) is None:
                 how = f"without {flag(name)}"

@@ -10,7 +10,8 @@ from nas_a3c.api.searching import Launch, Source, separate, start
 from nas_a3c.errors import InputError
 from nas_a3c.run.session import Order
 from nas_a3c.run.state import RunState
-from nas_a3c.settings import AUTO, TRAINING, flag, make_settings
+from nas_a3c.settings import TRAINING, flag, make_settings
+from nas_a3c.space.backbones import AUTO, NONE
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.given import GivenDesign
 from nas_a3c.store import RunFolder, Store
@@ -55,14 +56,14 @@ def start_training(
             raise InputError("--trial picks a design from a run. Name the run, not a design.")
         definition = read_definition(asked.space)
         given = Order(GivenDesign(design, definition), definition)
-        weights = asked.pretrained
+        weights = asked.backbone
     else:
         given, weights = _from_run(RunFolder.find(Path(design)), trial)
-        weights = asked.pretrained or weights
+        weights = asked.backbone or weights
     backbone = given.design.backbone
-    if asked.pretrained and not backbone:
+    if asked.backbone and not backbone:
         raise InputError("This design starts from nothing, so --pretrained has no use.")
-    source = backbone if not backbone or weights in (None, AUTO) else weights
+    source = backbone if not backbone or weights in (None, AUTO, NONE) else weights
     fixed = {"strategy": "none", "episode": "edit", "space": "conv", "pretrained": source}
     return start(make_settings(chosen | fixed), arrays, client, launch, given)
 

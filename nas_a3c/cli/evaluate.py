@@ -10,7 +10,7 @@ from rich.console import Console
 from nas_a3c.api.evaluating import OPTIONS, assessment
 from nas_a3c.cli.options import with_settings
 from nas_a3c.cli.predict import Card, progress_bar
-from nas_a3c.evaluator.hardware import confine_this_process
+from nas_a3c.evaluator.hardware import use_every_core
 from nas_a3c.export.assessment import Assessment
 from nas_a3c.report import terminal
 from nas_a3c.text import percent
@@ -29,7 +29,7 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Score a model on every labelled input, whatever its split."""
-    confine_this_process()
+    use_every_core()
     with progress_bar("Scoring") as progress:
         result = assessment(model, dataset, card, options, progress)
     if as_json:
@@ -49,14 +49,19 @@ def print_assessment(result: Assessment) -> None:
         scores = result.whole.scores
         figure = scores.figures()[0]
         print(
-            f"All inputs  {percent(figure.value)} {figure.name} on {scores.count:,}, "
+            f"All inputs  {figure.shown} {figure.name} on {scores.count:,}, "
             f"flattered by the {result.seen:,} that the model was trained on"
         )
     terminal.print_classes(shown.scores, console)
     pairs = [(count, f"{true}, taken for {said}") for (true, said), count in shown.confusions]
     files = [
-        (percent(each.probability), f"{each.file}: {each.label}, taken for {each.predicted}")
+        (
+            percent(each.probability) if pairs else "",
+            f"{each.file}: {each.label}, taken for {each.predicted}",
+        )
         for each in shown.wrong
     ]
     terminal.print_rows(("Count", "Confusion"), pairs, MOST_ROWS, console)
-    terminal.print_rows(("Probability", "Wrong"), files, MOST_ROWS, console)
+    terminal.print_rows(
+        ("Probability", "Wrong") if pairs else ("", "Furthest off"), files, MOST_ROWS, console
+    )

@@ -24,7 +24,7 @@ def inspect(
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     as_list: Annotated[
-        bool, typer.Option("--list", help="Print each image's file, label and split as CSV.")
+        bool, typer.Option("--list", help="Print each input's file, label and split as CSV.")
     ] = False,
     **options: Any,
 ) -> None:
@@ -37,7 +37,7 @@ def inspect(
     from nas_a3c.datasets.summary import account, members
 
     settings = make_settings(options | {"dataset": source})
-    with progress_bar("Reading images") as progress:
+    with progress_bar("Reading the data") as progress:
         dataset = datasets.load(source, settings, default_side=lambda _: SIDE, progress=progress)
     if as_json:
         print(json.dumps(account(dataset), indent=2))

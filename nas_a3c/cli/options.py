@@ -13,7 +13,7 @@ from nas_a3c.settings import Settings, flag
 
 PANELS = {
     "Run": ("dataset", "out", "resume", "time", "trials", "seed", "warm_start", "tensorboard"),
-    "Data": (*DataSettings.model_fields, "rate"),
+    "Data": tuple(DataSettings.model_fields),
     "Space and limits": (
         *("episode", "space", "pretrained", "max_depth", "max_params", "max_flops"),
         *("max_latency_ms", "max_size", "max_ram"),

@@ -1,7 +1,6 @@
-"""`nas-a3c predict`: label images with a model file."""
+"""`nas-a3c predict`: label inputs with a model file."""
 
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +24,8 @@ def predict(
         list[Path],
         # Typer's own check would refuse the whole command for one unreadable file.
         typer.Argument(
-            help="Images, .npy or .npz files, or folders to look through.", readable=False
+            help="Images, sounds, logs, .npy or .npz files, or folders to look through.",
+            readable=False,
         ),
     ],
     as_json: Annotated[
@@ -40,7 +40,7 @@ def predict(
         bool, typer.Option("--force", help="Label inputs that are on another scale, too.")
     ] = False,
 ) -> None:
-    """Label images or arrays. Prints each file, its label and the label's probability."""
+    """Prints each input's file, label and probability, and a window's start and end."""
     from nas_a3c.export.predict import predict as label_paths
 
     if card:
@@ -51,22 +51,11 @@ def predict(
         result = label_paths(model, paths, progress, card=card, explain=explain, force=force)
 
     if as_json:
-        rows = [
-            {"file": str(each.file), "label": each.label, "probabilities": each.probabilities}
-            | ({"explanation": str(each.explanation)} if explain else {})
-            for each in result.labelled
-        ]
-        print(json.dumps(rows, indent=2))
+        print(json.dumps([each.to_json() for each in result.labelled], indent=2))
     else:
         for each in result.labelled:
-            # A spreadsheet takes -1 for the number that it is, and so must a script.
-            label = (
-                each.label
-                if re.fullmatch(r"[-+][\d.]+", each.label)
-                else spreadsheet_cell(each.label)
-            )
-            file, probability = spreadsheet_cell(str(each.file)), each.probabilities[each.label]
-            print(file, label, f"{probability:.3f}", sep="\t")
+            span = () if each.start is None else (each.start, each.end)
+            print(*map(spreadsheet_cell, (str(each.file), *each.cells)), *span, sep="\t")
     for skipped in result.skipped:
         print(printable(f"Skipped {skipped.path}: {skipped.reason}."), file=sys.stderr)
     if result.skipped:

@@ -20,7 +20,8 @@ from nas_a3c.records import Evaluation
 from nas_a3c.run.data import Arrays, load_same_dataset
 from nas_a3c.run.specs import Specs
 from nas_a3c.run.state import RunState
-from nas_a3c.settings import AUTO, Settings
+from nas_a3c.settings import Settings
+from nas_a3c.space.backbones import AUTO
 from nas_a3c.space.network import Network
 from nas_a3c.store import RunInfo, WeightCache
 from nas_a3c.text import command, format_seconds
@@ -53,9 +54,8 @@ def retrain(
             f"{command('resume', run, '--time', '10m')}"
         )
     solves, pretrained = network.design.is_solved and not (weights and evaluation.steps), None
-    if settings.pretrained and network.design.is_pretrained and (solves or not weights):
-        backbone = network.design.branch.stem.kind
-        pretrained = fetch_weights(backbone if settings.pretrained == AUTO else settings.pretrained)
+    if network.design.is_pretrained and (solves or not weights):
+        pretrained = backbone_of(network, settings, display)
 
     with closing(trainers.start(settings, dataset, 1, display)) as executor:
         device = executor.run(Calibrate(timed=False)).device
@@ -74,15 +74,18 @@ def retrain(
     return result
 
 
+def backbone_of(network: Network, settings: Settings, display: Display) -> Pretrained:
+    named = settings.backbone not in (None, AUTO) and settings.backbone
+    return fetch_weights(named or network.design.branch.stem.kind, display.say)
+
+
 def _solve_branches(
     specs: Specs, network: Network, dataset: Dataset, executor: Executor
 ) -> Trained:
     """On the training split, which leaves the validation split to check the file on."""
     sample, centres = specs.state().read(BranchNotes).fit.sample, network.design.head.get("centres")
     spec = replace(specs.custom(network, Recipe(), Amount(0)), fit=Fit(sample))
-    examples = min(
-        len(dataset.train) + len(dataset.validation), MOST_LIKENESSES // int(centres or 1)
-    )
+    examples = min(dataset.examples, MOST_LIKENESSES // int(centres or 1))
     fit = executor.run(Appraise(spec)).fit.for_delivery(examples, sees_validation=False)
     result = executor.run(Train(replace(spec, fit=fit)))
     if result.status != "done":

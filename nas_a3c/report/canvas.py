@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from PIL import Image
 
 BLUE, ORANGE, GREEN = "#2563c9", "#d9730d", "#12805c"
 INK, MUTED, GREY = "#1c2430", "#566173", "#9aa5b4"
@@ -76,6 +77,14 @@ def plot(
 
 def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def picture_url(png: bytes) -> str:
+    """A photo takes a fifth of the room as a JPEG."""
+    if len(png) < 20_000:
+        return data_url(png, "image/png")
+    Image.open(io.BytesIO(png)).save(jpeg := io.BytesIO(), "JPEG", quality=88)
+    return data_url(jpeg.getvalue(), "image/jpeg")
 
 
 def dots(axes: Axes, x: Any, y: Any, *, color: str = GREY, label: str | None = None) -> None:

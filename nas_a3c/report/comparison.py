@@ -1,6 +1,7 @@
 """Several runs on one page, with the mean and standard error over seeds."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from nas_a3c.report import plots
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
 from nas_a3c.report.summary import Summary, read_summary
+from nas_a3c.scores import Figure
 from nas_a3c.store import FirstScore, RunFolder, Store
 
 _INCIDENTAL = {
@@ -43,6 +45,11 @@ class Group:
         values = [getattr(summary.best, field) for summary in self.finished]
         return None if not values or None in values else Estimate.of(values)
 
+    def tested(self, name: str) -> Estimate | None:
+        """Of a figure on the test split."""
+        values = [e.value for run in self.finished for e in run.every_figure if e.name == name]
+        return Estimate.of(values) if values else None
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -51,7 +58,9 @@ class Panel:
     dataset: str
     groups: list[Group]
     same_images: bool
-    balanced: bool
+    figures: list[Figure]
+    """Those of one finished run, whose names head the columns."""
+    metric: str
     plot: str | None
 
 
@@ -77,11 +86,12 @@ def group_runs(runs: Sequence[Entrant]) -> list[Group]:
         details = [f"{name}={chosen[name]}" for name in differing if chosen.get(name) is not None]
         members[", ".join([str(chosen.get("strategy")), *details])].append(run)
 
-    def accuracy(group: Group) -> float:
-        estimate = group.estimate("test_accuracy")
-        return estimate.mean if estimate else -1.0
+    def merit(group: Group) -> float:
+        lead = next((each.figures[0] for each in group.finished if each.figures), None)
+        estimate = lead and group.tested(lead.name)
+        return estimate.mean * (1 if lead.is_share else -1) if lead and estimate else -math.inf
 
-    return sorted((Group(*pair) for pair in members.items()), key=accuracy, reverse=True)
+    return sorted((Group(*pair) for pair in members.items()), key=merit, reverse=True)
 
 
 def _read(folders: Sequence[Path]) -> list[Entrant]:
@@ -103,6 +113,7 @@ def _section(runs: Sequence[Entrant]) -> Panel:
         dataset=infos[0].dataset,
         groups=groups,
         same_images=len({(info.fingerprint, info.test_fingerprint) for info in infos}) == 1,
-        balanced=any(info.metric == "balanced_accuracy" for info in infos),
+        figures=max((run.summary.figures for run in runs), key=len),
+        metric=infos[0].metric,
         plot=plots.best_over_time(lines) if any(run.first_scores for run in runs) else None,
     )

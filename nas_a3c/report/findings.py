@@ -1,14 +1,17 @@
 """What the page says about a run, worked out from its records."""
 
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 from nas_a3c import text
-from nas_a3c.records import Episode, Evaluation, Trial
+from nas_a3c.records import Evaluation, Trial
 from nas_a3c.report.measures import LayerGain, standard_error
 from nas_a3c.report.summary import History
+from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.choices import EMPTY
+from nas_a3c.space.cost import pair
 from nas_a3c.space.design import Design
 from nas_a3c.store import FirstScore
 
@@ -17,9 +20,6 @@ FEWEST_TRIALS = 9
 
 UNDERTRAINED_EPOCHS, AMPLE_EPOCHS = 30, 100
 SATURATED = 0.995
-
-MOST_CHOICES = 10
-"""With more distinct layers than this, the table of choices has a row for each kind instead."""
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,6 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What some episodes chose, with an entry for each depth."""
-
-    episodes: int
-    shares: dict[str, list[float | None]]
-    favourites: list[tuple[str, float] | None]
-    """The commonest layer, options and all, and its share."""
-
-
-@dataclass(frozen=True)
 class Failure:
     cause: str
     is_fault: bool
@@ -75,28 +65,25 @@ def advice(history: History) -> Verdict:
         return searching
     best, epochs = summary.best, (summary.best.images_seen or 0) / summary.info.images.train
     seen = f"The winner saw each training input {epochs:.1f} times"
-    if (best.val_accuracy or 0) >= SATURATED:
-        evidence = f"Its validation accuracy is {text.percent(best.val_accuracy)}."
-        return Verdict("There is little left to gain on this data.", evidence)
     design = Design.parse(best.design) if best.design else None
+    if (best.score or 0) >= SATURATED:
+        name = text.metric_name(summary.info.metric)
+        evidence = f"Its validation {name} is {text.percent(best.score)}."
+        return Verdict("There is little left to gain on this data.", evidence)
     if design and design.is_branched:
         return _of_branches(history, design)
     if not model.curve and design and design.is_solved:
-        return Verdict(
-            "More time would buy a finer resolution, and then fine-tuning.",
-            f"The pretrained network is unchanged, and its head was fitted to {best.images_seen:,} "
-            "images. More labelled images usually help most.",
-        )
+        return _of_a_backbone(history, design)
     if epochs < UNDERTRAINED_EPOCHS:
         middle = model.curve[len(model.curve) // 2 - 1] if model.curve[1:] else None
-        if middle and middle.val_accuracy < (best.val_accuracy or 0):
+        if middle and middle.val_accuracy < (best.val_accuracy or best.score or 0):
             seen += f", and rose from {text.percent(middle.val_accuracy)} halfway to"
-            seen += f" {text.percent(best.val_accuracy)} in validation"
+            seen += f" {text.percent(best.val_accuracy or best.score)} in validation"
         return Verdict("The winner is undertrained, so more time would likely help.", f"{seen}.")
     if not summary.scores.beats_baseline:
         return Verdict(
             "More time is unlikely to help: look at the data.",
-            f"{seen}, and still does not beat the commonest class. Check the labels, and "
+            f"{seen}, and still does not beat a constant answer. Check the labels, and "
             "whether the inputs show what they say.",
         )
     if len(trials) >= FEWEST_TRIALS:
@@ -104,6 +91,21 @@ def advice(history: History) -> Verdict:
     if epochs >= AMPLE_EPOCHS:
         return Verdict("More data would help more than more time.", f"{seen}.")
     return Verdict("More time would help a little.", f"{seen}. Gains slow from about here.")
+
+
+def _of_a_backbone(history: History, design: Design) -> Verdict:
+    best, images = history.summary.best, history.summary.info.images
+    seen, size = (best and best.images_seen) or 0, pair(str(design.branch.view["size"]))
+    if seen < images.train:
+        evidence = f"There was time to learn from only {seen:,} images of {images.train:,}."
+        return Verdict("Give it more time.", evidence)
+    if math.prod(size) < BACKBONES[design.branch.stem.kind].finest ** 2 / 2:
+        evidence = f"It had time to see them at only {text.shape(size)} pixels."
+        return Verdict("More time would let it look more closely.", evidence)
+    return Verdict(
+        "Check the labels below, and add images like the mistakes.",
+        "It has seen every image in about full detail, so more time would change little.",
+    )
 
 
 def _of_branches(history: History, design: Design) -> Verdict:
@@ -149,7 +151,7 @@ def trend(scores: Sequence[FirstScore], validation_images: int) -> Verdict:
     noise = standard_error(before, validation_images)
     evidence = (
         f"The best first score of the last {late:,} trials is {text.percent(after)}, against "
-        f"{text.percent(before)} before them. On {validation_images:,} validation images, a score "
+        f"{text.percent(before)} before them. On {validation_images:,} validation inputs, a score "
         f"has a standard error of {100 * noise:.1f} points."
     )
     if after - before > noise:
@@ -166,44 +168,6 @@ def diagram(trial: Trial, gains: Sequence[LayerGain]) -> list[Box]:
         chosen = gain is not None or bool(trial.change and blocks)
         blocks.append(Box(kind, options, shape, chosen, gain.gain if gain else None))
     return blocks
-
-
-def choices(episodes: Sequence[Episode]) -> tuple[Choices, Choices] | None:
-    """The first and the last third of the episodes, with the same rows."""
-    third = len(episodes) // 3
-    if not third:
-        return None
-    periods = episodes[:third], episodes[-third:]
-    played = [episode for period in periods for episode in period]
-    layers = {step.layer for episode in played for step in episode.steps}
-    by_kind = len(layers) > MOST_CHOICES
-    rows = {layer: layer.partition("(")[0] if by_kind else layer for layer in layers}
-    depths = max(len(episode.steps) for episode in played)
-    return _tally(periods[0], rows, depths), _tally(periods[1], rows, depths)
-
-
-def _tally(episodes: Sequence[Episode], rows: dict[str, str], depths: int) -> Choices:
-    shares: dict[str, list[float | None]] = {row: [] for row in sorted(rows.values())}
-    favourites: list[tuple[str, float] | None] = []
-    for depth in range(depths):
-        layers = [episode.steps[depth].layer for episode in episodes if depth < len(episode.steps)]
-        chosen = Counter(rows[layer] for layer in layers)
-        for row, cells in shares.items():
-            cells.append(chosen[row] / len(layers) if layers else None)
-        top = Counter(layers).most_common(1)
-        favourites.append((top[0][0], top[0][1] / len(layers)) if top else None)
-    return Choices(len(episodes), shares, favourites)
-
-
-def guide_results(episodes: Sequence[Episode]) -> list[tuple[float, float]]:
-    """The guide's predictions, each with the score that was then measured."""
-    return [
-        (episode.predicted, score)
-        for episode in episodes
-        if episode.predicted is not None
-        and episode.steps
-        and (score := episode.steps[-1].score) is not None
-    ]
 
 
 def wall_clock(history: History) -> dict[str, float]:

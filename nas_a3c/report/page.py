@@ -1,28 +1,23 @@
 """`report.html`: one file that works offline."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from nas_a3c import text
-from nas_a3c.records import Episode
-from nas_a3c.report import findings, plots
+from nas_a3c.inputs import InputSpec
+from nas_a3c.report import controller, findings, plots, wording
 from nas_a3c.report.branches import described
 from nas_a3c.report.measures import CostName, LayerGain, front, fronts, gains
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
 from nas_a3c.report.summary import History
+from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.choices import EMPTY
 from nas_a3c.space.design import Design
 from nas_a3c.store import FirstScore, RunFolder
-
-_STATISTICS = (
-    ("Reward", "What an episode added to the score.", "reward"),
-    ("Entropy", "Falls as the policy makes up its mind.", "entropy"),
-    ("Value error", "Falls as the critic learns what to expect.", "value_error"),
-    ("Deviation", "How widely the Gaussian policy samples.", "deviation"),
-)
 
 
 def write_report(folder: Path, output: Path | None = None) -> Path:
@@ -38,6 +33,10 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
     design = Design.parse(trial.design) if trial and trial.design else None
     worths = history.summary.info.plan.get("worths", {})
     branches = described(design, worths) if design and design.is_branched else []
+    inputs = TypeAdapter(InputSpec).validate_python(
+        history.summary.info.plan.get("inputs", {"shape": history.summary.info.input_shape})
+    )
+    nearby, origin = _nearby(run)
     write_page(
         "report.html",
         output,
@@ -46,17 +45,23 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
         info=history.summary.info,
         best=history.summary.best,
         name=run.path.resolve().name,
-        folder=RunFolder(run.path.resolve()),
+        folder=nearby,
+        origin=origin.name,
         blocks=findings.diagram(trial, way[trial.architecture]) if trial else [],
         branches=branches,
         edits=[(e, way[e.architecture][-1]) for e in by_trial if e.change and not branches],
         way=way[trial.architecture] if trial and trial.change else None,
-        pixels=history.summary.info.plan.get("inputs", {}).get("dtype", "uint8") == "uint8",
+        noun=inputs.noun,
+        form=wording.form(inputs),
+        built=design and wording.built(design, inputs),
+        backbone=design and BACKBONES.get(design.branches[0].stem.kind),
+        has_starts=any(" | taps" in row.architecture for row in by_trial),
         baseline=scores.get(EMPTY),
         leaderboard=_leaderboard(history, scores, way),
         **_search(history),
-        **_controller(history.episodes),
-        **_model(history),
+        **_controller(history),
+        model=history.final_model,
+        plots=plots,
         **_accounts(history),
     )
     return output
@@ -90,44 +95,45 @@ def _search(history: History) -> dict[str, Any]:
     }
 
 
-def _controller(episodes: Sequence[Episode]) -> dict[str, Any]:
-    results = findings.guide_results(episodes)
-    errors = [abs(predicted - measured) for predicted, measured in results]
-    return {
-        "choices": findings.choices(episodes),
-        "statistics": [
-            (title, meaning, plots.by_episode(values, title))
-            for title, meaning, name in _STATISTICS
-            if (values := _by_episode(episodes, name))
-        ],
-        "guide_plot": results and plots.guide(results),
-        "guide_error": sum(errors) / len(errors) if errors else None,
-    }
-
-
-def _by_episode(episodes: Sequence[Episode], statistic: str) -> dict[int, float]:
-    values = (
-        sum(step.reward for step in episode.steps)
-        if statistic == "reward"
-        else getattr(episode, statistic)
-        for episode in episodes
+def _controller(history: History) -> dict[str, Any]:
+    episodes, info = history.episodes, history.summary.info
+    rewards = {n: sum(step.reward for step in e.steps) for n, e in enumerate(episodes, start=1)}
+    shown: tuple[tuple[str, str, Any, Any], ...] = (
+        ("Reward", "What each episode added to the score.", plots.by_episode, rewards),
+        (
+            "Distance from uniform",
+            "0 is chance among the actions that were allowed, and 1 is certainty.",
+            plots.by_episode,
+            controller.preferences(episodes),
+        ),
+        (
+            "The critic's predictions",
+            "What it expected of each episode, against the return. Right ones lie on the line.",
+            plots.predictions,
+            controller.forecasts(episodes),
+        ),
+        (
+            "The guide's predictions",
+            "The score that it expected, against the one that was measured.",
+            plots.predictions,
+            controller.guide_results(episodes),
+        ),
     )
+    strategy, origin = info.settings.get("strategy", ""), info.plan.get("controller")
     return {
-        number: value
-        for number, value in enumerate(values, start=1)
-        if value is not None and math.isfinite(value)
+        "controller": controller.verdict(episodes, strategy, origin),
+        "favourites": controller.favourites(episodes),
+        "statistics": [
+            (title, note, draw(values)) for title, note, draw, values in shown if values
+        ],
     }
 
 
-def _model(history: History) -> dict[str, Any]:
-    if (model := history.final_model) is None:
-        return {"model": None}
-    classes = history.summary.info.classes
-    return {
-        "model": model,
-        "curve_plot": model.curve and plots.learning_curve(model.curve),
-        "confusion_plot": plots.confusion(model.confusion, classes),
-    }
+def _nearby(run: RunFolder) -> tuple[RunFolder, Path]:
+    """The run by a short path, and the folder that this starts from."""
+    path, here = run.path.resolve(), Path.cwd()
+    origin = here if path != here and path.is_relative_to(here) else path.parent
+    return RunFolder(path.relative_to(origin)), origin
 
 
 def _accounts(history: History) -> dict[str, Any]:

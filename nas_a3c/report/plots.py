@@ -93,7 +93,7 @@ def cost_front(
 
 
 @plot(3.1, 2.4)
-def by_episode(axes: Axes, values: Mapping[int, float], label: str) -> None:
+def by_episode(axes: Axes, values: Mapping[int, float]) -> None:
     """Each episode's value, and a running mean over a tenth of them."""
     numbers, series = list(values), np.array(list(values.values()))
     dots(axes, numbers, series)
@@ -101,29 +101,27 @@ def by_episode(axes: Axes, values: Mapping[int, float], label: str) -> None:
     if len(series) > window:
         means = np.convolve(series, np.full(window, 1 / window), "valid")
         axes.plot(numbers[window // 2 :][: len(means)], means, color=BLUE, lw=2)
-    axes.set(xlabel="Episode", ylabel=label)
+    axes.set(xlabel="Episode")
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 8):z.4g}"))
 
 
 @plot(3.1, 2.4)
-def guide(axes: Axes, results: Sequence[tuple[float, float]]) -> None:
+def predictions(axes: Axes, results: Sequence[tuple[float, float]]) -> None:
     predicted, measured = np.array(results).T
     ends = np.min(results), np.max(results)
     axes.plot(ends, ends, "--", color=INK, lw=0.8)
     dots(axes, predicted, measured, color=BLUE)
     axes.set(xlabel="Predicted", ylabel="Measured")
-    percent_ticks(axes.xaxis)
     axes.locator_params(axis="x", nbins=4)
-    percent_ticks(axes.yaxis)
 
 
 @plot()
 def learning_curve(axes: Axes, curve: Sequence[CurvePoint]) -> None:
     seen = [point.images_seen for point in curve]
     axes.plot(seen, [point.val_accuracy for point in curve], "o-", ms=3.5, color=BLUE)
-    axes.set_xlabel("Training images seen")
-    axes.set_ylabel("Validation accuracy", color=BLUE)
+    axes.set_xlabel("Training inputs seen")
+    axes.set_ylabel("Validation score", color=BLUE)
     axes.xaxis.set_major_formatter(_COMPACT)
     percent_ticks(axes.yaxis)
     box = axes.get_position()
@@ -133,6 +131,15 @@ def learning_curve(axes: Axes, curve: Sequence[CurvePoint]) -> None:
     loss.set_ylabel("Training loss", color=ORANGE)
     loss.locator_params(axis="y", nbins=5)
     loss.grid(visible=False)
+
+
+@plot(4.6, 4.2, fit_labels=True)
+def against_true(axes: Axes, labels: np.ndarray, answers: np.ndarray, margin: float | None) -> None:
+    ends = np.array([min(labels.min(), answers.min()), max(labels.max(), answers.max())])
+    axes.fill_between(ends, ends - (margin or 0), ends + (margin or 0), color=BLUE, alpha=0.1, lw=0)
+    axes.plot(ends, ends, "--", color=INK, lw=0.8)
+    dots(axes, labels, answers, color=BLUE)
+    axes.set(xlabel="True", ylabel="Predicted")
 
 
 @plot(4.6, 4.4, fit_labels=True)

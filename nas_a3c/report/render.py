@@ -9,12 +9,12 @@ from markupsafe import Markup
 
 from nas_a3c import text
 from nas_a3c.report import wording
-from nas_a3c.report.canvas import data_url
+from nas_a3c.report.canvas import data_url, picture_url
 from nas_a3c.report.output import new_file
 
 _FILTERS = (
     *(text.compact, text.grouped, text.duration, text.percent),
-    *(text.plural, text.points, text.shape, data_url),
+    *(text.plural, text.points, text.shape, text.figure, text.metric_name, data_url, picture_url),
 )
 
 

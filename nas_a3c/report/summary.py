@@ -1,5 +1,6 @@
 """A run read at one moment: its answer, behind `--json` and `show`, and its page's history."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ from nas_a3c.records import Episode, Evaluation, FinalModel, Int8, Threshold, Tr
 from nas_a3c.report import wording
 from nas_a3c.report.gains import bought
 from nas_a3c.scores import Figure, Scores
+from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.store import (
     FirstScore,
     LeaderboardRow,
@@ -18,6 +20,7 @@ from nas_a3c.store import (
     Store,
     TrialCounts,
 )
+from nas_a3c.targets import ANSWERINGS, Answering, Classes, Scorecard
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,22 @@ class Summary:
     trials: TrialCounts
     best: Best | None
     """None until a trial has a score."""
-    scores: Scores | None = None
+    scores: Scorecard | None = None
     """The finished model's, on the test split."""
     bought: str | None = None
     """What the search gained over the default design, in words."""
+    settled: Sequence[str] = ()
+    """What a user may expect of its answers."""
+    cheaper: LeaderboardRow | None = None
+    """Beside a pretrained winner, the best trial with a tenth of its FLOPs."""
 
     @property
     def figures(self) -> list[Figure]:
         return self.scores.figures(self.info.metric == "balanced_accuracy") if self.scores else []
+
+    @property
+    def every_figure(self) -> list[Figure]:
+        return self.scores.figures(balanced=True) if self.scores else []
 
     @property
     def caveats(self) -> list[str]:
@@ -74,12 +85,18 @@ class Summary:
 
     @property
     def has_model(self) -> bool:
-        return self.best is not None and self.best.test_accuracy is not None
+        return self.best is not None and self.best.file_bytes is not None
+
+    @property
+    def task(self) -> str:
+        return _task(self.info)
 
     def to_json(self) -> dict[str, Any]:
         best = asdict(self.best) if self.best else None
         if best and best["test_interval"]:
             best["test_interval"] = list(best["test_interval"])
+        if best:
+            best |= {f"test_{each.key}": each.value for each in self.figures}
         if best and (threshold := best["threshold"]):
             threshold["recall_interval"] = list(threshold["recall_interval"])
         return {
@@ -87,6 +104,7 @@ class Summary:
             "dataset": self.info.dataset,
             "strategy": self.info.settings.get("strategy"),
             "device": self.info.device,
+            "task": self.task,
             "metric": self.info.metric,
             "seconds": self.seconds,
             "classes": list(self.info.classes),
@@ -95,6 +113,7 @@ class Summary:
             "trials": asdict(self.trials),
             "best": best,
             "test": self.scores.to_json() if self.scores else None,
+            "cheaper": vars(self.cheaper) if self.cheaper else None,
             "caveats": self.caveats,
             "warnings": list(self.info.warnings),
         }
@@ -109,23 +128,46 @@ def summarise(folder: Path) -> Summary:
 def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) -> Summary:
     """For a caller that has the top of the leaderboard already, which is the slow part."""
     info, model = store.info, store.final_model()
-    scores = _scores(model, info) if model and model.confusion else None
+    answering = ANSWERINGS[_task(info)].of(info.classes, model.settled if model else {})
+    scores = _scores(model, info, answering) if model else None
     best = _best(leaders[0], model, scores) if leaders and leaders[0].is_best else None
     if best and info.settings.get("max_ram") and not best.ram_bytes:
         best = replace(best, ram_bytes=store.trial(best.trial).ram_bytes)
+    cheaper = _cheaper(store, best) if best else None
     gain = bought(store, best.trial) if best else None
     return Summary(
-        run.path, info, store.progress().seconds, store.trial_counts(), best, scores, gain
+        run.path,
+        info,
+        store.progress().seconds,
+        store.trial_counts(),
+        best,
+        scores,
+        gain,
+        answering.sentences,
+        cheaper,
     )
 
 
-def _scores(model: FinalModel, info: RunInfo) -> Scores:
+def _task(info: RunInfo) -> str:
+    return info.plan.get("target", {}).get("kind", Classes.kind)
+
+
+def _scores(model: FinalModel, info: RunInfo, answering: Answering) -> Scorecard | None:
     if model.answers:
-        return Scores.of_answers(**unpack(model.answers), names=info.classes)
-    return Scores.of(model.confusion, info.classes)  # Formats up to 0004 kept only the counts.
+        return answering.scorecard(**unpack(model.answers))
+    # Formats up to 0004 kept only the counts.
+    return Scores.of(model.confusion, info.classes) if model.confusion else None
 
 
-def _best(row: LeaderboardRow, model: FinalModel | None, scores: Scores | None) -> Best:
+def _cheaper(store: Store, best: Best) -> LeaderboardRow | None:
+    if not any(f"| {name}(" in best.architecture for name in BACKBONES):
+        return None
+    rows = (row for row in store.leaderboard() if row.score and 10 * row.flops <= best.flops)
+    return max(rows, key=lambda row: row.score or 0, default=None)
+
+
+def _best(row: LeaderboardRow, model: FinalModel | None, scores: Scorecard | None) -> Best:
+    figures = scores.figures() if scores else []
     return Best(
         trial=row.trial,
         architecture=row.architecture,
@@ -137,7 +179,7 @@ def _best(row: LeaderboardRow, model: FinalModel | None, scores: Scores | None) 
         flops=row.flops,
         test_accuracy=row.test_accuracy,
         test_balanced_accuracy=row.test_balanced_accuracy,
-        test_interval=scores.accuracy.interval if scores else None,
+        test_interval=next((e.interval for e in figures if e.key == "accuracy"), None),
         latency_ms=model.latency_ms if model else None,
         file_bytes=model.file_bytes if model else None,
         design=row.design,

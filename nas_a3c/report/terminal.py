@@ -1,6 +1,7 @@
 """Results in the terminal. Everything goes through `Text`, so no name is read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -12,8 +13,8 @@ from nas_a3c.report import wording
 from nas_a3c.report.branches import in_short
 from nas_a3c.report.listing import Standings, TrialDetail
 from nas_a3c.report.summary import Summary
-from nas_a3c.scores import Scores
 from nas_a3c.store import LeaderboardRow, RunFolder
+from nas_a3c.targets import Scorecard
 
 
 def print_result(summary: Summary, console: Console) -> None:
@@ -27,7 +28,7 @@ def print_result(summary: Summary, console: Console) -> None:
         if path.exists():
             _line(console, label, str(path))
     if summary.has_model:
-        _line(console, "Next", text.command("predict", run.model, "YOUR_IMAGES"))
+        _line(console, "Next", text.command("predict", run.model, "YOUR_FILES"))
         _line(console, "", text.command("evaluate", run.path, "--dataset", "NEW_LABELLED_DATA"))
         _line(console, "", text.command("show", run.path))
     else:
@@ -51,11 +52,28 @@ def print_listing(listing: Standings, console: Console) -> None:
         console.print(_leaderboard(listing, brief=console.is_terminal))
         console.print(
             Text(
-                "* A finalist: it was trained for longer, and ranks before the rest.\nFront: after "
-                "equal training, no trial did better with as few parameters (P) or FLOPs (F).",
+                "* A finalist: it had more training, and ranks before the rest.\nFront: no trial "
+                "had a better first score with as few parameters (P) or FLOPs (F).",
                 "dim",
             )
         )
+
+
+def print_decisions(decisions: Sequence[Mapping[str, Any]], console: Console) -> None:
+    """The output of `show --episodes`."""
+    if not decisions:
+        console.print("This run has no episodes.")
+        return
+    table = _table("Episode", "Step", "Offered", "Probability", "Value", "Reward", "Action")
+    for row in decisions:
+        _add_row(
+            table,
+            *(row["episode"], row["step"], text.grouped(row["offered"])),
+            "forced" if row["offered"] == 1 else text.percent(row["probability"]),
+            text.MISSING if row["value"] is None else f"{row['value']:.3f}",
+            *(f"{row['reward']:+.4f}", row["action"]),
+        )
+    console.print(table)
 
 
 def _print_answer(summary: Summary, console: Console) -> None:
@@ -72,8 +90,11 @@ def _print_answer(summary: Summary, console: Console) -> None:
         _line(console, "Gain", summary.bought)
     if summary.scores:
         print_scores("Test", summary.scores, console, balanced, summary.caveats)
-    validation = _accuracy(best.val_accuracy, best.val_balanced_accuracy if balanced else None)
-    _line(console, "Validation", validation)
+    for sentence in summary.settled:
+        _line(console, "Range", sentence)
+    validation = f"{text.percent(best.score)} {text.metric_name(summary.info.metric)}"
+    plain = f", {text.percent(best.val_accuracy)} accuracy" * balanced
+    _line(console, "Validation", validation + plain)
     if best.threshold:
         _line(console, "Threshold", wording.threshold(best.threshold))
     if best.int8:
@@ -82,20 +103,22 @@ def _print_answer(summary: Summary, console: Console) -> None:
     if best.latency_ms is not None:
         size += f", {best.latency_ms:.2f} ms an input in {best.runtime}"
     _line(console, "Size", size)
+    if summary.cheaper:
+        _line(console, "Cheaper", wording.cheaper(summary.cheaper))
+        export = "--trial", summary.cheaper.trial, "--output", "small.keras"
+        _line(console, "", text.command("export", summary.run, *export))
 
 
 def print_scores(
     label: str,
-    scores: Scores,
+    scores: Scorecard,
     console: Console,
     balanced: bool = False,
     caveats: Sequence[str] = (),
 ) -> None:
     style = "bold green" if scores.beats_baseline and not caveats else "bold yellow"
     for each in scores.figures(balanced):
-        figure = (
-            f"{text.percent(each.value)} {each.name} (95% interval {wording.span(each.interval)})"
-        )
+        figure = f"{each.shown} {each.name} (95% interval {each.span})"
         _line(
             console,
             label,
@@ -105,25 +128,16 @@ def print_scores(
         label = style = ""
     for caveat in caveats:
         _line(console, "But", caveat, "bold yellow")
-    _line(console, "Baseline", wording.baseline(scores, balanced))
+    _line(console, "Baseline", scores.baseline(balanced))
 
 
-def print_classes(scores: Scores, console: Console, most: int = 30) -> None:
-    rows = [
-        (
-            f"{each.recall.count:,}",
-            *(wording.share(each.recall), wording.span(each.recall.interval)),
-            *(wording.share(each.precision), wording.span(each.precision.interval)),
-            each.name,
-        )
-        for each in scores.worst_first
-    ]
-    print_rows(
-        ("Count", "Recall", "Interval", "Precision", "Interval", "Class"), rows, most, console
-    )
+def print_classes(scores: Scorecard, console: Console, most: int = 30) -> None:
+    print_rows(*scores.table(), most, console)
 
 
-def print_rows(headers: Sequence[str], rows: Sequence[tuple], most: int, console: Console) -> None:
+def print_rows(
+    headers: Sequence[str], rows: Sequence[Sequence], most: int, console: Console
+) -> None:
     if not rows:
         return
     table = _table(*headers)
@@ -139,14 +153,9 @@ def print_warnings(warnings: Sequence[str], console: Console) -> None:
         _line(console, "Warning", warning)
 
 
-def _accuracy(plain: float | None, balanced: float | None) -> str:
-    first = "" if balanced is None else f"{text.percent(balanced)} balanced accuracy, "
-    return f"{first}{text.percent(plain)} accuracy"
-
-
 def _leaderboard(listing: Standings, *, brief: bool) -> Table:
     edited = any(row.change for row in listing.rows)
-    figures = "Rank", "Trial", "Score", "Images", "Params", "FLOPs", "Front"
+    figures = "Rank", "Trial", "Score", "Seen", "Params", "FLOPs", "Front"
     table = _table(*figures, *(["From", "Gain", "Change: design"] if edited else ["Architecture"]))
     for row in listing.rows:
         origin = [row.parent or "", text.points(listing.gains.get(row.trial))] if edited else []
@@ -171,20 +180,20 @@ def _print_trial(row: LeaderboardRow, detail: TrialDetail, console: Console) -> 
         _line(console, "Design", row.design)
     _line(console, "Rank", f"{row.rank} ({row.status})")
     if row.test_accuracy is not None:
-        _line(console, "Test", _accuracy(row.test_accuracy, None))
+        _line(console, "Test", f"{text.percent(row.test_accuracy)} accuracy")
     _line(console, "Size", f"{row.params:,} parameters, {text.compact(row.flops)} FLOPs")
     if detail.layers:
         layers = _table("First score", "Points added", "Change" if row.change else "Layer")
         for layer in detail.layers:
             _add_row(layers, text.percent(layer.score), text.points(layer.gain), layer.layer)
         console.print(layers)
-    trainings = _table("Training", "Images", "Score", "Val. accuracy", "Ended at", "Outcome")
+    trainings = _table("Training", "Seen", "Score", "Ended at", "Outcome")
     for done in detail.evaluations:
         _add_row(
             trainings,
             done.purpose,
             text.grouped(done.images_seen),
-            *map(text.percent, (done.score, done.val_accuracy)),
+            text.percent(done.score),
             text.duration(done.elapsed),
             f"{done.status}: {done.error}" if done.error else done.status,
         )

@@ -1,30 +1,41 @@
 """Sentences that the terminal and the page share, so that they cannot disagree."""
 
 from nas_a3c import text
+from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Int8, Threshold
-from nas_a3c.scores import Interval, Scores, Share
+from nas_a3c.space.design import Design
+from nas_a3c.store import LeaderboardRow
 
 
-def span(interval: Interval | None) -> str:
-    return text.MISSING if interval is None else " to ".join(map(text.percent, interval))
+def built(design: Design, inputs: InputSpec) -> str:
+    """For a reader who knows no machine learning."""
+    if design.is_branched:
+        return (
+            f"A model that measures each {inputs.noun} in {text.plural(len(design.fixed), 'way')}, "
+            "and answers from what it learned of those measures in your examples."
+            + " A small neural network joins in."
+            * bool(design.trained)
+        )
+    if design.is_pretrained:
+        rest = "Only a last step, from what it sees to your labels, was learned from your images."
+        return "A neural network that its publisher trained on a million photos or more. " + (
+            rest if design.is_solved else "It was then trained further on your images."
+        )
+    return (
+        f"A neural network of {text.plural(len(design.branch.layers), 'block')}, trained from "
+        f"nothing on your {inputs.noun}s."
+    )
 
 
-def share(found: Share) -> str:
-    return text.percent(found.value if found.count else None)
-
-
-def baseline(scores: Scores, balanced: bool) -> str:
-    figures = (f"{text.percent(each.baseline)} {each.name}" for each in scores.figures(balanced))
-    said = f"Always answering '{scores.commonest.name}' scores {' and '.join(figures)}."
-    if scores.beats_baseline:
-        return said
-    lagging = next(e.name for e in (scores.balanced, scores.accuracy) if e.value <= e.baseline)
-    return f"{said} The model's {lagging} is no better."
+def form(inputs: InputSpec) -> str:
+    if inputs.is_sound:
+        return f"samples from -1 to 1, at {inputs.rate:g} Hz"
+    return "raw pixels 0 to 255" if inputs.is_picture else "your values as they are"
 
 
 def threshold(chosen: Threshold) -> str:
     alarms = text.percent(chosen.false_alarms / max(1, chosen.negatives))
-    expected = f"Expect a recall of {span(chosen.recall_interval)} (95% interval)"
+    expected = f"Expect a recall of {text.span(chosen.recall_interval)} (95% interval)"
     if chosen.promised_recall is not None:
         expected += f", and at least {_floored(chosen.promised_recall)} nine times in ten"
     return (
@@ -45,6 +56,14 @@ def shortfall(chosen: Threshold, asked: float) -> list[str]:
     ]
 
 
+def cheaper(row: LeaderboardRow) -> str:
+    return (
+        f"Trial {row.trial} has {text.compact(row.params)} parameters and "
+        f"{text.compact(row.flops)} FLOPs. Its {text.metric_name(row.metric)} is "
+        f"{text.percent(row.score)}, on inputs that it did not learn from."
+    )
+
+
 def _floored(fraction: float) -> str:
     return text.percent(int(1000 * fraction) / 1000)
 
@@ -52,7 +71,7 @@ def _floored(fraction: float) -> str:
 def int8(small: Int8, metric: str) -> str:
     how = "measured" if small.ram_is_measured else "an estimate"
     return (
-        f"{text.percent(small.test_score)} test {metric.replace('_', ' ')}, in a file of "
-        f"{small.file_bytes:,} bytes and an arena of {small.ram_bytes:,} ({how}). Quantising "
+        f"{text.percent(small.test_score)} test {text.metric_name(metric)}, in "
+        f"{small.file_bytes:,} bytes of flash and {small.ram_bytes:,} of RAM ({how}). Quantising "
         f"changed the validation score by {text.points(-small.validation_cost)} points."
     )

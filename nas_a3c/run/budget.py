@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.evaluator.jobs import Train
@@ -42,6 +43,15 @@ class Clock:
                 **{phase: getattr(old, phase) + passed},
             )
             return self._progress
+
+    def excuse(self, seconds: float) -> None:
+        """So many were spent on something that the budget does not pay for."""
+        phase, old = f"{self.phase}_seconds", self.read()
+        with self._lock:
+            less: dict[str, Any] = {
+                name: max(0.0, getattr(old, name) - seconds) for name in ("seconds", phase)
+            }
+            self._progress = replace(self._progress, **less)
 
     def enter(self, phase: Phase) -> None:
         self.read()

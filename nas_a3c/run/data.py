@@ -34,7 +34,7 @@ def load_dataset(
         display.say(
             f"Warning: decoding will take about {format_seconds(expected)} of the time. To search "
             f"for as long as you meant to, give --time {total}, or run this again afterwards: "
-            "decoded images are cached."
+            "decoded data is cached."
         )
 
     if arrays is None and settings.dataset == ARRAYS:
@@ -61,7 +61,7 @@ def require_time_after_decoding(limit: float | None, spent: float) -> None:
     if limit and limit - spent < MINIMUM_SECONDS / 2 < spent:
         raise InputError(
             f"Reading the data took {format_seconds(spent)}, which leaves too little of --time to "
-            f"train in. The decoded images are cached, so run the same command again."
+            f"train in. The decoded data is cached, so run the same command again."
         )
 
 
@@ -70,6 +70,7 @@ def load_same_dataset(
 ) -> Dataset:
     state = RunState.from_json(info.plan)
     side = state.image_side or max(info.input_shape)
+    settings = settings.model_copy(update={"task": state.target.kind})
     dataset = load_dataset(settings, arrays, lambda _: side, display)
     found = dataset.fingerprint, dataset.test_fingerprint, dataset.inputs.grid
     if found == (info.fingerprint, info.test_fingerprint, state.inputs.grid):

@@ -1,6 +1,7 @@
 """What a run records about itself, so that reports and exports need no data."""
 
 import platform
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -10,16 +11,17 @@ import numpy as np
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.datasets.builtin import NAMES
+from nas_a3c.errors import InputError
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.promise import Promise
 from nas_a3c.files import pack
 from nas_a3c.records import Threshold
 from nas_a3c.run.state import RunState
-from nas_a3c.settings import AUTO, Settings
-from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.settings import Settings
+from nas_a3c.space.backbones import AUTO, BACKBONES, NONE
 from nas_a3c.space.design import Design
 from nas_a3c.store import ImageCounts, RunInfo
-from nas_a3c.targets import Classes, Target
+from nas_a3c.targets import TARGETS, Target
 
 SAMPLE_BYTES = 3_000_000
 """Of training images, and again of validation ones, kept so that exporting needs no data."""
@@ -28,18 +30,23 @@ PACKAGES = ("nas-a3c", "keras", "tensorflow", "numpy", "optuna", "sqlalchemy")
 
 def choose_target(settings: Settings, dataset: Dataset) -> Target:
     metric = None if settings.metric == "auto" else settings.metric
-    return Classes.of(dataset.train.labels, len(dataset.classes), metric)
+    target = TARGETS[dataset.task].of(dataset.train.labels, len(dataset.classes), metric)
+    if metric not in (None, target.metric):
+        raise InputError(f"--metric {metric} is for one class an input. Leave it out.")
+    return target
 
 
 def card_of(dataset: Dataset) -> ModelCard:
-    return ModelCard.of(dataset.classes, dataset.inputs, architecture="")
+    return ModelCard.of(dataset.classes, dataset.inputs, architecture="", task=dataset.task)
 
 
-def model_card(info: RunInfo, architecture: str, threshold: Threshold | None) -> ModelCard:
+def model_card(
+    info: RunInfo, architecture: str, threshold: Threshold | None, settled: Mapping[str, Any]
+) -> ModelCard:
     """In full, for a model that leaves the run."""
     state = RunState.from_json(info.plan)
-    card = ModelCard.of(info.classes, state.inputs, architecture)
-    card = replace(card, data=info.fingerprint[:12])
+    card = ModelCard.of(info.classes, state.inputs, architecture, state.target.kind)
+    card = replace(card, data=info.fingerprint[:12], **settled)
     if threshold:
         card = replace(card, positive=threshold.positive, threshold=threshold.value)
     stem = Design.parse(architecture, state.settled_plan().base).branches[0].stem
@@ -55,7 +62,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     """With whole paths, so that the run can go on from any working folder."""
     stored = settings.model_dump(mode="json", exclude={"out", "resume"})
     for name in ("dataset", "data_dir", "pretrained", "warm_start"):
-        is_name = stored[name] in (*NAMES, *BACKBONES, AUTO) and name != "data_dir"
+        is_name = stored[name] in (*NAMES, *BACKBONES, AUTO, NONE) and name != "data_dir"
         if stored[name] and not is_name and (path := Path(stored[name]).expanduser()).exists():
             stored[name] = str(path.resolve())
     return stored

@@ -204,7 +204,8 @@ class Memo:
             train_loss=result.train_loss,
             timing=result.timing,
             error=result.error,
-            **{f"val_{name}": value for name, value in figures.items()},
+            val_accuracy=figures.get("accuracy"),
+            val_balanced_accuracy=figures.get("balanced_accuracy"),
         )
 
 

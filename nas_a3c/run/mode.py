@@ -54,7 +54,7 @@ class Mode(ABC):
     @staticmethod
     def photo_side(settings: Settings, images: int) -> int:
         """The side of the square that so many photos are reduced to."""
-        if settings.pretrained:  # Each design resizes them again.
+        if settings.backbone:  # Each design resizes them again.
             return 256 if images <= 3_000 else 224 if images <= 10_000 else 128
         return affordable_side(settings, images, usual=80, least=32)
 

@@ -1,23 +1,36 @@
 """Refusing what cannot work, before any slow work and before a folder is made."""
 
+from collections.abc import Sequence
+
 from nas_a3c.datasets import Dataset
+from nas_a3c.datasets.loading import builtin_name
 from nas_a3c.errors import InputError, require_extra
 from nas_a3c.evaluator.hardware import place_here
 from nas_a3c.run.planning import Brief
-from nas_a3c.settings import AUTO, Settings
-from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.settings import Settings
+from nas_a3c.space.backbones import AUTO, BACKBONES
 from nas_a3c.space.given import GivenDesign
 from nas_a3c.space.network import Network
 from nas_a3c.store import RunFolder, Store
 from nas_a3c.targets.threshold import require_positives
 
-FEW_IMAGES = 5_000
+SMALLEST_PHOTO = 24
 
 
-def would_gain_from_pretraining(settings: Settings, dataset: Dataset) -> bool:
-    """A small set of images that are large enough to be photos."""
-    photos = dataset.inputs.is_picture and min(dataset.input_shape[:2]) >= 24
-    return photos and len(dataset.train) < FEW_IMAGES and not settings.pretrained
+def is_pretrained_by_default(settings: Settings) -> bool:
+    """If the data turns out to be pictures. Few backbones fit a board."""
+    is_open = settings.pretrained is None and settings.episode == "auto"
+    return is_open and not (settings.is_tight or builtin_name(settings.dataset))
+
+
+def suits_a_backbone(dataset: Dataset, is_default: bool) -> bool:
+    is_large = min(dataset.inputs.grid[:2]) >= SMALLEST_PHOTO
+    return dataset.inputs.is_picture and (is_large or not is_default)
+
+
+def going_without(names: Sequence[str], has_others: bool) -> str:
+    loss = "" if has_others else " On photos, starting from nothing is usually far less accurate."
+    return f"The hub could not be reached, so the search went without {', '.join(names)}.{loss}"
 
 
 def check_options(settings: Settings, *, new: bool = True) -> None:

@@ -40,7 +40,7 @@ def measure(
     card: ModelCard,
     warn: Callable[[str], None],
 ) -> Measured | None:
-    """The file is the one that `export --quantize int8 --io int8` writes."""
+    """The model is the one that a header holds, and its front end and samples count too."""
     settings, dataset = session.settings, session.dataset
     if not settings.is_tight:
         return None
@@ -49,9 +49,11 @@ def measure(
     try:
         with quiet(), tempfile.TemporaryDirectory() as folder:
             check_output(path := Path(folder, "model.tflite"), "int8")
-            run, own = write(job, path, path.suffix, promise_of(session.store.info, kept))
+            run, own = write(job, path, ".h", promise_of(session.store.info, kept))
             content = path.read_bytes()
-        arena = micro.arena(content, network.ram_bytes)
+        outside = network.outside
+        arena = micro.arena(content, network.ram_bytes - outside.ram)
+        size, ram = len(content) + outside.size, arena.bytes + outside.ram
     except Exception as error:  # The trained model must not be lost for a converter's sake.
         cause = error if isinstance(error, NasError) else runtimes.first_line(error)
         warn(f"The int8 model was not measured, so its size and RAM are estimates. {cause}")
@@ -62,13 +64,11 @@ def measure(
             answers = own.decide(runtimes.classify(run, dataset.inputs.from_grid(split.images)))
         return network.task.target.figures(answers, split.labels)[network.task.target.metric]
 
-    for name, found in (("max_size", len(content)), ("max_ram", arena.bytes)):
+    for name, found in (("max_size", size), ("max_ram", ram)):
         if found > (getattr(settings, name) or found):
             warn(f"The int8 model needs {found:,} bytes, which is over {flag(name)}.")
     floats = run_with_retry(executor, Predict(network, weights, "validation")).outputs
     validation = score(dataset.validation)
     cost = score(dataset.validation, card.decide(floats)) - validation
-    figures = Int8(
-        len(content), arena.bytes, arena.is_measured, validation, cost, score(dataset.test)
-    )
+    figures = Int8(size, ram, arena.is_measured, validation, cost, score(dataset.test))
     return Measured(figures, latency_ms(run, card.input_shape))

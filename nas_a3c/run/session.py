@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from nas_a3c.datasets import Dataset
@@ -14,7 +15,7 @@ from nas_a3c.export.card import ModelCard
 from nas_a3c.export.explain import WINDOWS
 from nas_a3c.files import PARTIAL_PREFIX, is_whole_archive
 from nas_a3c.inputs import InputSpec
-from nas_a3c.models.pretrained import Pretrained, fetch_weights
+from nas_a3c.models.pretrained import Pretrained, Shelf
 from nas_a3c.records import Episode
 from nas_a3c.run import budget, preflight
 from nas_a3c.run.budget import Clock
@@ -23,8 +24,8 @@ from nas_a3c.run.description import card_of, choose_target, describe, samples, s
 from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief, replanned
 from nas_a3c.run.state import Journal, Round, RunState
-from nas_a3c.settings import AUTO, Settings, make_settings
-from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.settings import Settings, make_settings
+from nas_a3c.space.backbones import AUTO, NONE
 from nas_a3c.space.definition import SpaceDefinition, read_definition
 from nas_a3c.space.given import GivenDesign
 from nas_a3c.store import RunFolder, Store
@@ -92,31 +93,48 @@ def start(
     definition = order.definition if order else read_definition(settings.space)
     design, side = order.design if order else None, None
     preflight.check_options(settings)
-    pretrained, digest, fetching = _fetch_pretrained(settings, display)
+    is_default = not order and preflight.is_pretrained_by_default(settings)
+    shelf = Shelf(AUTO if is_default else settings.backbone, display.say)
+    lacking = cache(shelf.keep_what_can_be_had) if is_default or settings.backbone == AUTO else list
 
     def suitable(inputs: InputSpec | None = None) -> tuple[str, type[Mode]]:
-        asked = Asked(settings, design, pretrained, inputs)
+        asked = Asked(settings, design, shelf, inputs)
         return next(row for row in modes.items() if row[1].suits(asked))
 
     def choose_side(images: int) -> int:
         nonlocal side
-        return (side := (order and order.side) or suitable()[1].photo_side(settings, images))
+        lacking()
+        own = settings.model_copy(update={"pretrained": AUTO if shelf else NONE})
+        return (side := (order and order.side) or suitable()[1].photo_side(own, images))
 
     dataset = load_dataset(settings, arrays, choose_side, display, limit=settings.seconds)
-    started += dataset.download_seconds + fetching
+    started += dataset.download_seconds + shelf.seconds
     require_time_after_decoding(settings.seconds, time.monotonic() - started)
-    if not order and preflight.would_gain_from_pretraining(settings, dataset):
-        display.say("With so few images, --pretrained auto is likely to do better.")
-    if settings.pretrained == AUTO and not dataset.inputs.is_picture:
+    if settings.backbone == AUTO and not dataset.inputs.is_picture:
         display.say("Pretrained networks are for pictures, so this search starts from nothing.")
-        settings, pretrained = settings.model_copy(update={"pretrained": None}), {}
-
+    if is_default or settings.backbone == AUTO:
+        if not preflight.suits_a_backbone(dataset, is_default):
+            shelf = Shelf(None, display.say)
+        elif missing := lacking():
+            warning = preflight.going_without(missing, has_others=bool(shelf))
+            display.say(f"Warning: {warning}")
+            dataset = replace(dataset, warnings=(*dataset.warnings, warning))
+        settings = settings.model_copy(update={"pretrained": AUTO if shelf else NONE})
     name, mode = suitable(dataset.inputs)
     settings, target = mode.completed(settings), choose_target(settings, dataset)
     limits = Round(settings.seconds, settings.trials)
-    inputs = replace(dataset.inputs, rate=settings.rate)
-    state = RunState(name, definition, inputs, target, limits, mode.short_names, side, digest)
-    brief = Brief(settings, dataset, state, tuple(pretrained))
+    inputs = dataset.inputs
+    state = RunState(
+        name,
+        definition,
+        inputs,
+        target,
+        limits,
+        mode.short_names,
+        side,
+        _digest_of(shelf, settings),
+    )
+    brief = Brief(settings, dataset, state, tuple(shelf))
     if design:
         state = replace(state, given=str(preflight.check_given(brief, design).design))
     preflight.check_data(brief)
@@ -129,9 +147,8 @@ def start(
         store = Store.create(folder.database, info, splits=splits, samples=kept)
         try:
             journal, clock = Journal(store, state), Clock(store.progress(), started)
-            yield Session(
-                folder, store, settings, journal, dataset, clock, pretrained, mode, display
-            )
+            shelf.on_fetch = clock.excuse
+            yield Session(folder, store, settings, journal, dataset, clock, shelf, mode, display)
         except InputError:
             # Some options prove unusable only once the trainers are up. They must not use up --out.
             if not store.evaluations():
@@ -167,8 +184,8 @@ def reopen(
             return
 
         preflight.check_options(settings, new=state.plan is None)
-        pretrained, digest, fetching = _fetch_pretrained(settings, display)
-        if state.pretrained not in (None, digest):
+        shelf = Shelf(settings.backbone, display.say)
+        if state.pretrained not in (None, _digest_of(shelf, settings)):
             raise InputError(
                 f"{settings.pretrained} has changed since this run began. Put the original back, "
                 "or start a new search."
@@ -176,28 +193,17 @@ def reopen(
         dataset = load_same_dataset(folder.path, info, settings, arrays, display)
         for partial in folder.path.glob(f"{PARTIAL_PREFIX}*"):
             partial.unlink(missing_ok=True)
-        clock = Clock(store.progress(), started + dataset.download_seconds + fetching)
+        clock = Clock(store.progress(), started + dataset.download_seconds + shelf.seconds)
+        shelf.on_fetch = clock.excuse
         state, mode = replace(state, round=limits), modes[state.mode]
         if state.plan and any(more):
-            brief = Brief(settings, dataset, state, tuple(pretrained), state.plan.device)
+            brief = Brief(settings, dataset, state, tuple(shelf), state.plan.device)
             state = replace(state, plan=replanned(state.plan, mode.plan(brief)[0]))
         store.update_run(settings=stored_settings(settings), plan=state.to_json())
         journal = Journal(store, state)
-        yield Session(folder, store, settings, journal, dataset, clock, pretrained, mode, display)
+        yield Session(folder, store, settings, journal, dataset, clock, shelf, mode, display)
 
 
-def _fetch_pretrained(
-    settings: Settings, display: Display
-) -> tuple[dict[str, Pretrained], str | None, float]:
-    """Also the digest of a single file, and the seconds taken, which the budget does not pay."""
-    started, found, digest = time.monotonic(), [], None
-    if settings.pretrained == AUTO:
-        for name in BACKBONES:
-            try:
-                found.append(fetch_weights(name))
-            except InputError as error:
-                display.say(f"Skipping {name}: {error}")
-    elif settings.pretrained:
-        found = [fetch_weights(settings.pretrained)]
-        digest = found[0].digest()
-    return {each.backbone: each for each in found}, digest, time.monotonic() - started
+def _digest_of(shelf: Shelf, settings: Settings) -> str | None:
+    """If the weights are a single file."""
+    return None if settings.backbone in (None, AUTO) else next(iter(shelf.values())).digest()

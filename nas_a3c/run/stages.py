@@ -84,9 +84,11 @@ def _deliver(session: Session, training: Training, outcome: final.Outcome) -> No
     if not (kept and intact):
         weights = training.memo.weights(best)
         assert weights is not None
-        warnings += publish(session, best, weights, training.executor)
+        warnings += publish(
+            session, best, weights, training.executor, training.memo.predictions(best)
+        )
     for warning in warnings:
         session.display.say(f"Warning: {warning}")
-    earlier = store.info.warnings if kept else session.dataset.warnings
+    earlier = store.info.warnings if kept or not published else session.dataset.warnings
     store.update_run(warnings=list(dict.fromkeys([*earlier, *warnings])))
     session.journal.update_round(finished=not outcome.is_unfinished)

@@ -119,6 +119,8 @@ class RunState:
     """The one design that `train` was given."""
     worths: dict[str, float] = field(default_factory=dict)
     """What each of the winner's fixed branches adds to its merit."""
+    controller: str | None = None
+    """What the policy started from, in a few words."""
     saw_validation: tuple[str, ...] = ()
     """The keys of the evaluations that have learned from validation images too."""
     notes: dict[str, Any] = field(default_factory=dict)

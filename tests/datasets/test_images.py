@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 
 from nas_a3c.datasets import images
 from nas_a3c.datasets.images import Photo, UnreadableImage, read_image
-from nas_a3c.datasets.trees import DiskTree, images_in
+from nas_a3c.datasets.trees import DiskTree, inputs_in
 from nas_a3c.errors import InputError
 from tests.datasets.samples import class_files, load, noise, write_images
 
@@ -147,7 +147,7 @@ def test_images_are_found_at_any_depth_without_junk(tmp_path):
     for name in junk + wanted[::-1]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert images_in(DiskTree(tmp_path)) == wanted
+    assert inputs_in(DiskTree(tmp_path)) == wanted
 
 
 def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
@@ -158,4 +158,4 @@ def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
         (tmp_path / "real/loop").symlink_to(tmp_path)
     except OSError:
         pytest.skip("this account may not make links")
-    assert images_in(DiskTree(tmp_path)) == ["link/a.png", "real/a.png"]
+    assert inputs_in(DiskTree(tmp_path)) == ["link/a.png", "real/a.png"]

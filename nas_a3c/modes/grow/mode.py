@@ -43,7 +43,7 @@ class Growing(Mode):
 
     @staticmethod
     def photo_side(settings: Settings, images: int) -> int:
-        usual, least = (128, 64) if settings.pretrained else (48, 32)
+        usual, least = (128, 64) if settings.backbone else (48, 32)
         return affordable_side(settings, images, usual, least)
 
     @staticmethod

@@ -13,6 +13,7 @@ from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.evaluator.ridge import Solution
 from nas_a3c.evaluator.spec import Amount, Recipe
 from nas_a3c.files import pack, unpack
+from nas_a3c.models.pretrained import Pretrained
 from nas_a3c.modes.transfer.features import Features
 from nas_a3c.records import Evaluation, Origin, Purpose, Timing
 from nas_a3c.run.memo import Request
@@ -41,17 +42,27 @@ class Head:
     def images(self) -> int:
         return len(self.solution.logits)
 
-    def weights(self) -> bytes:
-        """The whole network's."""
-        from nas_a3c.models.builder import backbone_weights, named_weights
+    def weights(self, with_backbone: bool = True) -> bytes:
+        from nas_a3c.models.builder import named_weights
 
-        backbone = unpack(backbone_weights(self.features.pretrained, self.network))
-        return pack(backbone | named_weights(self.network, {"head": self.arrays}))
+        own = pack(named_weights(self.network, {"head": self.arrays}))
+        return completed(own, self.network, self.features.pretrained) if with_backbone else own
 
     def predictions(self) -> Predictions:
         """Cross-validated, for a head that has seen validation images too."""
         examples = self.features.examples[: self.images]
         return examples.predictions(self.network.task.target, self.solution.logits)
+
+
+def lacks_backbone(weights: bytes, network: Network) -> bool:
+    """A first score keeps only its head's, as the backbone's are large and can be fetched."""
+    return network.design.is_pretrained and all(e.startswith("head/") for e in unpack(weights))
+
+
+def completed(head: bytes, network: Network, pretrained: Pretrained) -> bytes:
+    from nas_a3c.models.builder import backbone_weights
+
+    return pack(unpack(backbone_weights(pretrained, network)) | unpack(head))
 
 
 def variants(network: Network, images: int) -> list[Network]:
@@ -81,17 +92,17 @@ def solve(network: Network, features: Features, images: int, with_validation: bo
 
 
 def record(
-    training: Training, head: Head, purpose: Purpose, origin: Origin, delivered: Head | None = None
+    training: Training, head: Head, purpose: Purpose, origin: Origin, delivered: Head
 ) -> Evaluation:
-    """Its scores are cross-validated. Weights are kept only for a head that may be `delivered`."""
+    """Its scores are cross-validated. The `delivered` head may have left out validation."""
     result = Trained(
         "done",
         Timing(training=head.seconds + head.images * head.features.price),
-        images_seen=(delivered or head).images,
+        images_seen=delivered.images,
         predictions=head.predictions(),
-        weights=delivered.weights() if delivered else None,
+        weights=delivered.weights(with_backbone=purpose != "score"),
     )
     spec = training.specs.custom(head.network, Recipe(), Amount(0))
-    fitted = delivered.images if delivered else 0
+    fitted = delivered.images * (purpose != "score")
     spec = replace(spec, train_images=fitted, validation_images=head.images)
     return training.memo.add(Request(spec, purpose, int(purpose != "score"), origin), result)

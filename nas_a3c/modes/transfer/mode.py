@@ -3,21 +3,22 @@
 The best then sees every image at the finest resolution that the time holds, and its head is solved.
 """
 
-import math
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
-from nas_a3c.errors import SearchOver
+import numpy as np
+
+from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.modes.edit.mode import Editing
 from nas_a3c.modes.given import Given
 from nas_a3c.modes.transfer import heads
 from nas_a3c.modes.transfer.features import Features
 from nas_a3c.modes.transfer.heads import Head
-from nas_a3c.modes.transfer.pricing import Fits, Pricing
-from nas_a3c.modes.transfer.tuning import fine_tune
-from nas_a3c.records import Evaluation, Origin, ranked
+from nas_a3c.modes.transfer.pricing import UNTIMED_SECONDS, Fits, Pricing
+from nas_a3c.records import Evaluation, Origin, Purpose, ranked
 from nas_a3c.run.final import Outcome
+from nas_a3c.run.memo import predictions_key
 from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.session import Session
@@ -29,9 +30,12 @@ from nas_a3c.space.network import Network
 
 FEWEST_RANKED, MOST_RANKED, RANKED_PER_CLASS = 200, 1_000, 10
 """The images that a backbone is ranked on."""
-RANKING_SHARE = 0.05
-"""Of the time, what the backbones after the strongest may take together."""
-LEAST_RANKING_SECONDS = 4.0
+CHEAP = "mobilenetv2", "mobilenetv3"
+CHEAP_SHARE, CHEAPER = 0.06, 13
+"""Of the time, what the cheap model may take; and by how many times it is to be the cheaper."""
+
+CLEAR_LEAD = 0.8
+"""Of the way from the baseline to a perfect score. No short training from nothing gets so far."""
 
 
 class TransferRound(Notes, frozen=True):
@@ -68,39 +72,35 @@ class Transfer(Mode):
             self._rank(self._pricing.features_of(self._given))
         if not (rival := self._from_nothing):
             return
-        waiting, seconds = self._backbones(), self._journal.round.seconds
-        fits = partial(self._pricing.fits_time, held=2 * RANKING_SHARE * (seconds or 0))
+        waiting, seconds = self._backbones(), self._journal.round.seconds or 0
+        fits = partial(self._pricing.fits_time, held=CHEAP_SHARE * seconds)
         with suppress(SearchOver):
             while waiting and not self._starts():
                 self._try_backbone(waiting.pop(0), fits)
             if self._starts() and self._session.settings.strategy == "none":
                 return
-            rival.try_openings(most=1)
-            if self._leading_start():
-                self._try_weaker(waiting, RANKING_SHARE * (seconds or math.inf))
+            if not ((first := self._leading_start()) and self._skill(first) >= CLEAR_LEAD):
+                rival.try_openings(most=1)
+            if start := self._leading_start():
+                self._try_a_cheap_one(waiting, self._task.named(start.architecture), seconds)
         # Where photos teach little, a design of another kind may be far ahead of the default.
         best, has_enough = self._leading_start(), len(self._session.dataset.train) > FEWEST_RANKED
-        if not best or (rival.incumbent.evaluation and has_enough and self._is_poor(best)):
+        if not best or (rival.incumbent.evaluation and has_enough and self._skill(best) < 0.5):
             rival.search()
 
     def choose_winner(self) -> Evaluation:
         if (best := self._leading_start()) is None:
             assert self._from_nothing is not None
             return self._from_nothing.choose_winner()
-        pricing, state = self._pricing, self._journal.state
         features = self._features_for(self._task.named(best.architecture))
         while (
-            features.count < len(features.examples) and (more := pricing.affordable(features)) > 0
+            features.count < len(features.examples)
+            and (more := self._pricing.affordable(features)) > 0
         ):
             features.extend(features.count + more)
-        fit = head = self._best_head(features, features.count)
-        if not pricing.sees_validation:
-            fit = heads.solve(head.network, features, head.images, with_validation=False)
         origin = Origin(best.architecture, "solved on all the images that time allowed")
-        winner = heads.record(self._training, head, "promotion", origin, delivered=fit)
-        keys = (*state.saw_validation, *[winner.key] * pricing.sees_validation)
-        limits = replace(self._journal.round, winner=winner.key)
-        self._journal.update(saw_validation=keys, round=limits)
+        winner = self._record(features, features.count, "promotion", origin)
+        self._journal.update_round(winner=winner.key)
         return winner
 
     def finish(self, winner: Evaluation) -> Outcome:
@@ -108,11 +108,8 @@ class Transfer(Mode):
             return super().finish(winner)
         if self._training.memo.weights(winner) is None:
             winner = self.choose_winner()
-        self._training.cache.pin("solved", [winner.key])
-        network = self._task.named(winner.architecture)
-        features = self._pricing.features_holding(network)
-        self._training.budget.keep(self._pricing.closing_seconds(network, features.price))
-        return fine_tune(self._session, self._training, winner, network, features)
+        self._training.cache.pin("solved", [winner.key, predictions_key(winner.key)])
+        return Outcome(winner)
 
     def _backbones(self) -> list[str]:
         """The strongest first."""
@@ -121,35 +118,63 @@ class Transfer(Mode):
             self._say(f"Left out, as int8 would ruin them: {', '.join(ruined)}.")
         return [name for name in names if name not in ruined]
 
-    def _try_weaker(self, names: list[str], seconds: float) -> None:
-        """Each may take half of what is left of the `seconds`."""
-        until = self._session.clock.spent + seconds
+    def _try_a_cheap_one(self, names: list[str], start: Network, seconds: float) -> None:
+        """To offer beside the winner. It challenges that too, and sees what images it can."""
+        until = self._session.clock.spent + (CHEAP_SHARE * seconds or UNTIMED_SECONDS / 4)
+        most = min(MOST_RANKED, self._session.dataset.examples)
 
         def fits(network: Network, price: float) -> bool:
-            is_quick = self._ranked_images * price <= (until - self._session.clock.spent) / 2
-            return is_quick and self._pricing.fits_time(network, price)
+            shares = network.cost.flops / start.cost.flops, network.cost.params / start.cost.params
+            is_quick = self._ranked_images * price <= until - self._session.clock.spent
+            return is_quick and shares[0] * CHEAPER <= 1 and shares[1] * 8 <= 1
 
-        for place, name in enumerate(names):
-            if until - self._session.clock.spent < LEAST_RANKING_SECONDS:
-                self._say(f"Left out for want of time: {', '.join(names[place:])}.")
-                return
-            self._try_backbone(name, fits)
+        def images(features: Features) -> int:
+            affordable = features.count + (until - self._session.clock.spent) / features.price
+            return int(np.clip(affordable, self._ranked_images, max(most, self._ranked_images)))
 
-    def _try_backbone(self, name: str, fits: Fits) -> None:
-        if any(Design.parse(each.architecture).branch.stem.kind == name for each in self._starts()):
+        for name in names:
+            if len(self._starts()) < 2 and name in CHEAP:
+                self._try_backbone(name, fits, images)
+
+    def _try_backbone(
+        self, name: str, fits: Fits, images: Callable[[Features], int] | None = None
+    ) -> None:
+        try:
+            features = self._pricing.finest(name, BACKBONES[name].cuts, fits)
+        except InputError as error:
+            self._say(f"Warning: {(warning := f'The search went without {name}. {error}')}")
+            self._store.update_run(warnings=[*self._store.info.warnings, warning])
             return
-        if features := self._pricing.finest(name, BACKBONES[name].cuts, fits):
-            self._rank(features)
-        else:
+        if features:
+            self._rank(features, images(features) if images else None, is_cheap=bool(images))
+        elif not images:
             self._say(f"Left out, as it does not fit the time or the limits: {name}.")
 
-    def _rank(self, features: Features) -> None:
+    def _rank(self, features: Features, images: int | None = None, is_cheap: bool = False) -> None:
         self._training.budget.take_trial()
-        while features.count < self._ranked_images:
-            features.extend(self._ranked_images)
-        head = self._best_head(features, self._ranked_images)
-        origin = Origin(None, f"opening: {head.network.design.branch.stem.kind}")
-        heads.record(self._training, head, "score", origin)
+        images = images or self._ranked_images
+        while features.count < images:
+            features.extend(images)
+        origin = Origin(None, f"opening: {features.network.design.branch.stem.kind}")
+        self._record(features, images, "score", origin, is_cheap)
+        self._training.cache.pin("starts", [each.key for each in self._starts()])
+
+    def _record(
+        self,
+        features: Features,
+        images: int,
+        purpose: Purpose,
+        origin: Origin,
+        is_cheap: bool = False,
+    ) -> Evaluation:
+        fit = head = self._best_head(features, images, is_cheap)
+        if not (sees_validation := self._pricing.sees_validation):
+            fit = heads.solve(head.network, features, head.images, with_validation=False)
+        with self._store.transaction():
+            found = heads.record(self._training, head, purpose, origin, delivered=fit)
+            seen = *self._journal.state.saw_validation, *[found.key] * sees_validation
+            self._journal.update(saw_validation=seen)
+        return found
 
     def _features_for(self, start: Network) -> Features:
         """At the cut that ranked best, and as fine as the time left allows."""
@@ -163,12 +188,14 @@ class Transfer(Mode):
         embedded = self._journal.state.read(TransferRound).embedded
         return pricing.features_of(self._task.named(embedded or ""))
 
-    def _best_head(self, features: Features, images: int) -> Head:
+    def _best_head(self, features: Features, images: int, is_cheap: bool) -> Head:
         options = [
             each
             for each in heads.variants(features.network, images)
             if self._pricing.within_limits(each)
-            and not (self._session.settings.is_tight and each.design.head.get("centres"))
+            and not (
+                (is_cheap or self._session.settings.is_tight) and each.design.head.get("centres")
+            )
         ]
         if images > MOST_RANKED:  # Each takes seconds, and so many images suit centres.
             options = options[-1:]
@@ -193,13 +220,14 @@ class Transfer(Mode):
         rival = self._from_nothing.incumbent.evaluation if self._from_nothing else None
         return None if rival and beats(rival, best) else best
 
-    def _is_poor(self, start: Evaluation) -> bool:
-        """Whether it is less than half way from the baseline to a perfect score."""
-        found = self._training.memo.predictions(start)
-        return found is not None and found.score < (1 + found.baseline.score) / 2
+    def _skill(self, start: Evaluation) -> float:
+        """How far it is on the way from the baseline to a perfect score."""
+        if (found := self._training.memo.predictions(start)) is None:
+            return 0.5
+        return (found.score - found.baseline.score) / (1 - found.baseline.score)
 
     @property
     def _ranked_images(self) -> int:
         dataset = self._session.dataset
         wanted = max(FEWEST_RANKED, RANKED_PER_CLASS * self._task.target.width)
-        return min(wanted, MOST_RANKED, len(dataset.train) + len(dataset.validation))
+        return min(wanted, MOST_RANKED, dataset.examples)

@@ -85,7 +85,7 @@ class Pricing:
         """On every image, with `held` seconds to spare."""
         dataset = self._session.dataset
         most = FEWEST_FITTED if starts.is_coarse(network) else MOST_IMAGES
-        images = min(most, len(dataset.train) + len(dataset.validation))
+        images = min(most, dataset.examples)
         needed = images * price + self._solving_seconds(network, images)
         return MARGIN * (needed + self.closing_seconds(network, price)) <= self._left - held
 

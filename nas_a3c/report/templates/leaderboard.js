@@ -65,6 +65,7 @@ function trialRow(trial) {
   const tags = ["best", "finalist", "front"].filter((tag) => trial[tag]);
   opener.append(...tags.map((tag) => element("span", `tag ${tag}`, tag)));
   const cells = trial.cells.map((cell) => element("td", "", cell));
+  cells.forEach((cell, column) => (cell.dataset.title = headings[column].textContent));
   const row = element("tr", `trial ${trial.status}`, ...cells, element("td", "words", opener));
   row.addEventListener("click", () => {
     const wasOpen = opener.ariaExpanded === "true";
