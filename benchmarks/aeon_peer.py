@@ -1,4 +1,4 @@
-"""One of aeon's classifiers or regressors, with its defaults, on the arrays of an `.npz` file. See `suite.py`.
+"""One of aeon's estimators, with its defaults, on the arrays of an `.npz` file. See `suite.py`.
 
 It needs aeon and torch, and nothing of this project. It learns from the training and validation
 inputs, and takes as long as it takes. Uneven classes are weighted, as a search weights them.

@@ -13,8 +13,21 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+
+def as_files(arrays: Path, folder: Path) -> Path:
+    for split in ("train", "test"):
+        pairs = zip(*(np.load(arrays)[f"{part}_{split}"] for part in "xy"), strict=True)
+        for number, (picture, label) in enumerate(pairs):
+            (own := folder / arrays.stem / split / str(label)).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(picture.squeeze()).save(own / f"{split}-{number}.png")
+    return folder / arrays.stem
 
 
 def write(task: Path, out: Path, few: int) -> None:
@@ -38,7 +51,9 @@ def main() -> None:
     parser.add_argument("--few", type=int, default=30)
     options = parser.parse_args()
     for task in options.tasks:
-        write(task, options.out, options.few)
+        with tempfile.TemporaryDirectory() as folder:
+            files = as_files(task, Path(folder)) if task.suffix == ".npz" else task
+            write(files, options.out, options.few)
 
 
 if __name__ == "__main__":

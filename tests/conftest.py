@@ -9,6 +9,9 @@ from filelock import FileLock
 from nas_a3c import datasets
 from tests.running import TINY_SPACE, command
 
+# Users' pictures start from a pretrained network, unless there is no network and none is cached.
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": os.devnull}
+
 # Tests run side by side, and their networks are too small to gain from threads.
 for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
     os.environ.setdefault(name, "1")

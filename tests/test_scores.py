@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from nas_a3c.report import wording
 from nas_a3c.scores import Scores
 
 
@@ -33,9 +32,7 @@ def test_a_model_below_the_commonest_class_is_called_that_and_leads_with_balance
         ("accuracy", 0.887, 0.947),
     ]
     assert not scores.beats_baseline
-    assert wording.baseline(scores, False).endswith(
-        "94.7% accuracy. The model's accuracy is no better."
-    )
+    assert scores.baseline(False).endswith("94.7% accuracy. The model's accuracy is no better.")
 
 
 @pytest.mark.parametrize(("truth", "strength"), [(0.8, 4), (0.9, 1), (0.97, 4)])

@@ -25,7 +25,7 @@ def show(
         typer.Option(
             metavar="N",
             min=0,
-            help=f"Rows to print, 0 for all. By default {DEFAULT_ROWS}; all with --csv, --episodes.",
+            help=f"Rows to print, 0 for all. Default: {DEFAULT_ROWS}; all with --csv, --episodes.",
         ),
     ] = None,
     episodes: Annotated[

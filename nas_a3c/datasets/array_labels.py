@@ -50,5 +50,5 @@ def _word(label: np.generic) -> str:
     if isinstance(label, np.floating):
         return np.format_float_positional(label, trim="-") if np.isfinite(label) else ""
     if str(label).strip() == "":
-        raise InputError(f"{str(label)!r} is no label. Give every input a name or a number.")
+        raise InputError("A label is empty, or None. Give every input a name or a number.")
     return str(label)

@@ -87,7 +87,7 @@ def require_scorable(listing: Listing, splits: np.ndarray) -> None:
         if made and len(np.unique(listing.labels[splits == split])) < 2:
             raise InputError(
                 f"Too few {listing.noun}s of {_quoted(listing, _absent(listing, splits, split))} "
-                f"to make a {SPLITS[split]} split. A class needs at least 3 different inputs, "
+                f"to make a {SPLITS[split]} split. A class needs at least 3 different ones, "
                 "because copies, overlapping windows and groups stay together. Add more, or let "
                 "groups be split with --group none."
             )

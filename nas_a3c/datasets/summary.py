@@ -26,7 +26,8 @@ def describe(dataset: Dataset) -> list[str]:
         _targets(dataset),
     ]
     if dataset.skipped:
-        lines.append(f"Skipped {plural(len(dataset.skipped), 'file')}:")
+        noun = "image" if dataset.inputs.is_picture else "file"
+        lines.append(f"Skipped {plural(len(dataset.skipped), noun)}:")
         lines += [f"  {image.name}: {image.reason}" for image in dataset.skipped[:_SKIPPED_SHOWN]]
     if len(dataset.skipped) > _SKIPPED_SHOWN:
         lines.append(f"  and more; all are listed in {dataset.folder / MANIFEST}")

@@ -53,7 +53,7 @@ class FixedBranches:
         for branch in spec.network.design.fixed:
             key = spec.seed, fit.sample, branch
             plain = self._points.get(key, partial(self._of_the_sample, spec, branch))
-            readers[branch] = plain.reader.evened(fit.evenness)
+            readers[branch] = plain.reader.evened(fit.evenness, spec.network.task.target.reach)
             found[branch] = [readers[branch].stretched(plain.points[is_wanted])]
         size = max(1, EAGER_VALUES // wanted.train.images[0].size)
         for start in range(int(is_wanted.sum()), len(wanted), size):

@@ -49,15 +49,15 @@ class Reader:
         axes, strengths = _main_axes(reader.points(features), directions - 1)
         return replace(reader, axes=axes, strengths=strengths)
 
-    def evened(self, evenness: float) -> "Reader":
-        """With points of mean square 1. Axes with over 1 / `evenness` of the variance shrink.
+    def evened(self, evenness: float, reach: float = 1.0) -> "Reader":
+        """With points of about length `reach`. Axes with over 1 / `evenness` of it all shrink.
 
         The strongest differences between inputs are often those between speakers or machines.
         """
         assert self.axes is not None and self.strengths is not None
         whole = self.strengths.sum() + 1e-12
         squares = 1 / (1 + evenness * self.strengths / whole)
-        squares /= squares @ self.strengths + 1e-12
+        squares *= reach**2 / (squares @ self.strengths + 1e-12)
         squares[self.strengths < 1e-6 * whole] = 0
         return replace(self, axes=self.axes * np.sqrt(squares, dtype=np.float32))
 

@@ -56,7 +56,7 @@ class Solver:
         fit, count = spec.settled_fit(), len(spec.network.design.fixed)
 
         def scored(evenness: float) -> tuple[TrainSpec, Predictions]:
-            penalties = fit.penalties or ridge.PENALTIES[:: 1 + (fit.sample > FEW)]
+            penalties = fit.penalties or _penalties(spec)[:: 1 + (fit.sample > FEW)]
             own = replace(spec, fit=replace(fit, evenness=evenness, penalties=penalties))
             solution = self._solve(own, self._columns(own, self._parts(own)), count)
             best = replace(own.settled_fit(), penalties=(solution.penalty,))
@@ -108,7 +108,7 @@ class Solver:
         is_trained_on = np.isin(known.groups, known.groups[chosen.is_training])
         known = replace(known, groups=np.where(is_trained_on, known.groups, known.groups.max() + 1))
         columns *= share
-        solution = ridge.solve(columns, known, _centres(spec), fit.penalties or ridge.PENALTIES)
+        solution = ridge.solve(columns, known, _centres(spec), fit.penalties or _penalties(spec))
         return replace(solution, kernel=share * solution.kernel)
 
     def _chosen(self, fit: Fit) -> Examples:
@@ -130,6 +130,12 @@ class Solver:
         for number, part in enumerate(parts.values()):
             arrays[f"reading{number}"] = part.reader.weights(part.points, _centres(spec))
         return named_weights(spec.network, arrays | {"head": [solution.kernel, solution.bias]})
+
+
+def _penalties(spec: TrainSpec) -> tuple[float, ...]:
+    """Points that lie closer differ less in likeness, and need less."""
+    reach = spec.network.task.target.reach if _centres(spec) else 1
+    return tuple(reach**2 * each for each in ridge.PENALTIES)
 
 
 def _centres(spec: TrainSpec) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.frameworks import keras
+from nas_a3c.targets.regression import SCALING
 
 layers = keras.layers
 
@@ -29,7 +30,14 @@ def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
 
     Pooling moves behind its batch norm, which the converter can then fold into the convolution.
     """
-    scaling = next((each for each in model.layers[:-1] if isinstance(each, layers.Rescaling)), None)
+    scaling = next(
+        (
+            each
+            for each in model.layers
+            if isinstance(each, layers.Rescaling) and each.name != SCALING
+        ),
+        None,
+    )
     reader = None if unscaled else _reader_behind(scaling, model.layers)
     skipped = [scaling] if unscaled or reader else []
     pools = {relu: pool for pool, _, relu in _late_norms(model.layers)}
@@ -45,9 +53,9 @@ def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
     return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)
 
 
-def without(last: keras.Layer, model: keras.Model) -> keras.Model:
+def without(tail: Sequence[keras.Layer], model: keras.Model) -> keras.Model:
     def call(layer: keras.Layer, *arguments: Any, **options: Any) -> Any:
-        return arguments[0] if layer is last else layer(*arguments, **options)
+        return keras.tree.flatten(arguments)[0] if layer in tail else layer(*arguments, **options)
 
     return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)
 

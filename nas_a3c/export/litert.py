@@ -16,6 +16,7 @@ from nas_a3c.export.folding import for_integers, needs_standardising, without
 from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME, classify, keras_classifier, load_litert
 from nas_a3c.frameworks import keras
 from nas_a3c.quiet import quiet
+from nas_a3c.targets.regression import SCALING, SQUARING
 
 with quiet():  # TensorFlow may be new to this process, and announces itself.
     import tensorflow as tf
@@ -192,9 +193,8 @@ def _convert(
     batch: int | None = None,
 ) -> schema.ModelT:
     # An int8 range must hold 0, which would leave a value such as 1013 plus or minus 5 two steps.
-    is_scaled = calibration is not None and isinstance(model.layers[-1], keras.layers.Rescaling)
-    if scaling := model.layers[-1] if is_scaled else None:
-        model = without(scaling, model)
+    tail = [e for e in model.layers if e.name in (SCALING, SQUARING) and calibration is not None]
+    model = without(tail, model) if tail else model
     with tempfile.TemporaryDirectory() as folder:
         write_saved_model(model, card, Path(folder), batch=1 if integer_io else batch)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
@@ -209,11 +209,15 @@ def _convert(
             converter._experimental_disable_per_channel_quantization_for_dense_layers = True
         if integer_io:
             converter.inference_input_type = tf.int8
-            converter.inference_output_type = tf.float32 if scaling else tf.int8
+            converter.inference_output_type = tf.float32 if tail else tf.int8
         converted = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
-    if scaling:
-        _append(converted, schema.BuiltinOperator.MUL, np.array([scaling.scale]))
-        _append(converted, schema.BuiltinOperator.ADD, np.array([scaling.offset]))
+    if tail:
+        _append(converted, schema.BuiltinOperator.MUL, np.array([tail[0].scale]))
+        _append(converted, schema.BuiltinOperator.ADD, np.array([tail[0].offset]))
+    if tail[1:]:
+        _append(converted, schema.BuiltinOperator.MUL, np.ones(1))
+        square = converted.subgraphs[0].operators[-1]
+        square.inputs = square.inputs[:1] * 2
     return converted
 
 

@@ -19,6 +19,7 @@ LABEL_SMOOTHING = 0.1
 class Classes:
     kind: ClassVar[str] = "classification"
     sharpnesses: ClassVar[Sequence[float]] = tuple(np.geomspace(2, 32, 13))
+    reach: ClassVar[float] = 1.0
 
     width: int
     metric: Metric = "accuracy"

@@ -23,6 +23,7 @@ FEWEST_POSITIVES = 5
 class Multilabel:
     kind: ClassVar[str] = "multilabel"
     sharpnesses: ClassVar[Sequence[float]] = tuple(np.geomspace(2, 24, 10))
+    reach: ClassVar[float] = 1.0
     metric: ClassVar[Metric] = "mean_average_precision"
 
     width: int

@@ -14,7 +14,9 @@ from nas_a3c.targets.answering import Table
 from nas_a3c.targets.predictions import Predictions
 from nas_a3c.targets.target import Encoding, Tensor
 
-COVERAGE = 0.9
+COVERAGE, SKEWED = 0.9, 1.5
+SCALING, SQUARING = "in_units", "squared"
+"""The names of a model's last layers, which an int8 file leaves in floats."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,20 @@ class Regression:
     width: ClassVar[int] = 1
     metric: ClassVar[Metric] = "r2"
 
+    reach: ClassVar[float] = 0.4
+
     mean: float = 0.0
     deviation: float = 1.0
-    """Of the training split's labels. Networks work in these units."""
+    """Of the training split's labels, or of their roots. Networks work in these units."""
+    is_rooted: bool = False
+    """Whether they learn the square root, so that a few large amounts do not drown the rest."""
 
     @classmethod
     def of(cls, labels: np.ndarray, count: int, metric: Metric | None) -> "Regression":
-        return cls(float(labels.mean()), float(labels.std()) or 1.0)
+        skew = np.mean((labels - labels.mean()) ** 3) / (labels.std() or 1) ** 3
+        is_rooted = bool(labels.min() >= 0 and skew > SKEWED)
+        learned = np.sqrt(labels) if is_rooted else labels
+        return cls(float(learned.mean()), float(learned.std()) or 1.0, is_rooted)
 
     def centred(self, labels: np.ndarray) -> np.ndarray:
         return self.logits(labels[:, None])
@@ -42,13 +51,17 @@ class Regression:
         return ops.sum(ops.square(logits - encoded)) / encoded.shape[0]
 
     def output_layer(self, layers: Any) -> Any:
-        return layers.Rescaling(self.deviation, self.mean, name="value")
+        scaling = layers.Rescaling(self.deviation, self.mean, name=SCALING)
+        if not self.is_rooted:
+            return scaling
+        return lambda logits: layers.Multiply(name=SQUARING)([scaling(logits)] * 2)
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
-        return logits.astype(float) * self.deviation + self.mean
+        return (logits.astype(float) * self.deviation + self.mean) ** (1 + self.is_rooted)
 
     def logits(self, outputs: np.ndarray) -> np.ndarray:
-        return ((outputs - self.mean) / self.deviation).astype(np.float32)
+        learned = np.sqrt(outputs.clip(min=0)) if self.is_rooted else outputs
+        return ((learned - self.mean) / self.deviation).astype(np.float32)
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0].astype(float)
@@ -58,10 +71,10 @@ class Regression:
 
     def errors(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """So the score is the share of the labels' variance that is explained."""
-        return np.square(answers - labels) / (labels.var() or self.deviation**2)
+        return np.square(answers - labels) / (labels.var() or 1)
 
     def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return np.square((outputs[:, 0] - labels) / self.deviation)
+        return np.square(self.logits(outputs) - self.centred(labels), dtype=float)[:, 0]
 
     def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         return {self.metric: 1 - float(self.errors(answers, labels).mean())}

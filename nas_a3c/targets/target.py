@@ -22,6 +22,8 @@ class Target(Protocol):
     kind: ClassVar[str]
     sharpnesses: ClassVar[Sequence[float]]
     """The factors that may turn a solved head's values into logits."""
+    reach: ClassVar[float]
+    """Scales the distances between examples. Below 1 a solved head curves less."""
 
     def __hash__(self) -> int: ...
 
@@ -47,7 +49,7 @@ class Target(Protocol):
         """The mean over a batch. `ops` is Keras's."""
 
     def output_layer(self, layers: Any) -> Any:
-        """From logits to outputs, as one of Keras's own `layers`."""
+        """From logits to outputs, made of Keras's own `layers`."""
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
         """The same in NumPy."""

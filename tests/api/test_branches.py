@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import nas_a3c
+from nas_a3c.cli.show import show
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.export.predict import predict
 from nas_a3c.modes.branch import plan
@@ -52,6 +53,17 @@ def test_signals_get_solved_branches_that_learn_from_the_validation_split_too(ru
     assert summary["trials"]["trained"] == 16
     assert max(row.flops for row in run.trials) <= LIMIT
     assert query(run.folder, "SELECT max(steps) FROM evaluations") == [(0,)]
+
+
+def test_every_decision_is_on_record_with_its_probability(run, capsys):
+    rows = query(run.folder, "SELECT probability, offered, value, preference FROM decisions")
+    assert all(
+        0 < chance <= 1 and offered >= 1 and value is not None for chance, offered, value, _ in rows
+    )
+    assert max(preference for *_, preference in rows) > 0.3
+    show(run.folder, episodes=True, as_json=True)
+    assert len(json.loads(capsys.readouterr().out)["decisions"]) == len(rows)
+    assert "started from the weights that were trained" in write_report(run.folder).read_text()
 
 
 def test_episodes_add_a_branch_in_three_steps_and_teach_the_policy(run):

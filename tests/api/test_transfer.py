@@ -1,11 +1,13 @@
 """Searches among pretrained starts, on tiny stand-ins for the published backbones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import safetensors.numpy
 
 import nas_a3c
-from nas_a3c.evaluator.jobs import Embed, Train
+from nas_a3c.evaluator.jobs import Embed, Predict
 from nas_a3c.export.card import read_card
 from nas_a3c.models import pretrained
 from nas_a3c.space.backbones import BACKBONES, Backbone
@@ -23,7 +25,7 @@ STAND_INS = {
     ),
 }
 LABELS = np.arange(90) % 3
-PHOTOS = np.uint8(np.random.default_rng(0).normal(80 + 45 * LABELS, 12, (20, 30, 90)).T)
+PHOTOS = np.uint8(np.random.default_rng(0).normal(80 + 45 * LABELS, 12, (24, 30, 90)).T)
 """Grey, not square, and told apart by their brightness."""
 
 
@@ -35,25 +37,20 @@ def search(in_process, tmp_path, monkeypatch):
         safetensors.numpy.save_file(random_tensors.__wrapped__(name), tmp_path / name)
 
     def cached(backbone):
-        for name in STAND_INS:
-            if BACKBONES[name] is backbone:
-                return tmp_path / name
-        raise nas_a3c.InputError("It could not be downloaded.")
+        return next((tmp_path / n for n in STAND_INS if BACKBONES[n] is backbone), None)
 
-    monkeypatch.setattr(pretrained, "_download", cached)
-    options = {"pretrained": "auto", "trials": 3, "child_epochs": 1, "final_epochs": 1}
+    monkeypatch.setattr(pretrained, "_cached", cached)
+    monkeypatch.setattr(pretrained, "_download", lambda backbone, say: cached(backbone))
+    options = {"trials": 3, "child_epochs": 1, "final_epochs": 1}
     return lambda **more: nas_a3c.search((PHOTOS, LABELS), out=tmp_path / "run", **options | more)
 
 
-def test_auto_ranks_what_is_cached_and_delivers_a_model_that_exports(search, tmp_path, capsys):
+def test_by_default_photos_start_from_what_is_cached_and_the_model_exports(search, tmp_path):
     run = search()
-    assert "Skipping resnet18: It could not be downloaded." in capsys.readouterr().err
-    changes = [change for (change,) in query(run.folder, "SELECT change FROM trials")]
-    assert {"opening: dinov2", "opening: picture", "opening: mobilenetv2"} <= set(changes)
-    assert "fine-tuned" in changes
     summary, card = run.summary(), read_card(run.folder / "best.keras")
     assert ("| taps" in card.architecture, card.backbone_licence) == (True, "MIT")
-    assert (summary["best"]["test_accuracy"] > 0.9, summary["warnings"]) == (True, [])
+    assert summary["best"]["test_accuracy"] > 0.9
+    assert "went without efficientnet, resnet18, mobilenetv3" in summary["warnings"][0]
     assert run.best_model().count_params() == summary["best"]["params"]
     learned = summary["images"]["train"] + summary["images"]["validation"]
     assert nas_a3c.evaluate(run, (PHOTOS, LABELS))["seen_in_training"] == learned
@@ -64,11 +61,23 @@ def test_auto_ranks_what_is_cached_and_delivers_a_model_that_exports(search, tmp
     assert again.summary()["best"]["architecture"] == card.architecture
 
 
+def test_a_cheap_backbone_is_offered_and_exports_with_its_score(search, tmp_path, monkeypatch):
+    large = replace(STAND_INS["dinov2"], family=Transformer((1, 1), 32, 2, 14, 3), finest=112)
+    monkeypatch.setitem(BACKBONES, "dinov2", large)
+    safetensors.numpy.save_file(random_tensors.__wrapped__("dinov2"), tmp_path / "dinov2")
+    run = search()
+    cheaper, best = run.summary()["cheaper"], run.summary()["best"]
+    assert "mobilenetv2" in cheaper["architecture"] and 10 * cheaper["flops"] <= best["flops"]
+    file = run.export(tmp_path / "small.keras", trial=cheaper["trial"])
+    scores = nas_a3c.evaluate(file, (PHOTOS, LABELS))["all_inputs"]
+    assert scores["accuracy"] >= cheaper["score"] - 0.05 > 0.8
+
+
 def test_a_kill_loses_no_features_and_lost_weights_are_solved_again(
     search, in_process, tmp_path, monkeypatch
 ):
     def interrupt(job):
-        if isinstance(job, Train) and job.spec.inherits:
+        if isinstance(job, Predict):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(InProcess, "before", interrupt)
@@ -84,7 +93,7 @@ def test_a_kill_loses_no_features_and_lost_weights_are_solved_again(
 
 
 def test_under_a_ram_limit_what_int8_ruins_is_left_out_and_validation_stays_unseen(search, capsys):
-    run = search(max_ram="40KB", trials=1)
+    run = search(pretrained="auto", max_ram="40KB", trials=1)
     assert "int8 would ruin them: dinov2" in capsys.readouterr().err
     summary = run.summary()
     assert "mobilenetv2" in summary["best"]["architecture"]

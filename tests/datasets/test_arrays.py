@@ -63,13 +63,13 @@ def test_every_form_of_labels_gives_its_classes_in_natural_order(given, classes)
         (GREY[:, 0, 0], LABELS, "Reshape"),
         (COLOUR[..., None], LABELS, "Reshape"),
         ([GREY[0], GREY[1, :, :8]], [0, 1], "differ in shape"),
-        (GREY, LABELS / 2, "0.5 is not a class"),
-        (GREY, [None, *LABELS[1:]], "None is not a class"),
+        (GREY, LABELS / 2, "could be classes or amounts"),
+        (GREY, [None, *LABELS[1:]], "empty, or None"),
         (GREY, ["nan", *"ab" * 14, "a"], "'nan', which marks a missing one"),
         (GREY, ["None", *"01" * 14, "0"], "'None', which marks a missing one"),
-        (GREY, np.ones((30, 3)), "not one-hot"),
-        (GREY[:2], [0, 1], "at least 3 different images"),
-        (np.zeros((5001, 8, 8)), np.arange(5001), "limit is 5,000 classes"),
+        (GREY, np.ones((30, 3)), "have the same label"),
+        (GREY[:2], [0, 1], "at least 3 different ones"),
+        (np.zeros((5001, 8, 8)), np.arange(5001), "5,001 numbers from 0 to 5000"),
     ],
 )
 def test_unusable_arrays_are_refused_with_the_cause(images, labels, cause):

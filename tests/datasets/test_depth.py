@@ -45,7 +45,9 @@ def test_deep_files_keep_their_contrast_and_predict_can_repeat_it(tmp_path, low,
     assert dataset.inputs.pixel_range == pytest.approx((low, high))
     for name, image, _ in rows(dataset):
         assert len(np.unique(image)) == 256
-        again = read_image(tmp_path / name, dataset.input_shape, "stretch", dataset.pixel_range)
+        again = read_image(
+            tmp_path / name, dataset.input_shape, "stretch", dataset.inputs.pixel_range
+        )
         np.testing.assert_array_equal(image, again)
 
 
@@ -62,7 +64,7 @@ def test_neither_the_test_split_nor_a_hot_pixel_sets_the_range(tmp_path):
     training[0][0, 0] = 65_535
     save(tmp_path, class_files(each=6, prefix="train/"), training)
     save(tmp_path, class_files(each=6, prefix="test/"), ramps(0, 60_000, np.uint16))
-    assert 4095 <= load(tmp_path, force=True).pixel_range[1] < 5200
+    assert 4095 <= load(tmp_path, force=True).inputs.pixel_range[1] < 5200
 
 
 @pytest.mark.parametrize(
@@ -77,7 +79,7 @@ def test_neither_the_test_split_nor_a_hot_pixel_sets_the_range(tmp_path):
     ],
 )
 def test_arrays_keep_their_usual_range_unless_it_costs_contrast(images, expected):
-    assert load((images, LABELS)).pixel_range == expected
+    assert load((images, LABELS)).inputs.pixel_range == expected
 
 
 @pytest.mark.parametrize("brightest", [0.01, 3, 5000])

@@ -70,7 +70,7 @@ def test_the_search_sees_what_predict_decodes(tmp_path):
     dataset = load(tmp_path, side=14)
     assert dataset.input_shape == (10, 20, 1), "test images have no say"
     for name, image, _ in rows(dataset):
-        decoded = read_image(tmp_path / name, dataset.input_shape, dataset.resize)
+        decoded = read_image(tmp_path / name, dataset.input_shape, dataset.inputs.resize)
         np.testing.assert_array_equal(image, decoded)
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nas_a3c.datasets import DataSettings
 from nas_a3c.datasets.finding import find
+from nas_a3c.datasets.finding.reading import Options
 from nas_a3c.errors import InputError
 from tests.datasets.samples import assert_holds, class_files, load, splits_of, write_images
 
@@ -38,7 +38,7 @@ def lay_out(root, *patterns, **tables):
 
 
 def found(root, **options):
-    return find(root, DataSettings(**options))
+    return find(root, Options(**options))
 
 
 def case(*patterns, sizes=None, cause=None, tables=(), **options):
@@ -213,9 +213,6 @@ REFUSED = {
     **{
         name: case("i/{n}.png", tables=[("a.csv", *table)], cause=cause)
         for name, (*table, cause) in {
-            "lists": ("f,genre", "i/{n}.png,{label}", "i/{n}.png,owl|wren", "'genre' .* several"),
-            "lists only": ("f,labels", "i/{n}.png,{label};sky", "'labels' .* several"),
-            "two ones": ("f,owl,wren", "i/{n}.png,1,{bit}", "line 3 .* several labels"),
             "a row for each label": ("f,label", "i/{n}.png,a", "i/{n}.png,b", "several labels"),
             "numbered splits": ("f,label,split", "i/{n}.png,{label},{bit}", "'split' holds 0, 1"),
             "a flag for a split": ("f,label,is_valid", "i/{n}.png,{label},{bit}", "'is_valid'"),

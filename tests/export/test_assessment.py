@@ -22,7 +22,7 @@ def assessed(source, trained=X[:0], classes="01", inputs=SIGNALS, force=False, *
         return np.eye(2)[(batch.reshape(len(batch), -1)[:, 0] > 0).astype(int)]
 
     model = Model(ModelCard.of(classes, inputs, ""), lambda: classifier)
-    listing = datasets.listing_of(source, datasets.DataSettings(**settings), classes)
+    listing = datasets.listing_of(source, datasets.DataSettings(**settings), classes, inputs)
     return assess(model, listing, hash_each(trained), lambda *_: None, force)
 
 

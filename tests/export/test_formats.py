@@ -11,7 +11,7 @@ import pytest
 
 from nas_a3c.errors import InputError, NasError
 from nas_a3c.export import runtimes
-from nas_a3c.export.card import append_card, read_card
+from nas_a3c.export.card import ModelCard, append_card, read_card
 from nas_a3c.export.formats import check_output, export_model
 from nas_a3c.export.keras_file import save_keras
 from nas_a3c.export.litert import int8_file
@@ -217,3 +217,12 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, name, 
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=rf"pip install .*\[{extra}\]"):
         check_output(tmp_path / name, None)
+
+
+def test_onnx_resizes_to_the_size_that_was_meant(tmp_path):
+    pixels = keras.Input((220, 300, 1))
+    patches = keras.layers.Conv2D(1, 14, 14)(keras.layers.Resizing(182, 252)(pixels / 255))
+    model = finish(pixels, keras.layers.Dense(3)(keras.layers.Flatten()(patches)))
+    images, card = random_images((220, 300, 1), 2), ModelCard("abc", (220, 300, 1), "stretch", "")
+    given = {"calibration": images, "images": images, "labels": np.zeros(2, int)}
+    assert export_model(model, card, tmp_path / "m.onnx", **given).difference < 1e-4

@@ -30,6 +30,7 @@ def page(tab, run):
         tab.on(kind, note)
     tab.set_viewport_size({"width": 1280, "height": 800})
     tab.goto(address)
+    tab.eval_on_selector_all(".fold", "folds => folds.forEach(fold => fold.open = true)")
     yield tab
     for kind in kinds:
         tab.remove_listener(kind, note)
@@ -146,3 +147,5 @@ def test_names_stay_text_and_every_picture_loads(page):
 def test_the_page_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    edges = "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+    assert max(page.eval_on_selector_all("td", edges)) <= 360

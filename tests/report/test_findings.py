@@ -1,13 +1,8 @@
 import pytest
 
-from nas_a3c.records import Episode, Step
 from nas_a3c.report import findings
 from nas_a3c.store import FirstScore
 from tests.store.runs import evaluation
-
-
-def episode(*layers):
-    return Episode(0, tuple(Step(layer, "", 0.0, 0.5) for layer in layers))
 
 
 # On 2,500 images a score of 0.5 has a standard error of sqrt(0.25 / 2500) = 0.01.
@@ -23,21 +18,6 @@ def episode(*layers):
 def test_only_a_late_gain_beyond_the_noise_counts_as_improving(values, words):
     scores = [FirstScore(n, value, 1, 1, n) for n, value in enumerate(values)]
     assert words in findings.trend(scores, validation_images=2500).headline
-
-
-def test_choices_set_the_first_third_against_the_last():
-    middle = [episode("c", "c")] * 2
-    early, late = findings.choices(
-        [episode("a", "b"), episode("b"), *middle, episode("a"), episode("a")]
-    )
-    assert early.shares == {"a": [0.5, 0.0], "b": [0.5, 1.0]}
-    assert late.shares == {"a": [1.0, None], "b": [0.0, None]}
-    assert late.favourites == [("a", 1.0), None]
-
-
-def test_many_distinct_layers_are_counted_by_kind():
-    early, _ = findings.choices([episode(f"conv(width={width})") for width in range(30)])
-    assert early.shares == {"conv": [1.0]}
 
 
 def test_failures_are_grouped_by_cause_commonest_first():

@@ -39,7 +39,7 @@ def test_a_scores_noise_is_that_of_the_images_it_was_measured_on(tmp_path):
         for number in range(9):
             add(store, f"layer{number}", 0.5)
     page = write_report(tmp_path).read_text(encoding="utf-8")
-    assert "On 100 validation images, a score has a standard error of 5.0 points" in page
+    assert "On 100 validation inputs, a score has a standard error of 5.0 points" in page
 
 
 def test_a_hundred_classes_one_of_them_untested_and_a_diverged_loss_are_reported(tmp_path):

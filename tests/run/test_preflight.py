@@ -1,18 +1,24 @@
-from dataclasses import replace
-
 import pytest
 
 from nas_a3c import InputError
-from nas_a3c.run.preflight import would_gain_from_pretraining
+from nas_a3c.run.preflight import is_pretrained_by_default
 from nas_a3c.settings import make_settings
 from nas_a3c.store import RunFolder
 
 
-def test_a_pretrained_start_is_suggested_for_a_few_photos_only(digits):
-    photos = replace(digits, input_shape=(40, 56, 3))
-    assert would_gain_from_pretraining(make_settings({}), photos)
-    assert not would_gain_from_pretraining(make_settings({}), digits)
-    assert not would_gain_from_pretraining(make_settings({"pretrained": "resnet18"}), photos)
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, True),
+        ({"dataset": "cifar10"}, False),
+        ({"pretrained": "none"}, False),
+        ({"episode": "grow"}, False),
+        ({"space": "dense"}, False),
+        ({"max_ram": "64KB"}, False),
+    ],
+)
+def test_only_a_plain_search_of_ones_own_data_is_pretrained_by_default(options, expected):
+    assert is_pretrained_by_default(make_settings({"dataset": "photos"} | options)) == expected
 
 
 def test_a_users_own_files_are_not_overwritten(tmp_path):

@@ -84,11 +84,11 @@ def _find_in(given: Tree, options: Options) -> Listing:
 
 def _find_by_table(tree: DiskTree, name: str, options: Options) -> Listing:
     """It lists files by their names or by their ids, or else it holds the measurements itself."""
-    if not media.names_files(tree, name):
+    if not (named := media.named_in(tree, name)):
         own = replace(tree, medium=formats.LOGS)
         if measured := _measurements_in(own, options, _with_its_splits(tree, name)):
             return measured
-    tree = media.medium_named_in(tree, name, options)
+    tree = replace(tree, medium=named) if named else media.with_medium(tree, options)
     reading = tables.read_tables(tree, {name: TRAIN}, options)
     return _listing(_checked(reading, options), name, options)
 

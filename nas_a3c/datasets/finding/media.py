@@ -1,13 +1,14 @@
 """Whether a tree's inputs are pictures, sounds or logs. Any of them may lie beside the others."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from nas_a3c.datasets.finding import npz
 from nas_a3c.datasets.finding.reading import Options, base_name
 from nas_a3c.datasets.finding.sheets import decode
-from nas_a3c.datasets.formats import LOGS, PICTURES, SOUNDS, TABLE_SUFFIXES, has_suffix
+from nas_a3c.datasets.formats import LOGS, PICTURES, SOUNDS, TABLE_SUFFIXES, Medium, has_suffix
 from nas_a3c.datasets.trees import DiskTree, ZipTree
 
 AnyTree = TypeVar("AnyTree", DiskTree, ZipTree)
@@ -24,21 +25,19 @@ def with_medium(tree: AnyTree, options: Options) -> AnyTree:
         return tree
     if len(logs) <= 3 * max(pictures, sounds) or _are_stacks(logs):
         return replace(tree, medium=SOUNDS if sounds > pictures else PICTURES)
+    if len(logs) <= 3 and (named := _named_in(tree, logs[0], (PICTURES, SOUNDS))):
+        return replace(tree, medium=named)  # They lie elsewhere, or are missing.
     return replace(tree, medium=replace(LOGS, lists=_lists(tree, logs)))
 
 
-def medium_named_in(tree: DiskTree, table: str, options: Options) -> DiskTree:
-    """For a table that was given alone, by the files that it names, or else that lie beside it."""
-    words = _words(tree, table)
-    for medium in (PICTURES, SOUNDS, replace(LOGS, lists=frozenset([table]))):
-        if sum(map(medium.may_hold, words)) > 1:
-            return replace(tree, medium=medium)
-    return with_medium(tree, options)
+def named_in(tree: DiskTree, table: str) -> Medium | None:
+    """The kind of file that a table names, unless it names them by bare ids, or not at all."""
+    return _named_in(tree, table, (PICTURES, SOUNDS, replace(LOGS, lists=frozenset([table]))))
 
 
-def names_files(tree: DiskTree, table: str) -> bool:
+def _named_in(tree: DiskTree | ZipTree, table: str, among: Sequence[Medium]) -> Medium | None:
     words = _words(tree, table)
-    return any(sum(map(each.may_hold, words)) > 1 for each in (PICTURES, SOUNDS, LOGS))
+    return next((each for each in among if sum(map(each.may_hold, words)) > 1), None)
 
 
 def _are_stacks(names: list[str]) -> bool:

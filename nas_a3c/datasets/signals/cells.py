@@ -119,7 +119,6 @@ def parse(text: str, known: Collection[str] = ()) -> Cells:
         keep_default_na=False,
         na_values=["", "nan", "NaN"],
         low_memory=False,
-        float_precision="round_trip",
     )
     if header and frame.iloc[:, len(header) :].notna().any(axis=None):
         raise Unreadable(

@@ -84,7 +84,9 @@ class Branching(Mode):
             if self._session.settings.strategy == "none":
                 return
             if not (self._can_choose(first) or self._journal.round.trials):
-                self._say("These examples are too few, or too easy, to choose among branches by.")
+                self._say(
+                    "The examples or their groups are too few, or too easy, to choose branches by."
+                )
                 return
             if roster.design == default and not roster.notes.is_limited:
                 self._start_from_the_best()

@@ -209,14 +209,15 @@ class Transfer(Mode):
         return [each for each in firsts if Design.parse(each.architecture).is_solved]
 
     def _leading_start(self) -> Evaluation | None:
-        """The strongest backbone's, unless another leads it beyond noise.
+        """The strongest backbone's, unless another leads it beyond noise on as few images.
 
         None if a network from nothing does.
         """
         if not (found := self._starts()):
             return None
         beats = self._training.memo.beats
-        best = next((each for each in ranked(found[1:]) if beats(each, found[0])), found[0])
+        alike = [each for each in found[1:] if each.images_seen <= found[0].images_seen]
+        best = next((each for each in ranked(alike) if beats(each, found[0])), found[0])
         rival = self._from_nothing.incumbent.evaluation if self._from_nothing else None
         return None if rival and beats(rival, best) else best
 
