@@ -33,7 +33,8 @@ OPTIONS = {
         --max-gradient-norm --epsilon --final-epsilon --start-depth --failure-penalty
         --greedy-every --agents --max-staleness --ga3c-trainers --ga3c-min-batch --ga3c-queue
         --rehearsals --rehearsal-batch --rehearsal-learning-rate --rehearsal-entropy-bonus
-        --encoding --episode --label-pattern --max-ram --min-recall --positive""",
+        --encoding --episode --label-pattern --max-ram --min-recall --positive --task --rate
+        --window --stride --time-column --channels""",
     "resume": """
         --time --trials --dataset --data-dir --workers --scheduler --device --cache-size
         --stall-timeout""",
@@ -50,7 +51,7 @@ SWITCHES = {
     "search": """
         --json --resume --tensorboard --memo --no-memo --guide --no-guide --freeze-controller""",
     "resume": "--json",
-    "show": "--json --csv",
+    "show": "--json --csv --episodes",
     "predict": "--json",
     "train": "--json",
     "evaluate": "--json",
@@ -92,6 +93,7 @@ CHOICES = {
     "augment": "auto none flip shift both",
     "metric": "auto accuracy balanced_accuracy",
     "device": "auto cpu gpu",
+    "task": "classification regression multilabel",
 }
 SPACE_FILE = """
     priors = false
@@ -114,6 +116,7 @@ VIEWS = {
     "first_scores": "trial architecture score val_accuracy params flops elapsed",
     "failures": "trial architecture purpose status error elapsed",
     "standing": "trial evaluation",
+    "decisions": "episode step action probability offered value reward outcome preference",
     "answer": """
         trial id evaluation test_accuracy test_balanced_accuracy latency_ms file_bytes confusion
         curve""",

@@ -32,8 +32,6 @@ class Recipe:
     """
     shifts: bool = False
     """Whether to use the design's shifts. They slow learning down, and pay in long trainings."""
-    fixed: int = 1
-    """Stages of a backbone that do not learn. The first finds edges, which suit any photo."""
 
     def lasting(self, steps: float) -> "Recipe":
         return replace(self, rate=rate_for(steps))
@@ -116,8 +114,6 @@ class TrainSpec:
             "frozen": self.frozen,
             "images": [self.train_images, self.validation_images],
         }
-        if recipe.fixed != Recipe.fixed:
-            facts["fixed"] = recipe.fixed
         if self.fit:
             facts["fit"] = astuple(self.fit)
         return json.dumps(facts, sort_keys=True)

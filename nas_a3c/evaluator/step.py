@@ -36,12 +36,7 @@ class CompiledModel:
     """Holds no state of a training, so that one tracing serves every part of a long one."""
 
     def __init__(
-        self,
-        sections: tuple[Section, ...],
-        input_shape: Shape,
-        target: Target,
-        seed: int,
-        fixed: int = 1,
+        self, sections: tuple[Section, ...], input_shape: Shape, target: Target, seed: int
     ) -> None:
         keras.utils.set_random_seed(seed)
         built = assemble(sections, input_shape)
@@ -49,7 +44,7 @@ class CompiledModel:
         self._model = winograd.sped_up(built.model)
         self._target, self._stages = target, {each.name: each.stage for each in sections}
         for name, variable in built.variables.items():
-            if 0 < self._stages[section_of(name)] <= fixed:
+            if self._stages[section_of(name)] == 1:  # It finds edges, which suit any photo.
                 variable.trainable = False
         names = {id(variable): name for name, variable in built.variables.items()}
         self._trainable = [names[id(v)] for v in self._model.trainable_variables]

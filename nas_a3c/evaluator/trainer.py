@@ -111,9 +111,7 @@ class Trainer:
         images = self._train.images[: spec.train_images]
         inputs = frozen_output(self._features, frozen, fixed, images, "train", tick)
         with blaming_the_network():
-            compiled = compiled_model(
-                learning, inputs.shape[1:], target, spec.seed, spec.recipe.fixed
-            )
+            compiled = compiled_model(learning, inputs.shape[1:], target, spec.seed)
         inherited = by_name(inherited, compiled.fresh)
         weights = initial.starting_weights(compiled.fresh, {} if frozen else inherited)
         state = compiled.start(weights, inherited if spec.amount.start > 0 else None)
