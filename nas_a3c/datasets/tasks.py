@@ -84,19 +84,18 @@ def _are_ids(values: np.ndarray, counts: np.ndarray, in_order: np.ndarray) -> bo
     """Digits, a few codes, or many classes that are numbered in turn and each well filled."""
     if values.min() >= -1 and values.max() <= 10:
         return True
-    if np.quantile(counts, 0.1) < _WELL_FILLED - 1:
+    # Remaining life counts down, is capped, or else grows rarer the longer it is.
+    if np.quantile(counts, 0.1) < _WELL_FILLED - 1 or np.mean(np.diff(in_order) < 0) > 0.7:
         return False
     if len(values) <= 10:
         return values.max() - values.min() >= 2 * len(values) or counts.max() <= 2 * counts.min()
     is_numbered = values.min() in (0, 1) and len(values) >= 0.8 * values.max()
     if len(values) <= 20:
         return is_numbered
-    # Remaining life counts down, is capped, or else grows rarer the longer it is.
-    counts_down = np.mean(np.diff(in_order) < 0) > 0.7
     ordered = counts[np.argsort(values)]
     is_capped = ordered[-1] > 3 * np.median(counts)
     is_smooth = np.abs(np.diff(ordered)).mean() < ordered.std() / 3
-    return is_numbered and not (counts_down or is_capped or is_smooth)
+    return is_numbered and not (is_capped or is_smooth)
 
 
 def _as_amounts(listing: Listing) -> Listing:

@@ -83,9 +83,7 @@ class Trainer:
     def probe(self, job: Probe) -> list[Predictions]:
         """How the network does on validation images as they are, and under each change."""
         images, target = self._validation.images[: job.images], job.network.task.target
-        compiled = compiled_model(
-            tuple(job.network.sections()), images.shape[1:], target, job.seed, 1
-        )
+        compiled = compiled_model(tuple(job.network.sections()), images.shape[1:], target, job.seed)
         state = compiled.start(by_name(unpack(job.weights), compiled.fresh))
 
         def under(change: Augmentation) -> Predictions:

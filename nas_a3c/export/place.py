@@ -14,10 +14,7 @@ from nas_a3c.files import atomic, clear_partials, partial_beside
 
 _SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
 _CODE = (".py", ".h")
-_OPENING = re.compile(
-    r'(?:"""An image classifier\'s architecture, found'
-    r"|/\* A classifier for LiteRT for Microcontrollers, written) by nas-a3c(?: \((\w+)\))?\."
-)
+_OPENING = re.compile(r'(?:"""|/\* )An? [\w\' ]+, (?:found|written) by nas-a3c(?: \((\w+)\))?\.')
 """How exported code begins, with any checksum of the rest."""
 
 

@@ -52,4 +52,6 @@ class Merged:
     def build(self, x: Tensor) -> Tensor:
         if self.count == 1:
             return x
+        while not self.adds and len(x) > 10:  # LiteRT for Microcontrollers joins no more at once.
+            x = [keras_layers().Concatenate()(x[:10]), *x[10:]]
         return keras_layers().Add()(x) if self.adds else keras_layers().Concatenate()(x)

@@ -61,7 +61,7 @@ def test_the_whole_way(in_process, tmp_path, monkeypatch):
     assert everything["count"] == summary["images"]["validation"] + summary["images"]["test"]
 
     page = write_report(second.folder).read_text("utf-8")
-    assert f"nas-a3c resume {second.folder.resolve()} --time" in page
+    assert "nas-a3c resume second --time" in page
     assert "The answer is &#39;faulty&#39; from a probability of" in page
     assert not re.search(r"RUN_FOLDER|\bNone\b", re.sub(r"base64,[^\"]*", "", page))
 

@@ -93,9 +93,8 @@ def test_exports_agree_with_keras(name, run, tmp_path):
         assert "layers.Conv2D" in file.read_text("utf-8")
 
 
-def test_a_header_is_refused_with_the_way_to_get_one(run, tmp_path):
-    with pytest.raises(nas_a3c.InputError, match="search with --max-ram"):
-        run.export(tmp_path / "m.h")
+def test_a_header_of_many_branches_is_in_floats(run, tmp_path):
+    assert "The input tensor is float" in run.export(tmp_path / "m.h").read_text()
 
 
 def test_a_cheaper_trial_is_solved_when_it_is_exported(run, searched, tmp_path, in_process):

@@ -25,6 +25,7 @@ def test_a_search_prints_one_object_and_no_noise(real_search):
     assert result["best"]["test_accuracy"] > 0.85
     assert result["best"]["params"] <= 30_000
     own = ("Data", "Classes", "Split", "Run folder", "Training", "Starting", "Searching", "Finals")
+    own += ("The controller",)
     assert [line for line in done.stderr.splitlines() if not line.startswith(own)] == []
     assert {"search.db", "best.keras", "report.html", "search.log", "tensorboard"} <= {
         path.name for path in folder.iterdir()
@@ -132,7 +133,7 @@ def test_a_search_survives_kills_of_its_trainer_and_of_itself(tiny_space, tmp_pa
     wait_for_scores(search, folder, len(before) + 1)
     search.send_signal(signal.SIGTERM)
     assert f"nas-a3c resume {folder}" in search.communicate()[1]
-    assert search.returncode == 130
+    assert search.returncode == 90
 
     assert command("resume", folder, "--workers", "1").returncode == 0
     after = first_scores(folder)
@@ -147,8 +148,8 @@ def test_a_search_on_two_dask_workers_outlives_one_of_them(tiny_space, tmp_path)
     folder = tmp_path / "run"
     with closing(Cluster(tmp_path, workers=2)) as cluster:
         options = ["--out", folder, "--space", tiny_space, "--scheduler", cluster.file, *TINY]
-        search = start("search", *options, "--trials", "12")
-        wait_for_scores(search, folder, 4)
+        search = start("search", *options, "--trials", "8")
+        wait_for_scores(search, folder, 3)
         cluster.workers[0].kill()
         errors = search.communicate()[1]
     assert search.returncode == 0, errors

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from nas_a3c import InputError, datasets
-from nas_a3c.datasets.signals import cells, clocks, recording, ts
+from nas_a3c.datasets.signals import cells, clocks, logs, recording, ts
 from nas_a3c.datasets.signals.finding import windows_in
 from nas_a3c.datasets.summary import members
 from nas_a3c.datasets.trees import DiskTree
@@ -196,6 +196,19 @@ def test_any_spelling_of_the_date_gives_the_same_clock_across_midnight(spelling)
     found = cells.parse("\n".join(["date;" * (";" in spelling) + "when;x", *rows]))
     clock = clocks.clock_of(found, clocks.time_columns(found)[0])
     assert (clock.rate, clock.places.tolist()) == (0.5, list(range(20)))
+
+
+def test_the_sensors_of_a_short_log_are_not_taken_to_give_its_label_away():
+    rows = (f"{np.sin(n):.3f},{n // 10 + 2},{'ab'[n // 10]}" for n in range(20))
+    layout = logs.layout_of(
+        [cells.parse("\n".join(["x,code,label", *rows]))], datasets.DataSettings()
+    )
+    assert (layout.channels, layout.unused["code"]) == (("x",), "it gives the label away")
+
+
+@pytest.mark.parametrize(("first", "sums"), [("partial", [1, 2]), ("total", [1, 2, 3])])
+def test_a_last_row_is_a_total_unless_others_are_named_alike(first, sums):
+    assert cells.parse(f"kind,x\n{first},1\nnone,2\nTotal,3").numbers("x").tolist() == sums
 
 
 def test_a_number_that_could_be_misread_is_refused_by_its_column():

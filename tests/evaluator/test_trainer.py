@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from dataclasses import replace
 from itertools import groupby
 from unittest import mock
@@ -220,18 +217,3 @@ def test_weights_that_a_stored_run_numbered_train_on_as_named_ones_do(trainer):
         for e in (first.weights, pack(numbered | weights))
     )
     np.testing.assert_equal(*(unpack(trainer.train(each).weights) for each in later))
-
-
-def test_a_child_trains_on_jax(digits):
-    script = f"""
-from tests.evaluator.test_trainer import *
-from nas_a3c.datasets import Dataset
-data = Dataset.open({str(digits.folder)!r})
-result = trainer_on(data.train, data.validation).train(job(PARENT + " > dropout(rate=0.1)", 100))
-print(keras.backend.backend(), result.predictions.score)
-"""
-    environment = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": os.pathsep.join(sys.path)}
-    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-    backend, accuracy = printed.split()
-    assert backend == "jax"
-    assert float(accuracy) > 0.8

@@ -48,7 +48,7 @@ def test_a_design_is_counted_as_built_and_exports(name, tmp_path):
     samples = np.random.default_rng(0).uniform(
         0, 255 if inputs.is_picture else 3, (8, *inputs.shape)
     )
-    given = {"calibration": samples, "images": samples, "labels": np.zeros(8)}
+    given = {"calibration": samples, "images": samples, "labels": np.zeros(8, int)}
     for suffix in ("onnx", "py"):
         assert export_model(model, card, tmp_path / f"m.{suffix}", **given).difference < 1e-4
     small = export_model(model, card, tmp_path / "m.tflite", quantize="int8", **given)

@@ -78,7 +78,7 @@ def test_a_file_holds_its_card_takes_any_batch_and_is_written_in_silence(
     assert capfd.readouterr() == ("", "")
     assert list(tmp_path.iterdir()) == [exported.path]
     check_output(exported.path, None)
-    assert exported.accuracy == exported.keras_accuracy == 1
+    assert exported.score == exported.keras_score == 1
     assert exported.bytes == sum(p.stat().st_size for p in tmp_path.rglob("*") if p.is_file())
     assert read_card(exported.path) == card_for(SHAPE)
     classifier = LOADERS[name](exported.path)
@@ -94,7 +94,7 @@ def test_int8_reports_its_size_and_its_loss(small, tmp_path):
         int8_file(small, card_for(SHAPE), random_images(SHAPE), integer_io=False)
     )
     assert f"int8, {exported.bytes:,} bytes" in exported.describe()
-    assert f"({100 * (exported.accuracy - 1):+.1f} points)" in exported.describe()
+    assert f"({100 * (exported.score - 1):+.1f} points)" in exported.describe()
 
 
 def test_a_keras_file_leaves_out_the_optimiser(tmp_path):
@@ -183,7 +183,7 @@ def test_an_export_far_below_its_source_is_refused(tmp_path, monkeypatch, rare, 
         with pytest.raises(InputError, match=f"export's {refusal}.*Keras model 100.0%.*--force"):
             write()
         assert not list(tmp_path.iterdir())
-    assert write(force=bool(refusal)).accuracy == 1 - lost / 100
+    assert write(force=bool(refusal)).score == 1 - lost / 100
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from nas_a3c.datasets import Split
 from nas_a3c.evaluator.device import Device
+from nas_a3c.inputs import InputSpec
 from nas_a3c.modes import MODES
 from nas_a3c.modes.edit.plan import final_cap, patience
 from nas_a3c.modes.grow.plan import withheld
@@ -21,7 +22,7 @@ CONV = read_definition("conv")
 @pytest.fixture
 def photos(digits):
     train = Split(digits.train.images, np.arange(45_000) % 10, [])
-    return replace(digits, input_shape=(32, 32, 3), train=train, mirror=True)
+    return replace(digits, inputs=InputSpec((32, 32, 3)), train=train, mirror=True)
 
 
 def brief(dataset, device=None, definition=CONV, **settings):

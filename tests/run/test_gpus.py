@@ -12,6 +12,7 @@ from nas_a3c.datasets import Split
 from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.jobs import Calibrate, Calibration, Probe, Trained
 from nas_a3c.executors import JobError, local, trainers
+from nas_a3c.inputs import InputSpec
 from nas_a3c.modes.edit.mode import Editing
 from nas_a3c.run import budget, publish, session
 from nas_a3c.settings import make_settings
@@ -77,7 +78,7 @@ def cifar(digits, monkeypatch):
         return Split(images, np.arange(count) % 10, [])
 
     sizes = {"train": split(45_000), "validation": split(5_000), "test": split(10_000)}
-    data = replace(digits, input_shape=(32, 32, 3), **sizes)
+    data = replace(digits, inputs=InputSpec((32, 32, 3)), **sizes)
     monkeypatch.setattr(session, "load_dataset", lambda *_, **__: data)
     monkeypatch.setattr(publish, "publish", lambda *_: [])
     monkeypatch.setattr(nas_a3c.Run, "report", lambda self: None)

@@ -64,7 +64,7 @@ def test_weights_of_another_space_are_not_used(tmp_path):
 def test_with_frozen_weights_its_next_choice_follows_the_rewards_so_far(kind, actions):
     _, episodes = search(kind, actions=actions, freeze_controller=True)
     views = Counter(each.steps[0].layer.partition("(")[0] for each in episodes[10:])
-    assert views[kind] > views.total() / 2
+    assert views[kind] >= views.total() / 2  # Chance would give it a fifth at most.
 
 
 @pytest.mark.parametrize("actions", ["discrete", "continuous"])

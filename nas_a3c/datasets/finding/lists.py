@@ -22,7 +22,7 @@ def with_lists(reading: Reading, options: Options) -> Reading:
     if reading.label_names:
         if not (options.task or any(BETWEEN_LABELS in label for label in counts)):
             return replace(reading, label_names=())
-        separator: str | None = re.escape(BETWEEN_LABELS)
+        separator = re.escape(BETWEEN_LABELS)
     elif not (separator := _separator(counts, reading, options)):
         return reading
     labelled = {TRAIN, *(entry.split for entry in reading.entries if entry.label)}
@@ -38,10 +38,11 @@ def with_lists(reading: Reading, options: Options) -> Reading:
     return replace(reading, entries=_in_one_case(entries), task=MULTILABEL)
 
 
-def _separator(counts: Counter[str], reading: Reading, options: Options) -> str | None:
+def _separator(counts: Counter[str], reading: Reading, options: Options) -> str:
+    """Empty if the labels are no lists."""
     title = reading.label_column or ""
     if not options.task and are_numbers([label for label in counts if label]):
-        return None  # Those are decimal commas.
+        return ""  # Those are decimal commas.
     for separator in (_MARKS, _LOOSE_MARKS, r"\s+"):
         parts = {label: _parts(label, separator) for label in counts}
         alone = {part for own in parts.values() if len(own) == 1 for part in own}
@@ -62,7 +63,7 @@ def _separator(counts: Counter[str], reading: Reading, options: Options) -> str 
             )
         if options.task and separator == _MARKS and any(len(own) > 1 for own in parts.values()):
             return separator
-    return _MARKS if options.task else None
+    return _MARKS if options.task else ""
 
 
 def _parts(label: str, separator: str, is_exact: bool = False) -> set[str]:

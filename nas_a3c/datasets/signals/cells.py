@@ -28,6 +28,7 @@ _SAMPLE_LINES = 200
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 _GAP = r"(?i)|[-+]?(nan|inf)|n/?a|#n/a|<na>|null|none|[-?\u2013\u2014]+"
 _SPACES = r"\s+"
+_TOTAL = re.compile(r"\W*(grand )?total\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +99,13 @@ def read_cells(tree: Tree, name: str, encoding: str | None, known: Collection[st
 
 
 def parse(text: str, known: Collection[str] = ()) -> Cells:
-    """Remarks and titles may stand above the table, and a row of units below its header."""
+    """Remarks and titles may stand above the table, and units below its header, and a total last."""
     lines = re.split(r"\r\n?|\n", text)
     lines = [line for line in lines if line.strip(' \t,;|"') and not line.startswith("#")]
     if not lines:
         raise Unreadable("it is empty")
+    if lines[1:] and [each for each in lines[-_SAMPLE_LINES:] if _TOTAL.match(each)] == lines[-1:]:
+        lines.pop()
     sample = lines[:_SAMPLE_LINES]
     delimiter = _delimiter(sample)
     rows = [_split(line, delimiter) for line in sample]
@@ -170,7 +173,9 @@ def _header_and_first_row(rows: list[list[str]], titles: set[str]) -> tuple[int 
     if len(numeric) == 1 and max(filled, default=0) == 1:
         return first - 1, first
     if is_header:
-        return is_header[0], first
+        top = is_header[0]
+        slips = (n for n in is_header[1:] if any(map(_NUMBER.fullmatch, rows[n])))
+        return top, next(slips, first)  # A row with a number in it holds no units.
     return None, next(n for n, row in enumerate(rows) if n == first or _begins_with_data(row))
 
 

@@ -156,7 +156,7 @@ def _why_no_sensor(title: str, logs: Sequence[Cells], label: str | None) -> str 
         return "one value for each file"
     if not (distinct % 1).any() and all(len(e) > 8 and (np.diff(e) == 1).all() for e in values):
         return "a count"
-    if label and 1 < len(distinct) <= _FEW_VALUES:
+    if label and 1 < len(distinct) <= min(_FEW_VALUES, sum(map(len, values)) / 8):
         pairs = {
             pair
             for each, own in columns
