@@ -211,6 +211,16 @@ def test_a_last_row_is_a_total_unless_others_are_named_alike(first, sums):
     assert cells.parse(f"kind,x\n{first},1\nnone,2\nTotal,3").numbers("x").tolist() == sums
 
 
+def test_a_gap_in_the_first_row_does_not_make_it_a_header():
+    found = cells.parse("a,b,c\n1,,3\n4,5,6\n7,8,9\n1,2,3", known=[""])
+    assert found.numbers("a").tolist() == [1, 4, 7, 1]
+
+
+def test_a_spreadsheets_serial_dates_count_days():
+    rows = (f"{45_000 + n / 43_200:.10f},{n % 3}" for n in range(20))
+    assert clocks.clock_of(cells.parse("\n".join(["date,x", *rows])), "date").rate == 0.5
+
+
 def test_a_number_that_could_be_misread_is_refused_by_its_column():
     with pytest.raises(InputError, match=r"'x' holds '1,234\.5'"):
         cells.parse("x;y\n1,234.5;1\n2.5;2\n3.5;3\n4.5;4").numbers("x")

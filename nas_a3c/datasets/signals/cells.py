@@ -99,9 +99,9 @@ def read_cells(tree: Tree, name: str, encoding: str | None, known: Collection[st
 
 
 def parse(text: str, known: Collection[str] = ()) -> Cells:
-    """Remarks and titles may stand above the table, and units below its header, and a total last."""
+    """Remarks and titles may stand above the table, units below its header, and a total last."""
     lines = re.split(r"\r\n?|\n", text)
-    lines = [line for line in lines if line.strip(' \t,;|"') and not line.startswith("#")]
+    lines = [line for line in lines if line.strip(' \t,;|"') and not line.startswith(("#", "```"))]
     if not lines:
         raise Unreadable("it is empty")
     if lines[1:] and [each for each in lines[-_SAMPLE_LINES:] if _TOTAL.match(each)] == lines[-1:]:
@@ -163,7 +163,7 @@ def _header_and_first_row(rows: list[list[str]], titles: set[str]) -> tuple[int 
 
     def is_data(row: list[str]) -> bool:
         own = [row[n] for n in numeric if n < len(row) and not re.fullmatch(_GAP, row[n])]
-        is_titled = any(plain(cell) in titles - {"y"} for cell in row) and row not in later
+        is_titled = any(plain(cell) in titles - {"y", ""} for cell in row) and row not in later
         return 2 * len(own) >= len(numeric) and all(map(_NUMBER.fullmatch, own)) and not is_titled
 
     first = next((n for n, row in enumerate(rows) if is_data(row)), len(rows) - 1)

@@ -81,6 +81,8 @@ def _times(cells: Cells, title: str) -> tuple[np.ndarray, float | None]:
     step, size = np.nanmedian(np.diff(times)), np.nanmedian(times)
     if unit := next((_UNITS[word] for word in own if word in _UNITS), None):
         return times, unit
+    if "date" in plain(title) and 2e4 < size < 7e4:  # A spreadsheet's days since 1900.
+        return times, 86_400.0
     for unit in (1.0, 1e-3, 1e-6, 1e-9):
         if 1e9 < size * unit < 4e9:  # Since 1970.
             return times, unit
