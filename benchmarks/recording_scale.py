@@ -1,4 +1,4 @@
-"""Time and peak memory for few recordings and for many, and for a short sound and a long one.
+"""Time and private memory for few recordings and for many, and for a short sound and a long one.
 
     python -m benchmarks.recording_scale MODEL
 
@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import soundfile
 
 RATE = 16_000
@@ -28,11 +29,14 @@ def write(file: Path, seconds: int, rng: np.random.Generator) -> None:
 def measure(what: str, cache: Path, *arguments: object) -> None:
     command = [sys.executable, "-m", "nas_a3c", *map(str, arguments)]
     environment, started = os.environ | {"NAS_A3C_CACHE": str(cache)}, time.monotonic()
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process, peak = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        memory = process.memory_info()
+        peak = max(peak, memory.rss - memory.shared)  # The cache's files are mapped, and shared.
+        time.sleep(0.01)
+    if process.returncode:
         sys.exit(f"{what} failed")
-    print(f"| {what} | {time.monotonic() - started:.1f} s | {usage.ru_maxrss / 1024:.0f} MB |")
+    print(f"| {what} | {time.monotonic() - started:.1f} s | {peak / 1e6:.0f} MB |")
 
 
 def main() -> None:

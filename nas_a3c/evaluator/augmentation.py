@@ -12,6 +12,9 @@ SHIFT_SHARE = 1 / 15
 SHIFTING_EPOCHS = 10
 """Shifts slow learning down, and pay only when images come round this many times."""
 
+_NOISY, _QUIETEST = 0.6, 0.04
+"""The share of sounds that get a hiss, and its lowest level against its highest."""
+
 _FIELDS = {"upend": "flip_vertical", "erase": "cutmix"}
 """Where a design's text has a word of its own for an option."""
 
@@ -25,6 +28,9 @@ class Draws(NamedTuple):
     gains: Any
     patch_rows: Any
     patch_columns: Any
+    fractions: Any
+    hiss: Any
+    """For each step of a sound: how far it lies towards the next, and its noise. Else one zero."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Augmentation:
     """How far an input's sides, and its values, may be scaled up or down, as logarithms."""
     cutmix: float = 0.0
     """The side of a patch that is taken from another input, as a share of the input's own."""
+    noise: float = 0.0
+    """For a sound: the loudest hiss that is added, as a share of its own level."""
 
     @classmethod
     def of(cls, part: Choice) -> "Augmentation":
@@ -72,10 +80,20 @@ class Augmentation:
         # Half the inputs get a patch of the one before (Yun et al., 2019).
         down, across = span(shape[0]), span(shape[1])
         down &= (rng.random((count, 1)) < 0.5) & (self.cutmix > 0)
-        return Draws(*_sources(shape, shifts, zooms, *moves), np.float32(gains), down, across)
+        rows, columns = _sources(shape, shifts, zooms, *moves)
+        fractions = hiss = np.zeros((count, 1), np.float32)
+        if self.noise and shape[1] == 1:
+            rows, fractions = _between_steps(shape[0], shifts[0], zooms[0], moves[1])
+            levels = self.noise * _QUIETEST ** rng.random(count) * (rng.random(count) < _NOISY)
+            hiss = np.float32(levels[:, None]) * rng.standard_normal((count, shape[0]), np.float32)
+        return Draws(rows, columns, np.float32(gains), down, across, fractions, hiss)
 
     def apply(self, inputs: Any, draws: Draws, ops: Any = np) -> Any:
-        if self._moves:
+        if draws.hiss.shape[1] > 1:
+            before, after = (_gather(inputs, draws.rows + n, draws.columns, ops) for n in (0, 1))
+            inputs = before + (after - before) * draws.fractions[:, :, None, None]
+            inputs += ops.std(inputs, axis=1, keepdims=True) * draws.hiss[:, :, None, None]
+        elif self._moves:
             inputs = _gather(inputs, draws.rows, draws.columns, ops)
         if self.gain:
             inputs = inputs * draws.gains[:, None, None, None]
@@ -96,6 +114,9 @@ class Augmentation:
         moved = _gather(
             inputs, *_sources(inputs.shape[1:], shifts, zooms, flips, vertical_flips, turns), np
         )
+        if self.noise:  # Of the usual loudness.
+            hiss = np.random.default_rng(0).standard_normal(moved.shape, np.float32)
+            moved = moved + hiss * moved.std(axis=1, keepdims=True) * self.noise * _QUIETEST**0.5
         return (moved * np.exp(self.gain * signs)[:, None, None, None]).astype(np.float32)
 
     @property
@@ -137,6 +158,18 @@ def _sources(
     down, across = (np.where(turns, *steps)[:, None] for steps in ((1, width), (width, 1)))
     starts = np.arange(len(turns))[:, None] * height * width + rows * down
     return starts.astype(np.int32), (columns * across).astype(np.int32)
+
+
+def _between_steps(
+    steps: int, shifts: np.ndarray, zooms: np.ndarray, mirrors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The step before each new one, and how far beyond it. The nearest step would crackle."""
+    centre = (steps - 1) / 2
+    places = np.outer(np.where(mirrors, -zooms, zooms), np.arange(steps) - centre)
+    places = (places + centre + shifts[:, None]).clip(0, steps - 1)
+    before = places.astype(np.int32).clip(max=steps - 2)
+    starts = np.arange(len(zooms), dtype=np.int32)[:, None] * steps
+    return starts + before, (places - before).astype(np.float32)
 
 
 def _gather(inputs: Any, rows: Any, columns: Any, ops: Any) -> Any:

@@ -15,13 +15,14 @@ from nas_a3c.records import Evaluation
 from nas_a3c.run.final import FAIR_CHANCE
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
+from nas_a3c.space.branching import is_audible
 from nas_a3c.space.choices import Choice, Value
 from nas_a3c.space.cost import Shape
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 from nas_a3c.targets import Predictions, beats, lead
 
-ZOOM, GAIN, CUTMIX = 0.15, 0.2, 0.5
+ZOOM, GAIN, CUTMIX, NOISE = 0.15, 0.2, 0.5, 0.25
 
 PROBED_IMAGES, PROBED_VALUES = 2_000, 20_000_000
 """The most that each change is tried on."""
@@ -64,11 +65,15 @@ def augmented(session: Session, training: Training, first: Evaluation, final: Ne
         images = len(session.dataset.train)
         seen = training.budget.final_steps(final) * training.journal.plan.final_recipe.batch
         probe = partial(_probe, session, training, first)
-        augment = measured(probe, final.task.inputs.grid, seen / images, final.cost.params / images)
+        inputs, capacity = final.task.inputs, final.cost.params / images
+        is_heard = inputs.is_sequence and is_audible(inputs.grid[0], inputs.rate)
+        augment = measured(probe, inputs.grid, seen / images, capacity, is_heard)
     return final.design.but(augment=augment)
 
 
-def measured(probe: Probing, grid: Shape, epochs: float, capacity: float) -> Choice:
+def measured(
+    probe: Probing, grid: Shape, epochs: float, capacity: float, is_heard: bool = False
+) -> Choice:
     """All that keeps the label, and that a training of so many epochs has a use for.
 
     `capacity` is the network's weights for each training image.
@@ -87,6 +92,8 @@ def measured(probe: Probing, grid: Shape, epochs: float, capacity: float) -> Cho
         changes |= {axis: Augmentation(shift=by) for axis, by in shifts.items() if by != "0x0"}
     if is_strong:
         changes |= {"zoom": Augmentation(zoom=ZOOM), "gain": Augmentation(gain=GAIN)}
+    if is_strong and is_heard:
+        changes["noise"] = Augmentation(noise=NOISE)
 
     nudging = NUDGING_KEEPS if is_long else SHIFTING_KEEPS
     plain, *changed = probe(tuple(changes.values()))
@@ -99,6 +106,7 @@ def measured(probe: Probing, grid: Shape, epochs: float, capacity: float) -> Cho
     options: dict[str, Value] = dict.fromkeys(safe & mirrors, True)
     options["shift"] = rows if rows == columns else f"{rows}x{columns}"
     options |= {"zoom": ZOOM * ("zoom" in safe), "gain": GAIN * ("gain" in safe)}
+    options["noise"] = NOISE * ("noise" in safe)
     options["erase"] = CUTMIX * is_strong  # It shares the label out, so is safe.
     return Choice.of("augment", **{name: value for name, value in options.items() if value})
 

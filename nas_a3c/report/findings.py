@@ -113,7 +113,8 @@ def _of_branches(history: History, design: Design) -> Verdict:
     solved = max(e.images_seen for e in history.evaluations if e.purpose == "final" and not e.steps)
     evidence = f"{text.plural(counts.trained, 'design')} of fixed branches could be tried."
     if design.trained:
-        return Verdict("More time would train its trained branch for longer.", evidence)
+        evidence = "A trained network adds to the fixed branches, and had the rest of the time."
+        return Verdict("More time would train it for longer.", evidence)
     if solved < images.train:
         evidence = f"There was time to learn from {solved:,} inputs of {images.train:,}."
         return Verdict("More time would likely help.", evidence)

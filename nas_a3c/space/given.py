@@ -55,7 +55,7 @@ _ENDS: dict[str, dict[str, Options]] = {
     "solved head": {SOLVED: {"centres": int}},
     "augment": {
         "augment": dict.fromkeys(("flip", "upend", "turn"), bool)
-        | dict.fromkeys(("zoom", "gain", "erase"), _SHARE)
+        | dict.fromkeys(("zoom", "gain", "noise", "erase"), _SHARE)
         | {"shift": _SHIFT}
     },
 }

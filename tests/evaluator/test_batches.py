@@ -5,6 +5,7 @@ import pytest
 
 from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.batches import batches
+from nas_a3c.frameworks import keras
 from nas_a3c.targets import Classes
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (12, 6, 9, 3), np.uint8)
@@ -67,3 +68,14 @@ def test_a_label_is_shared_as_its_pixels_are():
     targets = batch.targets(Classes(12).encode)
     assert batch.shares.min() < 1
     assert targets @ LABELS == pytest.approx(batch.inputs(plain).mean(axis=(1, 2, 3)), abs=1e-4)
+
+
+@pytest.mark.parametrize("ops", [np, keras.ops], ids=["numpy", "device"])
+def test_a_sound_is_zoomed_smoothly_and_some_get_a_hiss(ops):
+    ramps = np.tile(np.linspace(0, 1, 400, dtype=np.float32)[:, None, None], (40, 1, 1, 1))
+    change = Augmentation(zoom=0.15, noise=0.25)
+    draws = change.draw(ramps.shape[1:], np.zeros(40, bool), np.random.default_rng(0))
+    changed = np.asarray(change.apply(ramps, draws, ops))[:, 100:300, 0, 0]
+    roughness = np.diff(changed, 2).std(axis=1) / np.sqrt(6) / ramps.std()
+    assert 8 < np.sum(roughness < 1e-5) < 25
+    assert 0.007 < roughness[roughness > 1e-5].min() < 0.1 < roughness.max() < 0.3

@@ -19,6 +19,8 @@ FORWARD_SHARE = 0.6
 GUESSES = 3
 MARGIN = 1.04
 """Timings vary, and to run short would cost training images."""
+LITTLE_MORE = 1.2
+"""Times the arithmetic: a gain in resolution that is not worth starting anew for."""
 FEWEST_FITTED = 2_500
 """Images beyond so many are given up before the resolution falls below a fair one."""
 UNTIMED_SECONDS = 120.0
@@ -109,11 +111,11 @@ class Pricing:
     def _will_do(self, features: Features, ideal: Network) -> bool:
         """Another resolution starts anew, which a little more of it, or of images, is not worth."""
         change, spare = ideal.cost.flops / features.network.cost.flops, self.affordable(features)
-        if features.count == len(features.examples) and spare >= 0 and change <= 1.3:
+        if features.count == len(features.examples) and spare >= 0 and change <= LITTLE_MORE:
             return True
         is_enough = spare >= 0 and features.count + spare >= 0.9 * len(features.examples)
         is_alike = ideal.design.branch.stem == features.network.design.branch.stem
-        return is_alike and (1 <= change <= 1.3 or (change < 1 and is_enough))
+        return is_alike and (1 <= change <= LITTLE_MORE or (change < 1 and is_enough))
 
     def _solving_seconds(self, network: Network, images: int) -> float:
         flops = SOLVING_FLOPS * images * min(images, MOST_CENTRES) * network.costs[0].shape[0]
