@@ -59,7 +59,7 @@ def main() -> None:
             ]
             small = export_model(model, card, Path(folder, "m.tflite"), quantize="int8", **given)
         differences = " | ".join(f"{each.difference:.0e}" for each in floats)
-        scores = f"{small.keras_accuracy:.1%} | {small.accuracy:.1%}"
+        scores = f"{small.keras_score:.1%} | {small.score:.1%}"
         print(f"| `{name}` | {differences} | {scores} | {small.bytes / 1e6:.1f} MB |", flush=True)
 
 

@@ -107,7 +107,7 @@ def measured(
     options["shift"] = rows if rows == columns else f"{rows}x{columns}"
     options |= {"zoom": ZOOM * ("zoom" in safe), "gain": GAIN * ("gain" in safe)}
     options["noise"] = NOISE * ("noise" in safe)
-    options["erase"] = CUTMIX * is_strong  # It shares the label out, so is safe.
+    options["erase"] = CUTMIX * is_strong * plain.target.is_shared_out
     return Choice.of("augment", **{name: value for name, value in options.items() if value})
 
 

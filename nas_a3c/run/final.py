@@ -1,7 +1,7 @@
 """The winner's long training, in stretches that end in checkpoints, and what to deliver of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.jobs import Calibrate
@@ -10,6 +10,7 @@ from nas_a3c.run.memo import Request
 from nas_a3c.run.state import Stretch
 from nas_a3c.run.training import Training
 from nas_a3c.space.network import Network
+from nas_a3c.targets import Predictions, beats
 
 FINAL_RUNG = 10
 RESIZED = "sized for the final training"
@@ -57,7 +58,8 @@ def train(training: Training, winner: Evaluation, fallback: bool = True) -> Outc
         warnings.append(f"The time ran out at {reached:.0%} of the final training.")
     # A final design is smaller than its child only where that size missed a measured limit.
     fits = fallback and training.task.named(start.architecture).cost.flops <= network.cost.flops
-    if fits and start != last and training.memo.beats(start, last) and training.memo.weights(start):
+    is_worse = fits and start != last and training.memo.beats(start, last, outdoes)
+    if is_worse and training.memo.weights(start):
         if start != training.store.published():
             warnings.append(
                 "The final training validated clearly worse than the search's own best network, "
@@ -65,6 +67,12 @@ def train(training: Training, winner: Evaluation, fallback: bool = True) -> Outc
             )
         last = start
     return Outcome(last, warnings, is_fault)
+
+
+def outdoes(child: Predictions, final: Predictions) -> bool:
+    """Beyond noise. Few groups can settle nothing, so half the error needs only their inputs."""
+    apart = (replace(each, groups=each.rows) for each in (child, final))
+    return beats(child, final) or beats(*apart, least=(1 - final.score) / 2)
 
 
 def preferred(training: Training, published: Evaluation, new: Evaluation) -> Evaluation:

@@ -20,6 +20,7 @@ class Classes:
     kind: ClassVar[str] = "classification"
     sharpnesses: ClassVar[Sequence[float]] = tuple(np.geomspace(2, 32, 13))
     reach: ClassVar[float] = 1.0
+    is_shared_out: ClassVar[bool] = True
 
     width: int
     metric: Metric = "accuracy"

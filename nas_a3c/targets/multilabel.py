@@ -24,6 +24,7 @@ class Multilabel:
     kind: ClassVar[str] = "multilabel"
     sharpnesses: ClassVar[Sequence[float]] = tuple(np.geomspace(2, 24, 10))
     reach: ClassVar[float] = 1.0
+    is_shared_out: ClassVar[bool] = True
     metric: ClassVar[Metric] = "mean_average_precision"
 
     width: int

@@ -27,6 +27,7 @@ class Regression:
     metric: ClassVar[Metric] = "r2"
 
     reach: ClassVar[float] = 0.4
+    is_shared_out: ClassVar[bool] = False
 
     mean: float = 0.0
     deviation: float = 1.0

@@ -24,6 +24,8 @@ class Target(Protocol):
     """The factors that may turn a solved head's values into logits."""
     reach: ClassVar[float]
     """Scales the distances between examples. Below 1 a solved head curves less."""
+    is_shared_out: ClassVar[bool]
+    """Whether a patch of an input may be given its share of the label."""
 
     def __hash__(self) -> int: ...
 

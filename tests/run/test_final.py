@@ -1,13 +1,16 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from nas_a3c.evaluator.device import RESTART_SECONDS, Device
 from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.executors import TrainerFault
 from nas_a3c.run import final
+from nas_a3c.run.final import outdoes
 from nas_a3c.run.memo import predictions_key
+from nas_a3c.targets import Classes, Predictions, beats
 from tests.predictions import scoring
 from tests.simulated import PLAN, TASK, VALIDATION, Simulated, widths
 
@@ -118,3 +121,16 @@ def test_a_winner_is_sized_for_the_cores_that_it_gets(tmp_path, cores, seconds):
     if budget.is_worth_restarting(TASK.named("dense(width=1024)"), reached=0):
         gets = (seconds - RESTART_SECONDS) * plan.device.speedup
     assert seconds <= gets == pytest.approx(run.journal.plan.final_seconds, rel=0.1)
+
+
+@pytest.mark.parametrize(("mistakes", "is_outdone"), [(70, True), (30, False)])
+def test_two_groups_are_enough_to_refuse_a_final_training_with_twice_the_error(
+    mistakes, is_outdone
+):
+    target, labels, groups = Classes(2), np.zeros(200, int), np.arange(200) // 100
+    child, trained = (
+        Predictions.of(target, np.eye(2)[np.int32(np.arange(200) < wrong)], labels, groups)
+        for wrong in (20, mistakes)
+    )
+    assert not beats(child, trained)
+    assert outdoes(child, trained) == is_outdone
