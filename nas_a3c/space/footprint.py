@@ -35,7 +35,7 @@ class Outside(NamedTuple):
 
 def of_bands(sample_bytes: int, window: int, features: int) -> Outside:
     """The samples and an FFT's stack; and the code and tables, in a header or in a file."""
-    return Outside(sample_bytes + 8 * window + 512, 5_500 + 24 * window + 8 * features)
+    return Outside(sample_bytes + 8 * window + 512, 6_200 + 24 * window + 8 * features)
 
 
 def arena_bytes(shape: Shape, costs: Sequence[Cost]) -> int:

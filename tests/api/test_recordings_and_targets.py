@@ -16,7 +16,6 @@ from nas_a3c.export.predict import predict
 from nas_a3c.report.page import write_report
 from tests.running import query
 
-RNG = np.random.default_rng(0)
 QUICK = {"child_epochs": 1, "quiet": True}
 
 
@@ -49,11 +48,12 @@ def visible_text(folder):
 
 
 def test_sounds_go_from_files_to_a_board_within_the_limits(in_process, tmp_path):
+    rng = np.random.default_rng(0)
     for n in range(120):
         (folder := tmp_path / "sounds" / "ab"[n % 2]).mkdir(parents=True, exist_ok=True)
         burst = np.sin(np.arange(1200) * (0.3 + 0.6 * (n % 2))) * (np.arange(1200) // 300 == 2)
-        level = 10 ** RNG.uniform(-2.5, -0.5)
-        soundfile.write(folder / f"{n}.wav", level * (burst + RNG.normal(0, 0.1, 1200)), 8000)
+        level = 10 ** rng.uniform(-2.5, -0.5)
+        soundfile.write(folder / f"{n}.wav", level * (burst + rng.normal(0, 0.1, 1200)), 8000)
     limits = {"max_ram": "16KB", "max_size": "32KB", "augment": "none", "final_epochs": 30}
     run = nas_a3c.search(tmp_path / "sounds", out=tmp_path / "run", trials=1, **limits, **QUICK)
     small = run.summary()["best"]["int8"]
@@ -72,9 +72,10 @@ def test_sounds_go_from_files_to_a_board_within_the_limits(in_process, tmp_path)
 
 
 def test_a_number_comes_in_the_users_units_with_a_range_in_every_form(in_process, tmp_path):
-    amounts = RNG.lognormal(size=150)
+    rng = np.random.default_rng(0)
+    amounts = rng.lognormal(size=150)
     signals = np.float32(
-        np.sqrt(amounts)[:, None] * np.hanning(16) + RNG.normal(0, 0.05, (150, 16))
+        np.sqrt(amounts)[:, None] * np.hanning(16) + rng.normal(0, 0.05, (150, 16))
     )
     data = signals, 100 * amounts
     run = nas_a3c.search(data, out=tmp_path / "run", trials=2, max_params="4k", quiet=True)
@@ -94,8 +95,9 @@ def test_a_number_comes_in_the_users_units_with_a_range_in_every_form(in_process
 
 
 def test_int8_keeps_a_small_swing_about_a_large_number(in_process, tmp_path):
-    levels = RNG.normal(size=200)
-    signals = np.float32(levels[:, None] + RNG.normal(0, 0.1, (200, 16)))
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=200)
+    signals = np.float32(levels[:, None] + rng.normal(0, 0.1, (200, 16)))
     options = {"trials": 1, "episode": "edit", "max_params": "2k", "final_epochs": 40}
     run = nas_a3c.search(
         (signals, 1013 + levels), out=tmp_path / "run", augment="none", **options, **QUICK
@@ -106,8 +108,9 @@ def test_int8_keeps_a_small_swing_about_a_large_number(in_process, tmp_path):
 
 
 def test_several_labels_each_have_a_threshold_and_a_score(in_process, tmp_path):
-    flags = RNG.random((200, 3)) < 0.4
-    signals = np.float32(np.repeat(flags, 5, axis=1) + RNG.normal(0, 0.3, (200, 15)))
+    rng = np.random.default_rng(0)
+    flags = rng.random((200, 3)) < 0.4
+    signals = np.float32(np.repeat(flags, 5, axis=1) + rng.normal(0, 0.3, (200, 15)))
     np.savez(data := tmp_path / "set.npz", x=signals, y=flags, classes=["a", "b", "c"])
     run = nas_a3c.search(data, out=tmp_path / "run", trials=1, max_params="4k", quiet=True)
     scores = nas_a3c.evaluate(run, data)

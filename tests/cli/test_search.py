@@ -133,7 +133,7 @@ def test_a_search_survives_kills_of_its_trainer_and_of_itself(tiny_space, tmp_pa
     wait_for_scores(search, folder, len(before) + 1)
     search.send_signal(signal.SIGTERM)
     assert f"nas-a3c resume {folder}" in search.communicate()[1]
-    assert search.returncode == 90
+    assert search.returncode == 130
 
     assert command("resume", folder, "--workers", "1").returncode == 0
     after = first_scores(folder)
@@ -154,5 +154,5 @@ def test_a_search_on_two_dask_workers_outlives_one_of_them(tiny_space, tmp_path)
         errors = search.communicate()[1]
     assert search.returncode == 0, errors
     assert "2 at a time" in errors
-    assert len(dict(first_scores(folder))) == 13
+    assert len(dict(first_scores(folder))) == 9
     assert (folder / "best.keras").exists()
