@@ -29,7 +29,7 @@ from nas_a3c.inputs import LOG, SERIES, SOUND, InputSpec
 
 Source = str | os.PathLike[str] | tuple[Any, Any]
 
-CACHE_FORMAT = 6
+CACHE_FORMAT = 7
 """Raise this whenever the same source and settings would give other files."""
 
 _SAMPLE_SECONDS = 1.0

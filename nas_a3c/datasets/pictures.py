@@ -77,6 +77,19 @@ def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
     return opaque > 0 and clear + opaque >= _NEARLY_ALL * total
 
 
+def hides_something(stack: Stack) -> bool:
+    """Whether values differ behind what would be clear pixels, as on the planes of a board."""
+    if channels_last_shape(stack.shape)[2] in (1, 3):
+        return False
+    behind = None
+    for chunk in map(channels_last, chunks_of(stack)):
+        if len(hidden := chunk[chunk[..., -1] == 0]):
+            behind = hidden[0] if behind is None else behind
+            if (hidden != behind).any():
+                return True
+    return False
+
+
 def as_pictures(stacks: Mapping[str, Stack], samples: Mapping[str, np.ndarray]) -> ArrayPixels:
     """Both are by title, the training split's first."""
     training = next(iter(samples.values()))

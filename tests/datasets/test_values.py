@@ -74,7 +74,18 @@ def test_a_channel_that_is_clear_or_opaque_is_transparency():
     x = noise(30, 8, 8, 4)
     x[..., 3] = np.where(x[..., 3] < 128, 0, 255)
     x[:, 0, 0, 3] = 77
+    assert load((x, LABELS), kind="picture").inputs == InputSpec((8, 8, 3))
+    x[x[..., 3] == 0] = 0
     assert load((x, LABELS)).inputs == InputSpec((8, 8, 3))
+
+
+@pytest.mark.parametrize("planes", [2, 4])
+@pytest.mark.parametrize("kind", [np.uint8, np.float32])
+def test_the_last_plane_of_a_board_hides_none_of_the_others(planes, kind):
+    x = np.eye(planes + 1, dtype=kind)[noise(30, 8, 8) % (planes + 1)][..., 1:]
+    data = load((x, LABELS))
+    assert data.inputs.shape == (8, 8, planes)
+    assert data.train.images[0].tolist() in x.tolist()
 
 
 @pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e300])
