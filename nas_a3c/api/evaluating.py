@@ -24,7 +24,7 @@ Place = str | os.PathLike[str]
 OPTIONS = tuple(
     name
     for name in DataSettings.model_fields
-    if name not in ("image_size", "rate", "window", "channels")
+    if name not in ("image_size", "rate", "window", "stride", "channels")
 )
 """The others are the model's."""
 

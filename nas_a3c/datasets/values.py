@@ -16,9 +16,9 @@ _MARKER = re.compile(r"-?(9{3,}(\.9+)?|999\.25|8{4,}|3276[78]|65535|.*e\+(09|[23
 """What loggers write for no data: nines, and the ends of a type's range."""
 
 
-@dataclass(frozen=True)
-class ArrayValues:
-    stacks: tuple[Stack, ...]
+class Values:
+    """What the `Pixels` of inputs that are never resized or rounded have in common."""
+
     values: InputSpec
 
     @property
@@ -30,6 +30,12 @@ class ArrayValues:
 
     def pixel_range(self, among: np.ndarray) -> Range | None:
         return None
+
+
+@dataclass(frozen=True)
+class ArrayValues(Values):
+    stacks: tuple[Stack, ...]
+    values: InputSpec
 
     def stamp(self) -> str:
         return " ".join(stack.stamp() for stack in self.stacks)

@@ -28,7 +28,7 @@ from nas_a3c.export import runtimes
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.explain import SUFFIX, Explainer
 from nas_a3c.export.model import Model
-from nas_a3c.inputs import LOG, InputSpec
+from nas_a3c.inputs import LOG, SOUND, InputSpec
 
 _HERE = DiskTree(Path())
 _DECODERS = 4
@@ -185,7 +185,7 @@ def _list_files(paths: Iterable[str | Path], card: ModelCard) -> tuple[list[Path
     is_picture = card.inputs.is_picture
     suffixes, kind = (IMAGE_SUFFIXES, "images") if is_picture else (ARRAY_SUFFIXES, "arrays")
     if card.source:
-        own = {"sound": SOUNDS.suffixes, LOG: LOGS.suffixes}.get(card.source, SERIES_SUFFIXES)
+        own = {SOUND: SOUNDS.suffixes, LOG: LOGS.suffixes}.get(card.source, SERIES_SUFFIXES)
         suffixes, kind = own, "recordings of this model's kind"
     is_recording = partial(has_suffix, suffixes=SOUNDS.suffixes + SERIES_SUFFIXES)
     files: list[Path] = []

@@ -29,6 +29,7 @@ from nas_a3c.datasets.signals import shaping
 from nas_a3c.datasets.signals.recording import Recording, Unreadable, cut, starts
 from nas_a3c.datasets.spelling import missing_labels, whole_numbers
 from nas_a3c.datasets.trees import Tree
+from nas_a3c.datasets.values import Values
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.text import plural
@@ -46,7 +47,7 @@ class _Input(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Signals:
+class Signals(Values):
     """The `Pixels` of a listing of recordings."""
 
     tree: Tree
@@ -54,16 +55,6 @@ class Signals:
     values: InputSpec
     files: Sequence[tuple[str, np.ndarray]]
     """Each with a mask of its inputs that are listed."""
-
-    @property
-    def channels(self) -> int:
-        return self.values.grid[2]
-
-    def typical_size(self, among: np.ndarray) -> Size:
-        return self.values.grid[:2]
-
-    def pixel_range(self, among: np.ndarray) -> Range | None:
-        return None
 
     def stamp(self) -> str:
         return f"{self.tree.stamp([name for name, _ in self.files])} {self.values}"
