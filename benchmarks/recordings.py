@@ -1,108 +1,130 @@
 """Train the openings of some tasks, and every edit of the best, once. Replays then take seconds.
 
-    taskset -c 0 python -m benchmarks.recordings TASK... [--longer 2]
+    taskset -c 0 python -m benchmarks.recordings TASK... [--longer] [--max-ram 64KB]
 
-Children train as in a search of four minutes on one core, by steps and not by the clock. With
-`--longer`, so many of each task's best edits, and the design they edit, also get five times the
-steps. The figures go to `benchmarks/recorded`. Run the command again to go on, and delete
-`benchmarks/results/recordings` after a change to the evaluator.
+Children train as in a search of four minutes on one core, by steps and not by the clock. Each
+opening gets a rematch, and each edit that earns one. With `--longer`, the openings and every fifth
+edit get one, and also a training four times as long. The figures go to `benchmarks/recorded`. Run
+the command again to go on. Delete `benchmarks/results/recordings` if the evaluator has changed.
 """
 
 import argparse
 import json
-from dataclasses import replace
+import os
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks.seeds import RESULTS
 from nas_a3c.display import Display
 from nas_a3c.evaluator.device import Device
+from nas_a3c.evaluator.hardware import TRAINER_DEFAULTS, Placement
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, TrainSpec
 from nas_a3c.files import write_bytes
-from nas_a3c.modes.edit.incumbent import unseats
-from nas_a3c.modes.edit.mode import Editing
+from nas_a3c.modes.edit.incumbent import REMATCH_VALIDATION, promises, unseats
+from nas_a3c.modes.edit.mode import NARROWEST_OPENING, Editing, size_limits
 from nas_a3c.run.data import load_dataset
 from nas_a3c.run.description import choose_target
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.state import Round, RunState
 from nas_a3c.settings import make_settings
-from nas_a3c.space.constraints import whole_cost_cap
+from nas_a3c.space.choices import NOTHING
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.editing import EDITS, EditingSpace
 from nas_a3c.space.network import Network
-from nas_a3c.space.openings import openings
-from nas_a3c.space.sizing import sized
+from nas_a3c.space.openings import openings_for
+from nas_a3c.space.sizing import sized, widest
 from nas_a3c.targets import Predictions
 
 RECORDED = Path(__file__).parent / "recorded"
-LONGER = 5
+LONGER = 4
 
 
 class Recorder:
-    def __init__(self, source: str) -> None:
-        from nas_a3c.evaluator.features import ArrayCache
-        from nas_a3c.evaluator.trainer import Trainer
+    def __init__(self, source: str, limits: dict[str, str]) -> None:
+        os.environ.update(TRAINER_DEFAULTS | Placement(threads=1).environment())
+        from nas_a3c.evaluator.runner import JobRunner
 
-        settings = make_settings({"dataset": source, "time": "4m"})
-        data = load_dataset(
-            settings, None, partial(Editing.photo_side, settings), Display(quiet=True)
-        )
-        target, limits = choose_target(settings, data), Round(settings.time, None)
-        state = RunState("edit", read_definition("conv"), data.inputs, target, limits)
-        self.plan, notes = Editing.plan(Brief(settings, data, state, device=Device(speedup=1)))
+        settings = make_settings({"dataset": source, "time": "4m", "pretrained": "none", **limits})
+        side = partial(Editing.photo_side, settings)
+        data = load_dataset(settings, None, side, Display(quiet=True))
+        target, whole = choose_target(settings, data), Round(settings.time, None)
+        state = RunState("edit", read_definition("conv"), data.inputs, target, whole)
+        brief = Brief(settings, data, state, device=Device(speedup=1))
+        self.plan, self.notes = Editing.plan(brief)
         self.task = state.task(self.plan.base)
-        self.constraints = [whole_cost_cap(notes.child_cap, self.plan.device.speed)]
-        self._trainer = Trainer(data.train, data.validation, ArrayCache(0), lambda: None)
+        self.constraints = [*brief.limits, *size_limits(brief, self.notes.child_cap)]
+        designs = openings_for(data.inputs, self.notes.fine, settings.is_tight)
+        self.openings = {name: sized(self.task, e, self.constraints) for name, e in designs.items()}
+        self._runner = JobRunner(data, 0, lambda: None)
         self._folder = RESULTS / "recordings" / Path(source).stem
         self._folder.mkdir(parents=True, exist_ok=True)
 
-    def predictions(self, network: Network, times: int = 1, seed: int = 0) -> Predictions:
-        steps, images = times * self.plan.child_steps, self.plan.child_validation
-        spec = TrainSpec(network, self.plan.child_recipe.lasting(steps), Amount(steps), seed)
+    def first(self, network: Network) -> Predictions:
+        return self._trained(network, self.plan.child_steps, self.plan.child_validation)
+
+    def rematch(self, network: Network, times: int = 1) -> Predictions:
+        steps = self.notes.rematch_steps or self.plan.child_steps
+        return self._trained(
+            network, times * steps, REMATCH_VALIDATION * self.plan.child_validation
+        )
+
+    def figures(self, network: Network, holder: Network, stages: int) -> dict[str, Any]:
+        """Its first score, at least so many later stages, and its verdicts against `holder`."""
+        is_promising = promises(self.first(network), self.first(holder))
+        found = {"first": self.first(network)}
+        if stages or is_promising:
+            found["rematch"] = self.rematch(network)
+        if stages > 1:
+            found["longer"] = self.rematch(network, LONGER)
+        figures = {name: [round(e.score, 4), round(e.loss, 4)] for name, e in found.items()}
+        wins = is_promising and unseats(found["rematch"], self.rematch(holder))
+        return figures | {"promises": is_promising, "unseats": wins}
+
+    def _trained(self, network: Network, steps: int, images: int) -> Predictions:
+        recipe = self.plan.child_recipe.lasting(steps)
+        spec = TrainSpec(network, recipe, Amount(steps), validation_images=images)
         if not (file := self._folder / f"{spec.key}.npz").exists():
-            trained = self._trainer.train(Train(replace(spec, validation_images=images)))
-            write_bytes(file, trained.predictions.to_bytes())
+            write_bytes(file, self._runner.run(Train(spec)).predictions.to_bytes())
         return Predictions.from_bytes(self.task.target, file.read_bytes())
 
-    def figures(self, network: Network, times: int = 1, seed: int = 0) -> dict[str, float]:
-        found = self.predictions(network, times, seed)
-        return {"score": found.score, "loss": found.loss}
 
-    def best_opening(self) -> Network:
-        designs = openings(self.task.inputs.grid).values()
-        best, *others = filter(None, (sized(self.task, d, self.constraints) for d in designs))
-        for other in sorted(others, key=lambda network: -self.figures(network)["score"]):
-            if unseats(self.predictions(other), self.predictions(best)):
-                best = other
-        return best
-
-
-def record(source: str, longer: int) -> None:
-    recorder = Recorder(source)
-    start = recorder.best_opening()
-    space = EditingSpace(start, recorder.constraints)
-    networks = {str(edit): space.network((edit,)) for part in EDITS for edit in part}
-    networks = {edit: each for edit, each in networks.items() if each and each != start}
-    edits = {edit: recorder.figures(network) for edit, network in networks.items()}
-    best = sorted(edits, key=lambda edit: -edits[edit]["score"])[:longer]
-    long = {edit: networks[edit] for edit in best} | ({"start": start} if best else {})
-    recording = {
-        "design": str(start.design),
-        "start": [recorder.figures(start, seed=seed) for seed in range(3)],
-        "edits": edits,
-        "longer": {name: recorder.figures(network, LONGER) for name, network in long.items()},
+def record(source: str, is_longer: bool, limits: dict[str, str]) -> None:
+    recorder = Recorder(source, limits)
+    networks = {name: each for name, each in recorder.openings.items() if each}
+    networks = {k: e for k, e in networks.items() if widest(e.design) >= NARROWEST_OPENING}
+    default = next(iter(networks))
+    openings = {
+        k: recorder.figures(e, networks[default], 1 + is_longer) for k, e in networks.items()
     }
-    (RECORDED / f"{Path(source).stem}.json").write_text(json.dumps(recording, indent=1))
+    winners = [name for name in openings if openings[name]["unseats"]]
+    start = max(winners or [default], key=lambda name: openings[name]["rematch"][0])
+    space = EditingSpace(networks[start], recorder.constraints)
+    edited = {
+        str(edit): space.network((edit,))
+        for step, part in enumerate(EDITS)
+        for edit, is_allowed in zip(part, space.allowed((NOTHING,) * step)[1:], strict=True)
+        if is_allowed
+    }
+    edits = {
+        edit: recorder.figures(each, networks[start], 2 * (is_longer and number % 5 == 0))
+        for number, (edit, each) in enumerate(edited.items())
+    }
+    name = "-".join([Path(source).stem, *limits.values()])
+    lines = [f"{json.dumps(k)}: {json.dumps(v)}" for k, v in (openings | edits).items()]
+    text = f'{{"start": {json.dumps(start)}, "children": {{\n' + ",\n".join(lines) + "\n}}\n"
+    (RECORDED / f"{name}.json").write_text(text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="+")
-    parser.add_argument("--longer", type=int, default=0)
+    parser.add_argument("--longer", action="store_true")
+    parser.add_argument("--max-ram")
     options = parser.parse_args()
     for task in options.tasks:
-        record(task, options.longer)
+        record(task, options.longer, {"max_ram": options.max_ram} if options.max_ram else {})
 
 
 if __name__ == "__main__":

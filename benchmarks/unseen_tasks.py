@@ -6,7 +6,7 @@ They show how the search does on data that its openings were not made for. Tune 
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -69,25 +69,17 @@ def modulations(rng: np.random.Generator, split: str) -> Examples:
     return np.array(signals, np.float32), labels
 
 
-TASKS: dict[str, Callable[[np.random.Generator, str], Examples]] = {
-    "tiles": tiles,
-    "shuffled-clothes": shuffled_clothes,
-    "hex": hex_boards,
-    "modulations": modulations,
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def write(about: str, tasks: Sequence[Callable[[np.random.Generator, str], Examples]]) -> None:
+    parser = argparse.ArgumentParser(description=about.splitlines()[0])
     parser.add_argument("out", type=Path)
     out, rng = parser.parse_args().out, np.random.default_rng(0)
     out.mkdir(parents=True, exist_ok=True)
-    for name, make in TASKS.items():
+    for make in tasks:
         arrays = {}
         for split in COUNTS:
             arrays[f"x_{split}"], arrays[f"y_{split}"] = make(rng, split)
-        np.savez(out / f"{name}.npz", **arrays)
+        np.savez(out / f"{make.__name__.replace('_', '-')}.npz", **arrays)
 
 
 if __name__ == "__main__":
-    main()
+    write(__doc__, [tiles, shuffled_clothes, hex_boards, modulations])

@@ -31,6 +31,9 @@ if keras.backend.backend() == "jax":
         run = _on_cpu(jax.jit(function))
         return lambda *arrays: list(map(np.array, run(*map(_float32, arrays))))
 
+    def optimise_graphs(wanted: bool) -> None:
+        """JAX leaves no choice."""
+
     def _gpus() -> list[str]:
         return [device.device_kind for device in jax.devices() if device.platform == "gpu"]
 
@@ -60,6 +63,10 @@ else:
                 out.numpy() for out in run(*(tf.constant(_float32(a)) for a in arrays))
             ]
         )
+
+    def optimise_graphs(wanted: bool) -> None:
+        """From now on. It takes half a second for a training step, which it speeds up by 3%."""
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not wanted})
 
     def _gpus() -> list[str]:
         details = map(

@@ -1,23 +1,44 @@
-"""Importing Keras without TensorFlow's log noise.
+"""Importing Keras without TensorFlow's log noise, and in half the time where the process is ours.
 
 Modules that need Keras take it from here: `from nas_a3c.frameworks import keras`. Importing this
 module takes seconds, so whatever `--help`, `show` and `report` reach must not do so at its top.
 """
 
+import gc
 import logging
 import os
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from nas_a3c.quiet import STDERR, process_wide, silenced
 
+__all__ = ["channels_last", "keras"]
+
+_OPTIONAL = {"IPython", "jax", "matplotlib", "pandas", "scipy", "sklearn"}
+"""Keras and TensorFlow import these wherever they are installed, for features that we never use."""
+
+
+@contextmanager
+def _lean() -> Iterator[None]:
+    """Not for a user's own process, whose Keras would be left without those features."""
+    hidden = _OPTIONAL - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+        for name in hidden:
+            del sys.modules[name]
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with silenced(STDERR):
+with silenced(STDERR), _lean() if os.environ.get("NAS_A3C_OWN_PROCESS") else nullcontext():
     import keras
 
 for _name in ("tensorflow", "absl"):
     logging.getLogger(_name).setLevel(logging.ERROR)
-
-__all__ = ["channels_last", "keras"]
 
 
 @process_wide

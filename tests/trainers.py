@@ -33,7 +33,7 @@ class InProcess:
             self.jobs.append(job)
             return answer or self._runner.run(job)
 
-    def concentrate(self):
+    def concentrate(self, network=None):
         pass
 
     def close(self):

@@ -56,6 +56,7 @@ class Augmentation:
     @classmethod
     def of(cls, part: Choice) -> "Augmentation":
         options: dict[str, Any] = {_FIELDS.get(name, name): value for name, value in part.options}
+        options.pop("average", None)  # That is for answering, not for training.
         return cls(**options)
 
     def draw(self, shape: Shape, odd: np.ndarray, rng: np.random.Generator) -> Draws:
@@ -149,9 +150,9 @@ def _sources(
     height, width, _ = shape
 
     def places(length: int, shift: np.ndarray, zoom: np.ndarray, mirror: np.ndarray) -> np.ndarray:
-        centre = (length - 1) / 2
-        scaled = np.outer(np.where(mirror, -zoom, zoom), np.arange(length) - centre) + centre
-        return np.clip(np.rint(scaled).astype(int) + shift[:, None], 0, length - 1)
+        return np.clip(
+            np.rint(_scaled(length, zoom, mirror)).astype(int) + shift[:, None], 0, length - 1
+        )
 
     rows = places(height, shifts[0], zooms[0], vertical_flips)
     columns = places(width, shifts[1], zooms[1], flips)
@@ -164,12 +165,16 @@ def _between_steps(
     steps: int, shifts: np.ndarray, zooms: np.ndarray, mirrors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The step before each new one, and how far beyond it. The nearest step would crackle."""
-    centre = (steps - 1) / 2
-    places = np.outer(np.where(mirrors, -zooms, zooms), np.arange(steps) - centre)
-    places = (places + centre + shifts[:, None]).clip(0, steps - 1)
+    places = (_scaled(steps, zooms, mirrors) + shifts[:, None]).clip(0, steps - 1)
     before = places.astype(np.int32).clip(max=steps - 2)
     starts = np.arange(len(zooms), dtype=np.int32)[:, None] * steps
     return starts + before, (places - before).astype(np.float32)
+
+
+def _scaled(length: int, zooms: np.ndarray, mirrors: np.ndarray) -> np.ndarray:
+    """For each input, where along an axis each of its new places lies."""
+    centre = (length - 1) / 2
+    return np.outer(np.where(mirrors, -zooms, zooms), np.arange(length) - centre) + centre
 
 
 def _gather(inputs: Any, rows: Any, columns: Any, ops: Any) -> Any:

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nas_a3c.autodiff import Tensor, compiled, gpu_name, gradients
+from nas_a3c.autodiff import Tensor, compiled, gpu_name, gradients, optimise_graphs
 from nas_a3c.errors import NasError
 from nas_a3c.frameworks import keras
 
-__all__ = ["Tensor", "compiled", "gpu_name", "gradients"]
+__all__ = ["Tensor", "compiled", "gpu_name", "gradients", "optimise_graphs"]
 
 
 def use_mixed_precision_if_asked() -> None:

@@ -11,7 +11,7 @@ from nas_a3c.space.cost import Speed
 DOUBLING = 1.7
 """How many times faster one network trains with twice the cores."""
 
-RESTART_SECONDS = 15.0
+RESTART_SECONDS = 7.0
 """Swapping the trainers for one with all the cores."""
 
 RESTART_GAIN = 1.2

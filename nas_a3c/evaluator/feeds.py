@@ -1,6 +1,7 @@
 """Getting batches to the training step: from the host one by one, or many at once on a GPU."""
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,20 +9,19 @@ import numpy as np
 
 from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.batches import Batch
+from nas_a3c.evaluator.hardware import RESIDENT_BYTES
 from nas_a3c.evaluator.step import CompiledModel, State
 from nas_a3c.frameworks import keras
 from nas_a3c.targets.target import Encoding
 
 STEPS_PER_CALL = 16
 """A call costs a GPU milliseconds however little it does, and so does reading its loss back."""
-RESIDENT_BYTES = 2 * 2**30
-"""Training data up to this size is copied to the GPU once, in place of batch by batch."""
 
 
 def resident(inputs: np.ndarray) -> Tensor | None:
     """On the device, if it fits. TensorFlow cannot gather bytes there, and float16 holds them."""
     kind = np.dtype(np.float16 if inputs.dtype == np.uint8 else inputs.dtype)
-    if inputs.size * kind.itemsize > RESIDENT_BYTES:
+    if inputs.size * kind.itemsize > int(os.environ.get("NAS_A3C_RESIDENT_BYTES", RESIDENT_BYTES)):
         return None
     return keras.ops.convert_to_tensor(np.asarray(inputs, kind))
 

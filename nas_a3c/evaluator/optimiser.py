@@ -15,6 +15,8 @@ WARM_UP = 0.1
 MOMENTUM = 0.85
 ADAM_RATE = 0.15
 """As a share of the convolutions' rate."""
+VECTOR_RATE = 4
+"""How many times faster than that the offsets and scales learn."""
 ADAM_BETAS = (0.9, 0.99)
 FULL_RATE_INPUTS = 200
 WEIGHT_DECAY = 0.05
@@ -56,6 +58,8 @@ def adamw(
     if len(weight.shape) > 1:
         # Every input's step adds to the output's, so a layer with many takes smaller ones.
         update = (update + WEIGHT_DECAY * weight) * min(1.0, FULL_RATE_INPUTS / weight.shape[0])
+    else:
+        update *= VECTOR_RATE
     return weight - ADAM_RATE * rate * update, ops.stack([first, second])
 
 

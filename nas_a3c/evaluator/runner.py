@@ -23,6 +23,9 @@ from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.models.builder import classifier
 from nas_a3c.targets import Predictions
 
+OPTIMISED_STEPS = 800
+"""From so many, a training gains more by an optimised graph than optimising it takes."""
+
 
 class JobRunner:
     def __init__(self, dataset: Dataset, cache_bytes: int, tick: Callable[[], None]) -> None:
@@ -33,6 +36,8 @@ class JobRunner:
         self._embedder, self._tick = Embedder(dataset, tick), tick
 
     def run(self, job: Job) -> Any:
+        is_long = isinstance(job, Train) and job.spec.amount.steps >= OPTIMISED_STEPS
+        backend.optimise_graphs(is_long or isinstance(job, Embed | Predict))
         match job:
             case Train() if job.spec.fit:
                 return self._solver.solve(job.spec, job.hurry)

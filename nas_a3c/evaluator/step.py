@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.evaluator import backend, optimiser, winograd
+from nas_a3c.evaluator import backend, fused, optimiser, winograd
 from nas_a3c.evaluator.augmentation import ANY, Draws
 from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.frameworks import keras
@@ -21,6 +21,10 @@ FINE_TUNING = 0.04
 """A pretrained backbone's learning rate, as a share of the other layers'."""
 TRANSFORMER_TUNING = 0.005
 """The same for its dense layers, which forget far sooner than convolutions do."""
+
+
+_muon, _adamw = backend.compiled(optimiser.muon), backend.compiled(optimiser.adamw)
+"""Traced once for each shape of weight. A child shares most of its shapes with earlier ones."""
 
 
 @dataclass
@@ -41,7 +45,7 @@ class CompiledModel:
         keras.utils.set_random_seed(seed)
         built = assemble(sections, input_shape)
         self.fresh = built.weights()
-        self._model = winograd.sped_up(built.model)
+        self._model = fused.sped_up(winograd.sped_up(built.model))
         self._target, self._stages = target, {each.name: each.stage for each in sections}
         for name, variable in built.variables.items():
             if self._stages[section_of(name)] == 1:  # It finds edges, which suit any photo.
@@ -151,9 +155,9 @@ class CompiledModel:
             share = TRANSFORMER_TUNING if len(weight.shape) in (2, 3) else FINE_TUNING
             rate = settings[0] * (share if self._stages[section_of(name)] else 1.0)
             if optimiser.is_convolution(weight):
-                updates.append(optimiser.muon(weight, gradient, moment, rate))
+                updates.append(_muon(weight, gradient, moment, rate))
             else:
-                updates.append(optimiser.adamw(weight, gradient, moment, rate, settings[1]))
+                updates.append(_adamw(weight, gradient, moment, rate, settings[1]))
         return loss, [weight for weight, _ in updates], fixed, [moment for _, moment in updates]
 
 

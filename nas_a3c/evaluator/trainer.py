@@ -116,10 +116,13 @@ class Trainer:
         losses, training = self._fit(spec, compiled, state, inputs, started, tick)
         trained = time.perf_counter()
 
+        def logits_of(images: np.ndarray) -> np.ndarray:
+            features = frozen_output(self._features, frozen, fixed, images, "validation", tick)
+            most = spec.recipe.batch if self._cramped else None
+            return in_chunks(partial(compiled.logits, state), features, tick, most)
+
         images = self._validation.images[: spec.validation_images]
-        features = frozen_output(self._features, frozen, fixed, images, "validation", tick)
-        most = spec.recipe.batch if self._cramped else None
-        logits = in_chunks(partial(compiled.logits, state), features, tick, most)
+        logits = np.mean(list(map(logits_of, spec.network.mirrors.images(images))), axis=0)
         if not np.isfinite(logits).all():
             raise NetworkFailed(DIVERGED)
         weights = fixed | compiled.weights(state)

@@ -29,25 +29,26 @@ def sped_up(model: keras.Model) -> keras.Model:
     for layer in [] if gpu_name() else model.layers:
         if not _is_ordinary(layer):
             continue
-        shape, plain = layer.input.shape[1:], layer.strides == layer.dilation_rate == (1, 1)
-        rows, columns = layer.kernel_size
+        shape, plain = layer.input.shape[1:], layer.strides == (1, 1)
+        (rows, columns), (dilation, across) = layer.kernel_size, layer.dilation_rate
         if shape[1] == columns == 1:
             if plain and rows == 3 and shape[0] <= LONGEST_SEQUENCE:
-                layer.convolution_op = convolve_sequence
+                layer.convolution_op = partial(convolve_sequence, dilation=dilation)
             elif rows <= WIDEST_KERNEL * layer.strides[0]:
                 layer.convolution_op = partial(_convolve_lying, layer)
-        elif plain and rows == columns == 3 and cost.spared_flops(shape, layer.filters):
-            layer.convolution_op = convolve
+        elif plain and rows == columns == 3 and dilation == across:
+            if cost.suits_winograd(shape, layer.filters, dilation):
+                layer.convolution_op = partial(convolve, dilation=dilation)
         elif WIDEST_KERNEL < columns <= WIDEST_KERNEL * layer.strides[1]:
             layer.convolution_op = partial(_convolve_folded, layer.strides)
     return model
 
 
-def convolve(images: Tensor, kernel: Tensor) -> Tensor:
+def convolve(images: Tensor, kernel: Tensor, dilation: int = 1) -> Tensor:
     """As `ops.conv` with a stride of 1 and "same" padding."""
     count, height, width, inputs = images.shape
-    rows_in, rows_kernel, rows_out = _transforms(height)
-    columns_in, columns_kernel, columns_out = _transforms(width)
+    rows_in, rows_kernel, rows_out = _transforms(height, dilation)
+    columns_in, columns_kernel, columns_out = _transforms(width, dilation)
     row_points, column_points = len(rows_kernel), len(columns_kernel)
     row_tiles = len(rows_in) // row_points
 
@@ -63,10 +64,10 @@ def convolve(images: Tensor, kernel: Tensor) -> Tensor:
     return ops.transpose(ops.reshape(x, (height, width, count, -1)), (2, 0, 1, 3))
 
 
-def convolve_sequence(sequences: Tensor, kernel: Tensor) -> Tensor:
+def convolve_sequence(sequences: Tensor, kernel: Tensor, dilation: int = 1) -> Tensor:
     """The same along the rows of maps with one column."""
     count, steps, _, inputs = sequences.shape
-    inward, taps, outward = _transforms(steps)
+    inward, taps, outward = _transforms(steps, dilation)
     filters = ops.reshape(ops.matmul(taps, ops.reshape(kernel, (3, -1))), (len(taps), inputs, -1))
     x = ops.matmul(inward, ops.reshape(ops.transpose(sequences, (1, 2, 0, 3)), (steps, -1)))
     x = ops.matmul(ops.reshape(x, (len(taps), -1, inputs)), filters)
@@ -108,26 +109,24 @@ def _same_padding(side: int, kernel: int, stride: int) -> tuple[int, int]:
 
 
 @cache
-def _transforms(side: int) -> tuple[np.ndarray, ...]:
-    """Along one axis: from pixels to each point of each tile, from taps to points, and back."""
-    tiles, size = cost.tiling(side)
+def _transforms(side: int, dilation: int) -> tuple[np.ndarray, ...]:
+    """Along one axis: from pixels to each point of each tile, from taps to points, and back.
+
+    A dilated kernel never mixes pixels that are not a multiple of its dilation apart. So a tile's
+    pixels are that far apart, and dilation costs next to nothing.
+    """
+    tiles, size = cost.tiling(side, dilation)
 
     def powers(count: int) -> np.ndarray:
         finite = np.vander(POINTS[: size + 1], count, increasing=True)
         return np.vstack([finite, np.eye(count)[-1]])
 
-    inward = np.zeros((size + 2, tiles, tiles * size + 2))
-    outward = np.zeros((tiles * size, size + 2, tiles))
-    for tile in range(tiles):
-        start = tile * size
-        inward[:, tile, start : start + size + 2] = np.linalg.inv(powers(size + 2)).T
-        outward[start : start + size, :, tile] = powers(size).T
-    # Leaving out the padding's columns is the same as padding with zeros.
-    matrices = (
-        inward[..., 1 : side + 1].reshape(-1, side),
-        powers(3),
-        outward[:side].reshape(side, -1),
-    )
+    stretch, phase = np.divmod(np.arange(tiles), min(side, dilation))
+    pixels = phase[:, None] + dilation * (size * stretch[:, None] + np.arange(-1, size + 1))
+    picked = pixels[..., None] == np.arange(side)  # None beyond the edge, which pads with zeros.
+    inward = np.einsum("ip,tis->pts", np.linalg.inv(powers(size + 2)), picked)
+    outward = np.einsum("pi,tis->spt", powers(size), picked[:, 1:-1])
+    matrices = inward.reshape(-1, side), powers(3), outward.reshape(side, -1)
     return tuple(matrix.astype(np.float32) for matrix in matrices)
 
 

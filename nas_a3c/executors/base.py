@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.jobs import Job
+from nas_a3c.space.network import Network
 
 
 class TrainerFault(NasError):  # noqa: N818
@@ -37,8 +38,8 @@ class Executor(Protocol):
     def run(self, job: Job) -> Any:
         """Wait for a trainer and the result. Raises `TrainerFault`, `JobError` or `SearchOver`."""
 
-    def concentrate(self) -> None:
-        """From now on jobs come one at a time, so one trainer may have all the cores."""
+    def concentrate(self, network: Network) -> None:
+        """Only this network is left to train, so one trainer may have all the cores and memory."""
 
     def close(self) -> None:
         """End every trainer at once. Calls to `run`, present and future, raise `SearchOver`."""

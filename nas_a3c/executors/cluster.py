@@ -18,6 +18,7 @@ from nas_a3c.evaluator.hardware import DeviceKind
 from nas_a3c.evaluator.jobs import Job
 from nas_a3c.executors import remote
 from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
+from nas_a3c.space.network import Network
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class DaskExecutor:
                 self._last_used = worker
                 self._changed.notify_all()
 
-    def concentrate(self) -> None:
+    def concentrate(self, network: Network) -> None:
         """Nothing to do: each trainer already has all that its worker has."""
 
     def close(self) -> None:

@@ -9,10 +9,12 @@ from functools import cache
 from typing import Any
 
 from nas_a3c.errors import SearchOver
-from nas_a3c.evaluator.hardware import Gpu, Placement, usable_cores
+from nas_a3c.evaluator.gpus import Gpu
+from nas_a3c.evaluator.hardware import Placement, usable_cores
 from nas_a3c.evaluator.jobs import Job, Probe, Train
 from nas_a3c.executors.base import TrainerSetup
 from nas_a3c.executors.process import START_SECONDS, TrainerProcess, environment_of
+from nas_a3c.space.network import Network
 
 _TRY_A_STEP = "from nas_a3c.evaluator.calibration import calibrate; assert calibrate(False).gpu"
 
@@ -23,6 +25,7 @@ class LocalExecutor:
         self._changed = threading.Condition()
         self._closed = False
         self._trainers: list[TrainerProcess] = []
+        self._holds: dict[TrainerProcess, str] = {}
         self.restart(placements)
 
     def capacity(self) -> int:
@@ -58,10 +61,17 @@ class LocalExecutor:
                 idle.append(trainer)
                 self._changed.notify()
 
-    def concentrate(self) -> None:
+    def concentrate(self, network: Network) -> None:
         first = self._trainers[0].placement
-        if first.gpu is None and first.threads < usable_cores():
-            self.restart([replace(first, threads=usable_cores())])
+        if first.gpu is None:
+            if first.threads < usable_cores():
+                self.restart([replace(first, threads=usable_cores())])
+            return
+        with self._changed:
+            kept = max(self._trainers, key=lambda e: self._holds.get(e) == repr(network.sections()))
+            for trainer in set(self._trainers) - {kept}:
+                trainer.close()
+            self._trainers, self._idle = [kept], [kept]
 
     def close(self) -> None:
         with self._changed:
@@ -76,7 +86,7 @@ class LocalExecutor:
             for trainer in self._trainers:
                 trainer.close()
             self._trainers = [TrainerProcess(self._setup, placement) for placement in placements]
-            self._idle, self._holds = list(self._trainers), dict[TrainerProcess, str]()
+            self._idle, self._holds = list(self._trainers), {}
 
 
 def compiled_for(job: Job) -> str | None:

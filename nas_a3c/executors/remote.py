@@ -56,8 +56,7 @@ def start_trainer(
     token: str, setup: TrainerSetup, device: hardware.DeviceKind, dask_worker: Any
 ) -> None:
     lease = _leases[token]
-    gpu = hardware.place_here(1, device)[0].gpu
-    placement = hardware.Placement(dask_worker.state.nthreads, gpu)
+    placement = replace(hardware.place_here(1, device)[0], threads=dask_worker.state.nthreads)
     lease.trainer = TrainerProcess(replace(setup, data=lease.folder), placement)
 
 

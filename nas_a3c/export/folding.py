@@ -40,7 +40,7 @@ def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
     )
     reader = None if unscaled else _reader_behind(scaling, model.layers)
     skipped = [scaling] if unscaled or reader else []
-    pools = {relu: pool for pool, _, relu in _late_norms(model.layers)}
+    pools = _late_pools(model.layers)
 
     def call(layer: keras.Layer, *arguments: Any, **options: Any) -> Any:
         if layer in skipped or layer in pools.values():
@@ -60,17 +60,19 @@ def without(tail: Sequence[keras.Layer], model: keras.Model) -> keras.Model:
     return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)
 
 
-def _late_norms(chain: Sequence[Any]) -> list[tuple[Any, Any, Any]]:
-    """A norm with no scale of its own keeps values in order, so it may swap with a maximum."""
-    return [
-        (pool, norm, relu)
-        for pool, norm, relu in zip(chain, chain[1:], chain[2:], strict=False)
-        if [type(pool), type(norm), type(relu)]
-        == [layers.MaxPooling2D, layers.BatchNormalization, layers.ReLU]
+def _late_pools(chain: Sequence[Any]) -> dict[Any, Any]:
+    """Each pooling that can wait, by the layer that it is then to follow.
+
+    A norm with no scale of its own keeps values in order, so it may swap with a maximum. So may a
+    ReLU, and no other activation.
+    """
+    return {
+        after if type(after) is layers.ReLU and _is_only_reader(after, norm, chain) else norm: pool
+        for pool, norm, after in zip(chain, chain[1:], chain[2:], strict=False)
+        if [type(pool), type(norm)] == [layers.MaxPooling2D, layers.BatchNormalization]
         and not norm.scale
         and _is_only_reader(norm, pool, chain)
-        and _is_only_reader(relu, norm, chain)
-    ]
+    }
 
 
 def _reader_behind(scaling: Any, chain: Sequence[Any]) -> Any:

@@ -42,11 +42,12 @@ def constraints_of(
     line = latency or LatencyModel(0, 0)  # Until it has been measured, nothing is too slow.
     measures: dict[str, Callable[[Network], float]] = {
         "max_params": lambda network: network.cost.params,
-        "max_flops": lambda network: network.cost.flops,
+        "max_flops": lambda network: network.flops,
         "max_size": lambda network: network.file_bytes(card_bytes),
         "max_ram": lambda network: network.ram_bytes,
         "max_latency_ms": lambda network: (
-            LATENCY_MARGIN * (line.base + line.slope * NOMINAL.seconds(network.cost))
+            LATENCY_MARGIN
+            * (line.base + line.slope * NOMINAL.seconds(network.cost) * network.mirrors.count)
         ),
     }
     return [

@@ -13,8 +13,8 @@ ALIGNMENT = 16
 _KERNELS = """
     Add AveragePool2D BatchMatMul BatchToSpaceNd Concatenation Conv2D DepthwiseConv2D ExpandDims
     FullyConnected HardSwish LeakyRelu Logistic MaxPool2D Maximum Mean Minimum Mul Pad PadV2 Prelu
-    Quantize ReduceMax Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor Rsqrt Slice Softmax
-    SpaceToBatchNd Split SquaredDifference Squeeze StridedSlice Sub Sum Tanh Transpose
+    Quantize ReduceMax Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor ReverseV2 Rsqrt Slice
+    Softmax SpaceToBatchNd Split SquaredDifference Squeeze StridedSlice Sub Sum Tanh Transpose
     Dequantize
 """
 KERNELS = {name.upper(): name for name in _KERNELS.split()}

@@ -14,6 +14,7 @@ from nas_a3c.models.pretrained import Pretrained
 from nas_a3c.quiet import process_wide
 from nas_a3c.space.blocks import Section
 from nas_a3c.space.cost import Shape
+from nas_a3c.space.ends import Chain
 from nas_a3c.space.folded import LayerWeights
 from nas_a3c.space.network import Network
 from nas_a3c.space.views import ToGrid, view
@@ -87,8 +88,10 @@ def classifier(network: Network, weights: bytes | None = None) -> keras.Model:
     """The model that users get: their inputs in, the target's outputs out, float32 throughout."""
     with in_float32():
         inputs = network.task.inputs
-        built = assemble([Section("grid", ToGrid(inputs)), *network.sections()], inputs.shape)
-        outputs = network.task.target.output_layer(keras.layers)(built.model.outputs[0])
+        entry = Section("grid", Chain((ToGrid(inputs), network.mirrors)))
+        built = assemble([entry, *network.sections()], inputs.shape)
+        logits = network.mirrors.averaged(built.model.outputs[0])
+        outputs = network.task.target.output_layer(keras.layers)(logits)
     if weights is not None:
         built.load(unpack(weights))
     return keras.Model(built.model.inputs[0], outputs, name="nas_a3c")

@@ -19,6 +19,7 @@ from nas_a3c.space.branching import is_audible
 from nas_a3c.space.choices import Choice, Value
 from nas_a3c.space.cost import Shape
 from nas_a3c.space.design import Design
+from nas_a3c.space.mirrors import Mirrors
 from nas_a3c.space.network import Network
 from nas_a3c.targets import Predictions, beats, lead
 
@@ -52,9 +53,18 @@ def settle(
     if (published := training.store.published()) and not _is_worth_it(training, first, published):
         training.journal.update_round(winner=published.key)
         return published
-    design = augmented(session, training, first, resize(training.task.named(first.architecture)))
+    final = resize(training.task.named(first.architecture))
+    design = augmented(session, training, first, final)
+    if not (final.design.augment.options or session.brief.limits or design.is_pretrained):
+        design = averaging(design)
     training.journal.update_round(winner=first.key, design=str(design))
     return first
+
+
+def averaging(design: Design) -> Design:
+    """Over the mirror images that it learns from, if there are any."""
+    averages = design.augment.but(average=True)
+    return design.but(augment=averages) if Mirrors.of(averages).axes else design
 
 
 def augmented(session: Session, training: Training, first: Evaluation, final: Network) -> Design:

@@ -21,14 +21,21 @@ def bought(store: Store, winner: int) -> str | None:
         found = store.first_scores(trial_ids=[store.trial_id(trial.architecture) or 0])
         return found[0].score if found else None
 
+    def rematch(trial: Trial) -> float | None:
+        found = store.evaluations("promotion", trial_id=store.trial_id(trial.architecture))
+        return next((each.score for each in found if each.status == "done"), None)
+
     start = store.trial(default)
-    before, changes = first_score(start), []
-    if (latest := before) is None:
+    if (before := first_score(start)) is None:
         return None
     if start.design and Design.parse(start.design).is_branched:
-        return _of_branches(start, latest, line, first_score)
+        return _of_branches(start, before, line, first_score)
+    where, score_of, changes = "first scores", first_score, []
+    if (longer := rematch(start)) is not None:
+        where, score_of, before = "rematches", rematch, longer
+    latest = before
     for trial in line:
-        if trial != start and (score := first_score(trial)) is not None:
+        if trial != start and (score := score_of(trial)) is not None:
             changes.append(f"{trial.change} ({text.points(score - latest)})")
             latest = score
     if not changes:
@@ -37,7 +44,7 @@ def bought(store: Store, winner: int) -> str | None:
         others = text.plural(trials - 1, "other trial")
         return f"Nothing beat the default design by more than noise, in {others}."
     return (
-        f"In first scores, {text.percent(latest)} against the default design's "
+        f"In {where}, {text.percent(latest)} against the default design's "
         f"{text.percent(before)}. What counted, in points: {', then '.join(changes)}."
     )
 

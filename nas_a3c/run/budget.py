@@ -134,7 +134,7 @@ class Budget:
     ) -> None:
         """`children` have been trained so far."""
         self._clock, self._journal, self._trainers = clock, journal, trainers
-        self._children, self._closing = children, 0.0
+        self._children, self._closing, self._passing = children, 0.0, 0.0
         self._lock = threading.Lock()
 
     @property
@@ -155,7 +155,11 @@ class Budget:
         limits, bare = self._journal.round, self._journal.state.task().grown(())
         forward = (self._plan.device.speed.seconds(bare.cost) + self._plan.cost_cap) / 3
         spare = explaining_seconds(limits) + 0.005 * (limits.seconds or 0)
-        self.keep(CLOSING_SECONDS + CONVERTING_SECONDS * int8 + passes * forward + spare)
+        self._passing = passes * forward
+        self.keep(CLOSING_SECONDS + CONVERTING_SECONDS * int8 + self._passing + spare)
+
+    def keep_for_mirrors(self, winner: Network) -> None:
+        self.keep(self._passing * (winner.mirrors.count - 1) / self._plan.device.speedup)
 
     # The search
 

@@ -35,8 +35,11 @@ def train(training: Training, winner: Evaluation, fallback: bool = True) -> Outc
     network = training.task.named(journal.round.design or winner.architecture)
     latest, reached = _checkpoint(training, winner, network, warnings.append)
     start, failure = latest if latest and not reached else winner, None
-    if training.budget.is_worth_restarting(network, reached):
-        training.executor.concentrate()
+    training.budget.keep_for_mirrors(network)
+    if journal.plan.device.gpus:
+        training.executor.concentrate(network)
+    elif training.budget.is_worth_restarting(network, reached):
+        training.executor.concentrate(network)
         training.executor.run(Calibrate(timed=False))  # No stretch is to pay for its start.
     while amount := training.budget.next_stretch(reached):
         cache.pin("checkpoint", [latest.key] if latest else [])

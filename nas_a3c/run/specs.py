@@ -1,5 +1,6 @@
 """The `TrainSpec` of each kind of training in a run."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -45,7 +46,8 @@ class Specs:
         """All or part of a training of `steps` in all, with every layer learning."""
         spec = self.custom(network, self.plan.final_recipe.lasting(steps), amount, inherits)
         if amount.stop < 1:
-            return replace(spec, validation_images=self.plan.child_validation)
+            images = math.ceil(self.plan.child_validation / network.mirrors.count)
+            return replace(spec, validation_images=images)
         return spec
 
     def custom(

@@ -71,8 +71,8 @@ def _normalise(x: Tensor, **options: Any) -> Tensor:
     return keras_layers().BatchNormalization(momentum=0.8, **{"scale": False, **options})(x)
 
 
-def _activate(x: Tensor) -> Tensor:
-    return keras_layers().ReLU()(_normalise(x))
+def _activate(x: Tensor, silu: bool = False) -> Tensor:
+    return keras_layers().Activation("silu")(x) if silu else keras_layers().ReLU()(x)
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,8 @@ class Conv:
     pool: bool = False
     stride: int = 1
     dilation: int = 1
+    silu: bool = False
+    """In place of ReLU (Elfwing et al., 2018)."""
 
     def __post_init__(self) -> None:
         if self.stride != 1 and self.dilation != 1:
@@ -93,11 +95,11 @@ class Conv:
         total = cost.convolution(shape, self.width, self.kernel, self.stride, self.dilation)
         if self.pool:
             total = total.then(cost.pooling(total.shape))
-        return total.then(cost.normalisation(total.shape))
+        return cost.activated(total.then(cost.normalisation(total.shape)), self.silu)
 
     def build(self, x: Tensor) -> Tensor:
         x = _convolve(x, self.width, self.kernel, self.stride, self.dilation)
-        return _activate(Pool().build(x) if self.pool else x)
+        return _activate(_normalise(Pool().build(x) if self.pool else x), self.silu)
 
 
 @dataclass(frozen=True)
@@ -107,25 +109,28 @@ class Residual:
     kernel: Sides = 3
     convs: int = 2
     dilation: int = 1
+    silu: bool = False
 
     def cost(self, shape: Shape) -> Cost:
         total = Cost(shape, graph=())
         for number in range(1, self.convs + 1):
             total = total.then(cost.convolution(shape, shape[-1], self.kernel, 1, self.dilation))
             total = total.then(cost.normalisation(shape, scale=number == self.convs))
-        return cost.added(total)
+            total = cost.activated(cost.added(total) if number == self.convs else total, self.silu)
+        return total
 
     def build(self, x: Tensor) -> Tensor:
         width, branch = x.shape[-1], x
         for _ in range(self.convs - 1):
-            branch = _activate(_convolve(branch, width, self.kernel, 1, self.dilation))
+            branch = _normalise(_convolve(branch, width, self.kernel, 1, self.dilation))
+            branch = _activate(branch, self.silu)
         faint = {"class_name": "Constant", "config": {"value": 0.3}}
         branch = _normalise(
             _convolve(branch, width, self.kernel, 1, self.dilation),
             scale=True,
             gamma_initializer=faint,
         )
-        return keras_layers().ReLU()(keras_layers().Add()([x, branch]))
+        return _activate(keras_layers().Add()([x, branch]), self.silu)
 
 
 @dataclass(frozen=True)
@@ -142,7 +147,7 @@ class Separable:
     def build(self, x: Tensor) -> Tensor:
         kernel = cost.pair(self.kernel)
         x = keras_layers().DepthwiseConv2D(kernel, padding="same", use_bias=False)(x)
-        return _activate(_convolve(x, self.width, 1))
+        return _activate(_normalise(_convolve(x, self.width, 1)))
 
 
 @dataclass(frozen=True)
@@ -185,7 +190,7 @@ class Dense:
     def build(self, x: Tensor) -> Tensor:
         if len(x.shape) > 2:
             x = keras_layers().Flatten()(x)
-        return _activate(keras_layers().Dense(self.width, use_bias=False)(x))
+        return _activate(_normalise(keras_layers().Dense(self.width, use_bias=False)(x)))
 
 
 BUILT_IN: dict[str, type[Block]] = {

@@ -145,28 +145,40 @@ def convolution(
     weights = math.prod(pair(kernel)) * shape[-1] * width
     # The optimiser's share of a step, which for a wide layer on a small map rivals the layer's own.
     updating = weights * (width + 75) // 4800
-    flops, form = 2 * rows * columns * weights, (*pair(kernel), stride, dilation)
+    flops, form = 2 * rows * columns * weights, (*pair(kernel), stride)
     # A CPU's speed is measured on matrix products. Other convolutions take about twice as long.
-    spared = 0 if form in ((1, 1, 1, 1), (3, 1, 1, 1)) else -flops
-    if form == (3, 3, 1, 1):
-        spared = spared_flops(shape, width)
+    spared = 0 if form in ((1, 1, 1), (3, 1, 1)) else -flops
+    if form == (3, 3, 1):
+        by_tiles = suits_winograd(shape, width, dilation)
+        spared = flops - (_tiled(shape, width, dilation) if by_tiles else _direct(shape, width))
     output = rows, columns, width
     return Cost(output, weights, flops, updating, width, spared=spared, graph=weighted(output))
 
 
-def tiling(side: int) -> tuple[int, int]:
+def tiling(side: int, dilation: int = 1) -> tuple[int, int]:
     """Into how many tiles Winograd's convolution cuts an axis, and their length."""
-    tiles = math.ceil(side / LONGEST_TILE)
-    return tiles, math.ceil(side / tiles)
+    pixels = math.ceil(side / dilation)
+    tiles = math.ceil(pixels / LONGEST_TILE)
+    return tiles * min(side, dilation), math.ceil(pixels / tiles)
 
 
-def spared_flops(shape: Shape, width: int) -> int:
-    """What a 3 x 3 convolution gains by Winograd's method. The factors are fitted to timings."""
+def suits_winograd(shape: Shape, width: int, dilation: int = 1) -> bool:
+    """Whether a 3 x 3 convolution is quicker by that method. A dilated one always is."""
+    return dilation > 1 or _tiled(shape, width, dilation) < _direct(shape, width)
+
+
+def _tiled(shape: Shape, width: int, dilation: int) -> int:
+    """The FLOPs' worth of time that it takes so. The factors are fitted to timings."""
     rows, columns, channels = shape
-    points = math.prod(tiles * (size + 2) for tiles, size in map(tiling, (rows, columns)))
+    tilings = tiling(rows, dilation), tiling(columns, dilation)
+    points = math.prod(tiles * (size + 2) for tiles, size in tilings)
     transforms = (70 + 2.5 * (rows + columns)) * (channels + width)
-    winograd = points * (2.6 * channels * width + transforms)
-    return max(0, round(18 * rows * columns * channels * width - winograd))
+    return round(points * (2.6 * channels * width + transforms))
+
+
+def _direct(shape: Shape, width: int) -> int:
+    """The same by a CPU's own kernel, which makes eight channels at a time."""
+    return round(1.3 * 18 * math.prod(shape) * 8 * math.ceil(width / 8))
 
 
 def depthwise(shape: Shape, kernel: Sides) -> Cost:
@@ -187,6 +199,15 @@ def normalisation(shape: Shape, *, scale: bool = False) -> Cost:
     return Cost(
         shape, (4 if scale else 3) * shape[-1], traffic=math.prod(shape), operations=2, graph=()
     )
+
+
+def activated(before: Cost, silu: bool) -> Cost:
+    """A ReLU is counted with its batch norm. In an int8 file, SiLU is a sigmoid and a product."""
+    if not silu:
+        return before
+    sigmoid = Operator(values := math.prod(before.shape))
+    graph = sigmoid, sigmoid._replace(reads=(1, 2))
+    return before.then(Cost(before.shape, traffic=values // 4, operations=2, graph=graph))
 
 
 def dense(shape: Shape, units: int, *, bias: bool) -> Cost:

@@ -12,7 +12,7 @@ from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.cost import Shape
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
-from nas_a3c.space.openings import STEM_WIDTH, viewed
+from nas_a3c.space.openings import STEM_WIDTH, viewed, whitening
 from nas_a3c.space.sizing import sized
 
 MOST_LAYERS = 8
@@ -92,7 +92,7 @@ def _stem(design: Design, to: str) -> Choice:
         return stem  # Its patches can be too long to whiten.
     if to == "other":
         learned = Choice.of("learned", stride=stride, width=STEM_WIDTH // 4)
-        return learned if stem.kind == "whiten" else Choice.of("whiten", stride=stride)
+        return learned if stem.kind == "whiten" else whitening(stride, overlap=True)
     step = max(1, stride // 3)
     return stem.but(stride=max(1, stride - step) if to == "finer" else stride + step)
 
@@ -104,7 +104,7 @@ def _view(design: Design, view: Choice, grid: Shape) -> Design:
     square = tuple(
         each.but(kernel=3) if each.get("kernel") else each for each in design.branch.layers
     )
-    return viewed(design.but(layers=square), view, grid)
+    return viewed(design.but(layers=square), view, grid, fine=False, overlap=True)
 
 
 def _layers(design: Design, edit: Choice) -> Architecture:
@@ -116,6 +116,8 @@ def _layers(design: Design, edit: Choice) -> Architecture:
     if edit.kind == "add_stage":
         widths = [int(each.get("width")) for each in layers[: place + 1]]
         new[-1] = new[-1].but(width=3 * max(16, *widths) // 2)
+    if edit.kind.startswith("add_") and any(each.get("silu") for each in layers):
+        new[-1] = new[-1].but(silu=True)
     changed = (*layers[:place], *new, *layers[place + 1 :])
     return changed if 0 < len(changed) <= MOST_LAYERS else layers
 

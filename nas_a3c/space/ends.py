@@ -66,9 +66,12 @@ class Whitening:
     """
 
     stride: int
+    overlap: bool = False
+    """Whether patches reach half a stride into their neighbours, and past the edges."""
 
     def patch(self, shape: Shape) -> tuple[int, int]:
-        return cost.window(shape, max(2, self.stride))
+        reach = self.stride + math.ceil(self.stride / 2)
+        return cost.window(shape, max(3, reach) if self.overlap else max(2, self.stride))
 
     def width(self, shape: Shape) -> int:
         return 2 * min(math.prod(self.patch(shape)) * shape[-1], MAX_DIRECTIONS)
@@ -77,14 +80,16 @@ class Whitening:
         (high, wide), width = self.patch(shape), self.width(shape)
         if high > shape[0] or wide > shape[1]:
             raise Unbuildable(f"a stride of {self.stride} is too long for {shape}")
-        rows, columns = (shape[0] - high) // self.stride + 1, (shape[1] - wide) // self.stride + 1
+        reach = (1, 1) if self.overlap else (high, wide)
+        rows, columns = ((shape[n] - reach[n]) // self.stride + 1 for n in (0, 1))
         filters = cost.convolution((rows, columns, shape[-1]), width, f"{high}x{wide}")
         return replace(filters, params=filters.params + width, spared=0)  # It needs no gradients.
 
     def build(self, x: Tensor) -> Tensor:
         shape, options = x.shape[1:], {"activation": "relu", "trainable": False}
-        strides = cost.window(shape, self.stride)
-        return keras_layers().Conv2D(self.width(shape), self.patch(shape), strides, **options)(x)
+        strides, padding = cost.window(shape, self.stride), "same" if self.overlap else "valid"
+        width, patch = self.width(shape), self.patch(shape)
+        return keras_layers().Conv2D(width, patch, strides, padding, **options)(x)
 
 
 @dataclass(frozen=True)

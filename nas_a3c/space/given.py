@@ -34,7 +34,7 @@ _FRONT_ENDS: dict[str, Options] = {
     name: {option: kind for option, kind in get_type_hints(each).items() if option != "return"}
     for name, each in FRONT_ENDS.items()
 }
-_OPTIONAL = {"centred", "knee", "dilation", "step"}
+_OPTIONAL = {"centred", "knee", "dilation", "step", "overlap"}
 _ENDS: dict[str, dict[str, Options]] = {
     "view": {
         "picture": {"size": Sides},
@@ -54,7 +54,7 @@ _ENDS: dict[str, dict[str, Options]] = {
     "pooling": {name: get_type_hints(kind) for name, kind in POOLINGS.items()},
     "solved head": {SOLVED: {"centres": int}},
     "augment": {
-        "augment": dict.fromkeys(("flip", "upend", "turn"), bool)
+        "augment": dict.fromkeys(("flip", "upend", "turn", "average"), bool)
         | dict.fromkeys(("zoom", "gain", "noise", "erase"), _SHARE)
         | {"shift": _SHIFT}
     },

@@ -17,6 +17,7 @@ from nas_a3c.space.design import Design
 from nas_a3c.space.ends import STEMS, Chain, Scaling, head
 from nas_a3c.space.footprint import Outside, arena_bytes, int8_bytes, of_bands
 from nas_a3c.space.front_ends import FRONT_ENDS, front_end
+from nas_a3c.space.mirrors import Mirrors
 from nas_a3c.space.solved import TAPS
 from nas_a3c.space.taps import Gathered, Tapped
 from nas_a3c.space.views import ToGrid, view
@@ -67,7 +68,8 @@ class Task:
             ]
         seeing, (factor, offset) = view(design.branch.view), self.inputs.scaling
         resizes = design.branch.view.kind == "picture" and seeing.cost(self.inputs.grid).operations
-        folds = stem.kind == "whiten" and np.size(factor) == np.size(offset) == 1 and not resizes
+        pads_nothing = stem.kind == "whiten" and not stem.get("overlap")
+        folds = pads_nothing and np.size(factor) == np.size(offset) == 1 and not resizes
         chain = Chain((Scaling(self.inputs, folds), seeing, *reader))
         return [Section("stem", chain, repr(chain))]
 
@@ -111,13 +113,24 @@ class Network:
         return format_architecture(architecture) if only_grown else str(self.design)
 
     @property
+    def mirrors(self) -> Mirrors:
+        return Mirrors(()) if self.design.is_solved else Mirrors.of(self.design.augment)
+
+    @property
+    def flops(self) -> int:
+        """Of the delivered model. `cost` is that of one image, as in training."""
+        return self.cost.flops * self.mirrors.count
+
+    @property
     def ram_bytes(self) -> int:
         shape, costs = self._in_the_file
-        return arena_bytes(shape, costs) + self.outside.ram
+        return arena_bytes(shape, costs) * self.mirrors.count + self.outside.ram
 
     def file_bytes(self, card_bytes: int = 0) -> int:
         """In int8."""
-        return int8_bytes(cost.total(self._in_the_file[1]), card_bytes) + self.outside.size
+        shape, costs = self._in_the_file
+        whole = cost.total([self.mirrors.cost(shape), *costs])
+        return int8_bytes(whole, card_bytes) + self.outside.size
 
     @property
     def outside(self) -> Outside:
@@ -153,7 +166,7 @@ class Network:
         if design.is_branched:
             ends = ("input", self.task.inputs.shape), (str(design.head), self.cost.shape)
             parent, change = (origin.parent, origin.change) if origin else (None, None)
-            counts = self.cost.params, self.cost.flops
+            counts = self.cost.params, self.flops
             return Trial(self.name, parent, *counts, ends, self.name, change)
         stem, layers = design.branch.stem, design.branch.layers
         labels = [stem if design.is_pretrained else "stem", *layers, "head"]
@@ -165,7 +178,7 @@ class Network:
             architecture=self.name,
             parent=parent,
             params=self.cost.params,
-            flops=self.cost.flops,
+            flops=self.flops,
             shapes=(("input", self.task.inputs.shape), *shapes),
             design=str(design),
             change=origin.change if origin else None,

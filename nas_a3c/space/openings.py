@@ -39,9 +39,15 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
         if tight or not is_detailed:
             parts = each | each.get("tight", {}) if tight else each
             layers, head = parse_architecture(parts["layers"]), parse_choice(parts["head"])
+            if kind != "sequence" and not tight:
+                layers = tuple(e.but(silu=True) if e.get("kernel") else e for e in layers)
             design = Design((Branch(Choice("picture"), Choice("scale"), layers),), head)
             is_fine = is_detailed if tight else fine
-            designs[each["name"]] = viewed(design, parse_choice(each["view"]), grid, is_fine)
+            design = viewed(design, parse_choice(each["view"]), grid, is_fine, overlap=not tight)
+            if "stem" in each:
+                stride = math.ceil(int(design.branch.stem["stride"]) / (2 - is_fine))
+                design = design.but(stem=parse_choice(each["stem"]).but(stride=stride))
+            designs[each["name"]] = design
     return designs
 
 
@@ -59,7 +65,7 @@ def openings_for(inputs: InputSpec, fine: bool = False, tight: bool = False) -> 
     return heard | dict([raw])
 
 
-def viewed(design: Design, view: Choice, grid: Shape, fine: bool = False) -> Design:
+def viewed(design: Design, view: Choice, grid: Shape, fine: bool, overlap: bool) -> Design:
     """With this view, and the stem that suits it."""
     if view.kind == "picture":
         view = view.but(size=f"{grid[0]}x{grid[1]}")
@@ -69,9 +75,14 @@ def viewed(design: Design, view: Choice, grid: Shape, fine: bool = False) -> Des
     else:
         side = math.sqrt(grid[0] * grid[1])
         stride = 1 if min(grid[:2]) < 16 else max(2, math.ceil(side / STEM_SIDE))
-        stem = Choice.of("whiten", stride=min(stride, *grid[:2]))
+        stem = whitening(min(stride, *grid[:2]), overlap and min(rows, columns) >= 2 * stride + 1)
     stride = math.ceil(int(stem["stride"]) / (1 + fine))
     return design.but(view=view, stem=stem.but(stride=stride))
+
+
+def whitening(stride: int, overlap: bool) -> Choice:
+    stem = Choice.of("whiten", stride=stride)
+    return stem.but(overlap=True) if overlap else stem
 
 
 def bare(grid: Shape, stem: str, fine: bool) -> Branch:

@@ -20,20 +20,27 @@ WIDTHS = [round(4 * 2 ** (step / 8)) for step in range(57)]
 def sized(task: Task, design: Design, constraints: Sequence[Constraint]) -> Network | None:
     """The widest version within the constraints, if there is any, even with fewer layers."""
 
-    def broken(widest: int) -> set[str]:
-        network = task.network(scaled(fitted, widest))
+    def broken(most: int) -> set[str]:
+        network = task.network(scaled(fitted, most))
         return {each.option for each in constraints if not each.allows(network)}
 
     try:
         fitted = shaped(task, design)
     except Unbuildable:
         return None
-    if fitting := bisect_left(WIDTHS, True, key=lambda widest: bool(broken(widest))):
+    if fitting := bisect_left(WIDTHS, True, key=lambda most: bool(broken(most))):
         network = task.network(scaled(fitted, WIDTHS[fitting - 1]))
         is_limited = fitting < len(WIDTHS) and broken(WIDTHS[fitting]) != {BUDGET}
         return _filled(network, constraints) if is_limited else network
-    shorter = design.but(layers=design.branch.layers[:-1])
-    return sized(task, shorter, constraints) if design.branch.layers else None
+    return sized(task, less, constraints) if (less := _lesser(design)) else None
+
+
+def _lesser(design: Design) -> Design | None:
+    """What to try where no width fits: a stem with fewer weights, and then a layer less."""
+    stem, layers = design.branch.stem, design.branch.layers
+    if stem.get("overlap"):
+        return design.but(stem=Choice.of(stem.kind, stride=stem["stride"]))
+    return design.but(layers=layers[:-1]) if layers else None
 
 
 def _filled(network: Network, constraints: Sequence[Constraint]) -> Network:
@@ -58,11 +65,12 @@ def _filled(network: Network, constraints: Sequence[Constraint]) -> Network:
 def require_room(task: Task, designs: Iterable[Design], constraints: Sequence[Constraint]) -> None:
     """Refuse constraints that no size of any of these designs keeps within."""
     narrowest = []
-    for design in designs:
-        for depth in range(len(design.branch.layers) + 1):
-            with suppress(Unbuildable):
-                shorter = shaped(task, design.but(layers=design.branch.layers[:depth]))
-                narrowest.append(task.network(scaled(shorter, WIDTHS[0])))
+    waiting = list(designs)
+    while waiting:
+        design = waiting.pop()
+        with suppress(Unbuildable):
+            narrowest.append(task.network(scaled(shaped(task, design), WIDTHS[0])))
+        waiting += filter(None, [_lesser(design)])
     require_fit(constraints, min(narrowest, key=partial(excess, constraints)))
 
 
@@ -83,11 +91,13 @@ def _shortest(shape: Shape) -> int:
     return shape[0] if shape[1] == 1 else min(shape[:2])
 
 
-def scaled(design: Design, widest: int) -> Design:
-    """With its widths in the same proportions, and the largest of them about `widest`."""
-    factor = widest / max(
-        1, *(int(part.get("width")) for part in (design.branch.stem, *design.branch.layers))
-    )
+def widest(design: Design) -> int:
+    return max(1, *(int(part.get("width")) for part in (design.branch.stem, *design.branch.layers)))
+
+
+def scaled(design: Design, most: int) -> Design:
+    """With its widths in the same proportions, and the largest of them about `most`."""
+    factor = most / widest(design)
 
     def scale(part: Choice) -> Choice:
         if not (width := factor * int(part.get("width"))):

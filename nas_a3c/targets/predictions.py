@@ -86,6 +86,12 @@ class Predictions:
         """Those of the best model that does not look at its inputs."""
         return replace(self, outputs=self.target.baseline(self.labels))
 
+    @property
+    def skill(self) -> float:
+        """How far it is on the way from that model's score to a perfect one."""
+        least = self.baseline.score
+        return (self.score - least) / max(1 - least, 1e-9)
+
 
 class Lead(NamedTuple):
     value: float

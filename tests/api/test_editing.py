@@ -24,13 +24,17 @@ SMALL = {"child_epochs": 0.2, "final_epochs": 0.2, "max_params": "3k", "quiet": 
 def judged(in_process, monkeypatch):
     """First scores come at once from a function of the design, which a test may set."""
 
-    def use(accuracy):
+    def use(accuracy, in_a_rematch=None):
         def answer(job):
             if not isinstance(job, Train) or job.spec.validation_images is None:
                 return None
             if job.spec.amount.stop < 1:
                 return None
-            return Trained("done", predictions=scoring(accuracy(job.spec.network.design)))
+            lengths.add(steps := job.spec.amount.steps)
+            judge = in_a_rematch if in_a_rematch and steps > min(lengths) else accuracy
+            return Trained("done", predictions=scoring(judge(job.spec.network.design)))
+
+        lengths = set()
 
         monkeypatch.setattr(InProcess, "before", answer)
 
@@ -99,6 +103,55 @@ def test_the_best_opening_is_edited_and_a_gain_is_built_on(judged, tmp_path, cap
     bought = summarise(run.folder).bought
     assert "80.0% against the default design's 40.0%" in bought
     assert bought.endswith("sequence of columns (+20.0), then head(to=flat) (+20.0).")
+
+
+def test_where_first_scores_tell_nothing_every_opening_gets_a_rematch(judged, tmp_path):
+    judged(lambda design: 0.5, lambda design: 0.9 if "columns" in str(design) else 0.6)
+    options = SMALL | {"child_epochs": None, "augment": "none", "strategy": "random"}
+    run = nas_a3c.search(trials=5, out=tmp_path / "run", **options)
+    assert summarise(run.folder).bought.endswith("sequence of columns (+30.0).")
+
+
+def test_no_rematch_is_begun_that_the_validation_split_could_not_settle(judged, tmp_path):
+    judged(lambda design: 1.0 if "columns" in str(design) else 0.7, lambda design: 0.98)
+    options = SMALL | {"child_epochs": None, "augment": "none", "strategy": "random"}
+    run = nas_a3c.search(trials=5, out=tmp_path / "run", **options)
+    assert query(run.folder, "SELECT trial FROM leaderboard WHERE purpose = 'promotion'") == [(1,)]
+
+
+def test_a_lead_earns_a_rematch_and_only_that_unseats(judged, tmp_path):
+    def along(design):
+        return design.branch.view.get("along", "")
+
+    judged(
+        lambda design: {"": 0.7, "rows": 0.9, "columns": 0.8}[along(design)],
+        in_a_rematch=lambda design: {"": 0.7, "rows": 0.71, "columns": 0.9}[along(design)],
+    )
+    options = SMALL | {"child_epochs": None, "augment": "none", "strategy": "random"}
+    run = nas_a3c.search(trials=5, out=tmp_path / "run", **options)
+    rematched = "SELECT change FROM leaderboard WHERE purpose = 'promotion' ORDER BY trial"
+    assert [change for (change,) in query(run.folder, rematched)] == [
+        f"opening: {name}" for name in ("picture", "sequence of rows", "sequence of columns")
+    ]
+    assert run.summary()["trials"]["trained"] == 5
+    assert summarise(run.folder).bought == (
+        "In rematches, 90.0% against the default design's 70.0%. "
+        "What counted, in points: opening: sequence of columns (+20.0)."
+    )
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_flops": "1G"}])
+def test_a_model_averages_over_its_flips_unless_its_cost_is_limited(
+    judged, tmp_path, digits, limit, monkeypatch
+):
+    judged(lambda design: 0.0)
+    monkeypatch.setattr("nas_a3c.modes.edit.mode.MOST_PARAMS_PER_IMAGE", 3)
+    options = SMALL | {"max_params": None, "augment": "flip", "final_epochs": 3, **limit}
+    run = nas_a3c.search(trials=1, strategy="none", out=tmp_path / "run", **options)
+    model, images = run.best_model(), np.float32(digits.validation.images)
+    assert np.allclose(model(images), model(images[:, :, ::-1]), atol=1e-5) == (not limit)
+    right = np.mean(np.argmax(model(images), axis=1) == digits.validation.labels)
+    assert run.summary()["best"]["val_accuracy"] == pytest.approx(right)
 
 
 def test_a_search_that_gains_nothing_stops_and_leaves_its_time_to_the_default(

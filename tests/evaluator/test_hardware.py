@@ -1,11 +1,11 @@
 import pytest
 
 from nas_a3c import InputError
-from nas_a3c.evaluator import hardware
-from nas_a3c.evaluator.hardware import Gpu, parse_gpus, place
+from nas_a3c.evaluator import cgroups, hardware
+from nas_a3c.evaluator.gpus import Gpu
+from nas_a3c.evaluator.hardware import place
 
 GIB = 2**30
-LISTING = "0, GPU-a, 9.0\n1, GPU-b, 9.0\n"
 
 
 @pytest.mark.parametrize(
@@ -16,33 +16,62 @@ def test_trainers_follow_cores_and_memory_without_oversubscribing(workers, cores
     assert [each.threads for each in place(workers, cores, memory * GIB, ())] == threads
 
 
-def test_trainers_take_turns_on_each_gpu():
-    def visible(workers):
-        placements = place(workers, 16, 64 * GIB, parse_gpus(LISTING, None))
-        return [each.environment()["CUDA_VISIBLE_DEVICES"] for each in placements]
-
-    assert visible(None) == ["GPU-a", "GPU-b"] * 4
-    assert visible(3) == ["GPU-a", "GPU-b", "GPU-a"]
+@pytest.mark.parametrize(
+    ("workers", "free", "is_exclusive", "seats"),
+    [
+        (None, 80, False, "abababab"),
+        (3, 80, False, "aba"),
+        (None, 7, False, "ababbb"),
+        (None, 1, False, "abbbb"),
+        (4, 1, False, "abab"),
+        (None, 80, True, "abbbb"),
+        (4, 80, True, "abbb"),
+    ],
+)
+def test_trainers_take_turns_on_each_gpu_as_far_as_it_admits_them(
+    workers, free, is_exclusive, seats
+):
+    cards = Gpu("a", True, free * GIB, is_exclusive), Gpu("b", True)
+    placements = place(workers, 16, 64 * GIB, cards)
+    assert "".join(each.environment()["CUDA_VISIBLE_DEVICES"] for each in placements) == seats
+    kept = [int(each.environment()["NAS_A3C_RESIDENT_BYTES"]) for each in placements]
+    assert kept[:2] == [free * GIB // 3 // seats.count("a"), GIB]
 
 
 @pytest.mark.parametrize(
-    ("visible", "found"),
+    ("own", "files"),
     [
-        *[(none, []) for none in ("", "-1", "NoDevFiles", "2", "0,0", "GPU-", "MIG-y", "a")],
-        ("1", ["1"]),
-        ("1,5,0", ["1"]),
-        ("0,-1,1", ["0"]),
-        ("GPU-b, GPU-a", ["GPU-b", "GPU-a"]),
-        ("MIG-x", ["MIG-x"]),
-        ("MIG-GPU-a/1/0", ["MIG-GPU-a/1/0"]),
+        (
+            "0::/slurm/job/step\n",
+            {
+                "slurm/job/memory.max": "1000",
+                "slurm/job/step/memory.max": "max",
+                "slurm/job/cpu.max": "50000 100000",
+                "slurm/cpu.max": "max 100000",
+                "other/memory.max": "5",
+            },
+        ),
+        (
+            "4:memory:/slurm/job\n3:cpu,cpuacct:/slurm/job\n1:name=systemd:/other\n",
+            {
+                "memory/slurm/memory.limit_in_bytes": "1000",
+                "cpu,cpuacct/slurm/job/cpu.cfs_quota_us": "50000",
+                "cpu,cpuacct/slurm/job/cpu.cfs_period_us": "100000",
+                "cpu,cpuacct/slurm/cpu.cfs_quota_us": "-1",
+                "cpu,cpuacct/slurm/cpu.cfs_period_us": "100000",
+            },
+        ),
+        ("0::/not/mounted/here\n", {"memory.max": "1000", "cpu.max": "100000 100000"}),
     ],
 )
-def test_a_job_uses_only_the_gpus_it_was_given(visible, found):
-    assert [gpu.identifier for gpu in parse_gpus(LISTING, visible, ["MIG-x"])] == found
-
-
-def test_older_gpus_train_in_float32():
-    assert parse_gpus("0, GPU-t, 7.5\n", None) == (Gpu("GPU-t", bfloat16=False),)
+def test_the_limits_of_every_group_above_the_process_count(monkeypatch, tmp_path, own, files):
+    for name, text in (files | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cgroups, "ROOT", tmp_path)
+    monkeypatch.setattr(cgroups, "OWN", tmp_path / "own")
+    monkeypatch.setattr(hardware.joblib, "cpu_count", lambda: 64)
+    assert (hardware.usable_memory(), hardware.usable_cores()) == (1000, 1)
 
 
 def test_asking_for_a_missing_gpu_names_the_extra(monkeypatch):

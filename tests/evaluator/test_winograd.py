@@ -34,10 +34,12 @@ def outputs_and_gradients(convolve, shapes):
 
 
 @pytest.mark.parametrize("sides", [(1, 1), (2, 5), (3, 3), (8, 8), (7, 9), (16, 14), (25, 6)])
-def test_outputs_and_gradients_are_those_of_a_plain_convolution(sides):
+@pytest.mark.parametrize("dilation", [1, 2, 4])
+def test_outputs_and_gradients_are_those_of_a_plain_convolution(sides, dilation):
     shapes = (2, *sides, 5), (3, 3, 5, 7), (2, *sides, 7)
-    plain = outputs_and_gradients(partial(ops.conv, padding="same"), shapes)
-    assert_all_close(outputs_and_gradients(winograd.convolve, shapes), plain)
+    plain = outputs_and_gradients(partial(ops.conv, padding="same", dilation_rate=dilation), shapes)
+    tiled = partial(winograd.convolve, dilation=dilation)
+    assert_all_close(outputs_and_gradients(tiled, shapes), plain)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,8 @@ def test_outputs_and_gradients_are_those_of_a_plain_convolution(sides):
         ({"kernel_size": 5}, False),
         ({"padding": "valid"}, False),
         ({"strides": 2}, False),
-        ({"dilation_rate": 2}, False),
+        ({"dilation_rate": 2}, True),
+        ({"dilation_rate": (2, 1)}, False),
         ({"groups": 2}, False),
         ({"dtype": "mixed_bfloat16"}, False),
     ],
@@ -58,7 +61,7 @@ def test_only_layers_that_it_suits_are_changed(options, changed):
     layer = keras.layers.Conv2D(**{"filters": 48, "kernel_size": 3, "padding": "same", **options})
     model = keras.Sequential([keras.Input((8, 8, 48)), layer])
     winograd.sped_up(model)
-    assert (layer.convolution_op is winograd.convolve) == changed
+    assert (getattr(layer.convolution_op, "func", None) is winograd.convolve) == changed
     if changed:
         images = np.random.default_rng(0).normal(size=(2, 8, 8, 48)).astype(np.float32)
         found = model(images)

@@ -125,7 +125,19 @@ def test_edited_children_are_cheaper_than_the_final_network_and_both_follow_the_
     (short, few), (long, many) = (planned(photos, time=t, episode="edit") for t in ("4m", "1h"))
     assert few.child_cap < final_cap(short, 45_000) < final_cap(long, 45_000)
     assert short.child_steps < long.child_steps
-    assert 1 <= patience(240, short, few.child_cap) < patience(3600, long, many.child_cap)
+    assert 1 < patience(240, short, few.child_cap, 900) < patience(3600, long, many.child_cap, 900)
+
+
+def test_edits_get_less_time_where_the_validation_split_can_show_less(photos):
+    made, notes = planned(photos, time="1h", episode="edit")
+    tried = [patience(3600, made, notes.child_cap, mistakes) for mistakes in (0, 100, 400, 4_000)]
+    assert 1 == tried[0] < tried[1] < tried[2] == tried[3]
+
+
+def test_first_scores_are_short_unless_the_user_fixes_their_length(photos):
+    made, notes = planned(photos, time="10m", episode="edit")
+    assert notes.rematch_steps == pytest.approx(5 * made.child_steps, abs=5)
+    assert planned(photos, time="10m", episode="edit", child_epochs=1)[1].rematch_steps == 0
 
 
 def test_children_have_the_final_size_where_a_limit_decides_it(photos):
@@ -150,4 +162,4 @@ def test_photos_are_decoded_larger_for_more_time_and_fewer_of_them(monkeypatch):
     monkeypatch.setattr("nas_a3c.run.planning.expected_device", lambda settings: Device())
     cases = ("10m", 5_000), ("10m", 200_000), ("2h", 5_000)
     sides = [affordable_side(make_settings({"time": t}), count, 80, 32) for t, count in cases]
-    assert sides == [80, 40, 136]
+    assert sides == [80, 40, 128]

@@ -17,6 +17,7 @@ from nas_a3c.modes.edit.mode import Editing
 from nas_a3c.run import budget, publish, session
 from nas_a3c.settings import make_settings
 from nas_a3c.space.cost import Speed
+from tests.networks import task
 from tests.predictions import scoring
 from tests.running import query
 
@@ -63,7 +64,7 @@ class Simulated:
         found = scoring(0.9 if spec.amount.seconds else 0.5, images)
         return Trained("done", steps=round(seconds / step), predictions=found, weights=b"w")
 
-    def concentrate(self):
+    def concentrate(self, network=None):
         pass
 
     close = concentrate
@@ -97,7 +98,7 @@ def test_two_minutes_keep_an_h200_busy_and_end_with_a_large_network(cifar, monke
     machine, ((flops,),) = simulate(monkeypatch, tmp_path, gpus=1)
     assert machine.now() < 120
     assert machine.busy[0] >= 0.7 * (120 - START_UP)
-    assert flops >= WIDE_FLOPS
+    assert flops / 4 >= WIDE_FLOPS
 
 
 def test_the_winner_keeps_its_childs_size_though_the_search_leaves_more_time_than_planned(
@@ -107,7 +108,8 @@ def test_the_winner_keeps_its_childs_size_though_the_search_leaves_more_time_tha
     monkeypatch.setattr("nas_a3c.modes.edit.plan.COMPILING_SHARE", 0.99 * COMPILING / 420)
     _, ((flops,),) = simulate(monkeypatch, tmp_path, gpus=1, time="10m", strategy="none")
     assert query(tmp_path, "SELECT plan ->> '$.plan.final_seconds' > 450 FROM run") == [(1,)]
-    assert query(tmp_path, "SELECT flops FROM first_scores") == [(flops,)]
+    # The stand-in finds both flips safe, so the model averages four images.
+    assert query(tmp_path, "SELECT 4 * flops FROM first_scores") == [(flops,)]
 
 
 class Unusable:
@@ -149,6 +151,16 @@ def test_a_gpu_of_no_use_leaves_a_plan_for_the_cores(
     assert query(tmp_path / "auto", "SELECT plan ->> '$.plan.device.gpus' FROM run") == [(0,)]
     with pytest.raises(nas_a3c.InputError, match="No kernel" if error else "found no GPU"):
         nas_a3c.search(out=tmp_path / "gpu", device="gpu")
+
+
+def test_only_the_trainer_that_has_the_winner_compiled_stays_on_the_gpu(listed_gpu, monkeypatch):
+    closed, executor = [], local.LocalExecutor(None, [hardware.Placement(1, GPU)] * 3)
+    monkeypatch.setattr(Unusable, "close", lambda self: closed.append(self))
+    monkeypatch.setattr(Unusable, "run", lambda self, job: self)
+    winner = task().named("conv(width=8)")
+    holder = executor.run(Probe(winner, b"", (), 1))
+    executor.concentrate(winner)
+    assert (len(closed), holder in closed, executor.run(Calibrate(False))) == (2, False, holder)
 
 
 @pytest.mark.parametrize(("works", "side"), [(True, 208), (False, 88)])

@@ -59,7 +59,7 @@ def test_long_lines_of_incumbents_can_still_be_edited(grid):
 
 def test_the_openings_of_a_picture_cost_about_the_same():
     costs = [CAP.measure(start((32, 32, 3), name)) for name in openings((32, 32, 3))]
-    assert len(costs) == 5
+    assert len(costs) == 6
     assert min(costs) > 0.75 * CAP.maximum
 
 
@@ -88,7 +88,9 @@ def test_a_tight_limit_costs_width_and_then_layers():
         4,
         True,
     )
+    assert fitted(20_000).design.branch.stem.get("overlap")
     assert len(fitted(900).design.branch.layers) < 4
+    assert not fitted(900).design.branch.stem.get("overlap")
     assert fitted(100) is None
 
 

@@ -1,11 +1,18 @@
-"""The best design so far, which only a gain beyond noise unseats."""
+"""The best design so far, which only a gain beyond noise unseats.
+
+First scores are short, and favour designs that learn soon. So a lead there only earns a rematch,
+in which both designs train several times as long.
+"""
 
 import threading
+from dataclasses import replace
 
 from nas_a3c.errors import SearchOver
+from nas_a3c.evaluator.spec import Amount
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.edit.plan import EditNotes, EditRound, patience
 from nas_a3c.records import Evaluation, Origin
+from nas_a3c.run.memo import Request
 from nas_a3c.run.training import Training
 from nas_a3c.searchers.environment import Score
 from nas_a3c.space.choices import Architecture
@@ -18,8 +25,26 @@ LEAST_GAIN = 0.1
 Designs that only learn sooner lead by less than this in a short training, and lose in a long one.
 """
 
+LEAST_PROMISE = 0.04
+"""The share of the incumbent's loss by which a first score must be ahead."""
+
+TELLING_SKILL = 0.25
+"""Where the incumbent's first score has less, the others' say little, and all get a rematch."""
+
+REMATCH_WORTH = 2
+"""What one costs, in first scores."""
+
+REMATCH_VALIDATION = 4
+"""How many times more validation images it is scored on, as far as there are so many."""
+
+ENCOURAGED = 3
+"""How many times more patient a search is once it has gained."""
+
+MOST_SHARE = 0.2
+"""Of the time left. A rematch that would take more is hurried."""
+
 FEWEST_MISTAKES = 15
-"""With fewer, the score has saturated, and the loss decides."""
+"""With fewer, the score has saturated. No rematch is begun then, and the loss decides."""
 
 LEAST_LOSS_GAIN = 0.05
 """Between two designs that are right throughout, a smaller gap closes with longer training."""
@@ -32,30 +57,67 @@ def unseats(challenger: Predictions, holder: Predictions) -> bool:
     return beats(challenger, holder, least=LEAST_GAIN * (1 - holder.score))
 
 
+def promises(challenger: Predictions, holder: Predictions) -> bool:
+    """Whether a first score earns a rematch. The loss shows a lead sooner than the score does."""
+    if holder.skill < TELLING_SKILL:
+        return True
+    return beats(challenger, holder, by_loss=True, least=LEAST_PROMISE * holder.loss)
+
+
 class Incumbent:
     """Safe to call from many threads."""
 
     def __init__(self, training: Training) -> None:
         self._training, self._journal, self._lock = training, training.journal, threading.Lock()
-        training.cache.pin("incumbent", [each.key for each in [self.evaluation] if each])
+        self._steps = self._journal.state.read(EditNotes).rematch_steps
+        self._pin()
 
     @property
-    def evaluation(self) -> Evaluation | None:
+    def first(self) -> Evaluation | None:
+        """Its first score."""
         return self._training.store.lookup(self._journal.state.read(EditNotes).incumbent or "")
+
+    @property
+    def longest(self) -> Evaluation | None:
+        """Its rematch, if it has had one."""
+        return (first := self.first) and (self._known_rematch(first) or first)
+
+    def is_promising(self, challenger: Evaluation) -> bool:
+        """Whether it may unseat the incumbent, by a test that the validation split can settle."""
+        holder, memo = self.first, self._training.memo
+        if challenger.status != "done" or holder is None:
+            return challenger.status == "done"
+        if not self._steps:
+            return memo.beats(challenger, holder, unseats)
+        is_open = challenger.key != holder.key and self._mistakes >= FEWEST_MISTAKES
+        return is_open and memo.beats(challenger, holder, promises)
+
+    def rematch(self, first: Evaluation, *, needs_weights: bool = False) -> Evaluation:
+        """The same design, trained anew for longer. If that fails, the first score stands."""
+        if not self._steps:
+            return first
+        if not needs_weights and (known := self._known_rematch(first)):
+            return known
+        hurry = MOST_SHARE * self._training.budget.left + self._journal.plan.device.setup_seconds
+        done = self._training.memo.train_on(self._request(first), hurry)
+        return done if done and done.status == "done" else first
 
     def challenge(self, challenger: Evaluation, *, counts: bool = True) -> None:
         """With a first score. One that loses `counts` against the search's patience."""
+        holder, journal = self.first, self._journal
+        if holder and challenger.key == holder.key:
+            return
+        may_win = self.is_promising(challenger)
+        ours = self.rematch(challenger) if may_win and holder else challenger
         with self._lock:
-            holder, journal, memo = self.evaluation, self._journal, self._training.memo
-            if holder and challenger.key == holder.key:
-                return
-            is_scored = challenger.status == "done"
-            if is_scored and (not holder or memo.beats(challenger, holder, unseats)):
-                self._training.cache.pin("incumbent", [challenger.key])
+            holder = self.first  # Another may have taken its place meanwhile.
+            if may_win and (not holder or self._unseats(ours, holder)):
                 journal.note(EditNotes, incumbent=challenger.key)
                 journal.note(EditRound, fruitless=0, unseated=bool(holder))
+                self._pin()
             elif counts:
-                journal.note(EditRound, fruitless=journal.state.read(EditRound).fruitless + 1)
+                spent = 1 + REMATCH_WORTH * (ours != challenger)
+                journal.note(EditRound, fruitless=journal.state.read(EditRound).fruitless + spent)
 
     def is_out_of_patience(self) -> bool:
         """Whether edits have stopped paying for their time. A search that has gained gets more."""
@@ -63,8 +125,36 @@ class Incumbent:
         if limits.seconds is None:
             return False
         so_far, cap = state.read(EditRound), state.read(EditNotes).child_cap
-        most = patience(limits.seconds - limits.began, self._journal.plan, cap)
-        return so_far.fruitless >= most * self._training.executor.capacity() * (1 + so_far.unseated)
+        most = patience(limits.seconds - limits.began, self._journal.plan, cap, self._mistakes)
+        most *= ENCOURAGED if so_far.unseated else 1
+        return so_far.fruitless >= most * self._training.executor.capacity()
+
+    @property
+    def _mistakes(self) -> float:
+        """About how many the incumbent makes on the whole validation split."""
+        score = (best := self.longest) and best.score
+        return (1 - (score or 0)) * self._training.store.info.images.validation
+
+    def _unseats(self, ours: Evaluation, holder: Evaluation) -> bool:
+        theirs = self.rematch(holder)
+        return ours.rung == theirs.rung and self._training.memo.beats(ours, theirs, unseats)
+
+    def _request(self, first: Evaluation) -> Request:
+        specs, plan = self._training.specs, self._journal.plan
+        network, recipe = specs.task.named(first.architecture), plan.child_recipe
+        spec = specs.custom(network, recipe.lasting(self._steps), Amount(self._steps))
+        images = REMATCH_VALIDATION * plan.child_validation
+        return Request(replace(spec, validation_images=images), "promotion", rung=1)
+
+    def _known_rematch(self, first: Evaluation) -> Evaluation | None:
+        known = (
+            self._training.store.memoised(self._request(first).spec.key) if self._steps else None
+        )
+        return known if known and known.status == "done" else None
+
+    def _pin(self) -> None:
+        keys = [each.key for each in (self.first, self.longest) if each]
+        self._training.cache.pin("incumbent", keys)
 
 
 class EditScorer:
@@ -72,11 +162,11 @@ class EditScorer:
 
     def __init__(self, space: EditingSpace, children: Children, incumbent: Incumbent) -> None:
         self._space, self._children, self._incumbent = space, children, incumbent
-        self._start, self.progress = incumbent.evaluation, children.progress
+        self._start, self.progress = incumbent.first, children.progress
 
     def score(self, architecture: Architecture) -> Score:
         if not architecture:
-            is_current = self._incumbent.evaluation == self._start
+            is_current = self._incumbent.first == self._start
             if not (self._start and is_current) or self._incumbent.is_out_of_patience():
                 raise SearchOver
             return Score.of(self._start, cached=True)

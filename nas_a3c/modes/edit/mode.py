@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.executors.calls import all_at_once
@@ -19,9 +20,11 @@ from nas_a3c.space.constraints import Constraint, excess, whole_cost_cap
 from nas_a3c.space.editing import EditingSpace
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings_for
-from nas_a3c.space.sizing import require_room, sized
+from nas_a3c.space.sizing import require_room, sized, widest
 
 MOST_PARAMS_PER_IMAGE, FEWEST_IMAGES = 400, 500
+
+NARROWEST_OPENING = 12
 
 SHRINK = 0.7
 """By how much a network's cost falls each time that it misses a measured limit."""
@@ -53,7 +56,7 @@ class Editing(Mode):
         start = None
         # The scorer ends the episodes when the incumbent changes, and they begin again from it.
         while self._session.settings.strategy != "none":
-            if (latest := self.incumbent.evaluation) is None or latest == start:
+            if (latest := self.incumbent.first) is None or latest == start:
                 return
             start = latest
             space = EditingSpace(self._task.named(start.architecture), self._of_children)
@@ -61,10 +64,9 @@ class Editing(Mode):
             episodes.play(self._session, self._training.executor, space, scorer)
 
     def choose_winner(self) -> Evaluation:
-        assert self.incumbent.evaluation is not None
-        return afresh.settle(
-            self._session, self._training, self.incumbent.evaluation, self._widened
-        )
+        assert self.incumbent.first is not None
+        best = self.incumbent.rematch(self.incumbent.first, needs_weights=True)
+        return afresh.settle(self._session, self._training, best, self._widened)
 
     def try_openings(self, most: int | None = None) -> None:
         """The default takes the title, and the others challenge it, the best first."""
@@ -77,6 +79,7 @@ class Editing(Mode):
             if (network := sized(task, design, self._of_children))
         ]
         fitting = [each for each in fitting if each[0].design.architecture] or fitting
+        fitting[1:] = [each for each in fitting[1:] if self._has_a_chance(each[0], fitting[0][0])]
         self._journal.update(default=self._journal.state.default or fitting[0][0].name)
         count = 1 if settings.strategy == "none" else self._journal.round.trials
 
@@ -87,10 +90,23 @@ class Editing(Mode):
 
         trainers = self._session.clock.count_trainers(executor.capacity())
         default, *others = all_at_once(executor, score, fitting[:count][:most], max(1, trainers))
-        for each in (*ranked([default]), *ranked(others)):
-            self.incumbent.challenge(each, counts=False)
-        if self.incumbent.evaluation is None and most is None:
-            raise NasError(f"No opening could be trained. {default.error if default else ''}")
+        if not (scored := [*ranked([default]), *ranked(others)]):
+            if most is None and self.incumbent.first is None:
+                raise NasError(f"No opening could be trained. {default.error if default else ''}")
+            return
+        incumbent = self.incumbent
+        if incumbent.first is None:
+            incumbent.challenge(scored[0])
+        field = [incumbent.first or scored[0], *filter(incumbent.is_promising, scored)]
+        # Trainers that would be idle get ahead. Else each verdict may spare the next rematch.
+        all_at_once(executor, incumbent.rematch, field[: max(1, trainers)])
+        challenge = partial(incumbent.challenge, counts=False)
+        all_at_once(executor, challenge, field, max(1, trainers))
+
+    @staticmethod
+    def _has_a_chance(opening: Network, default: Network) -> bool:
+        """One that its cost leaves this narrow learns little, and takes far longer than counted."""
+        return widest(opening.design) >= min(NARROWEST_OPENING, widest(default.design) / 2)
 
     def _widened(self, incumbent: Network) -> Network:
         cap, grows = self._notes.child_cap, not self._notes.keeps_size

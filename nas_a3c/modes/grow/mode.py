@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from nas_a3c.controller.archive import FAILED
-from nas_a3c.evaluator.hardware import find_gpus, usable_memory
+from nas_a3c.evaluator.gpus import find_gpus
+from nas_a3c.evaluator.hardware import usable_memory
 from nas_a3c.executors.trainers import expected_device
 from nas_a3c.export.limits import holds_when_measured
 from nas_a3c.modes import episodes, warm_start

@@ -85,7 +85,7 @@ class Transfer(Mode):
                 self._try_a_cheap_one(waiting, self._task.named(start.architecture), seconds)
         # Where photos teach little, a design of another kind may be far ahead of the default.
         best, has_enough = self._leading_start(), len(self._session.dataset.train) > FEWEST_RANKED
-        if not best or (rival.incumbent.evaluation and has_enough and self._skill(best) < 0.5):
+        if not best or (rival.incumbent.first and has_enough and self._skill(best) < 0.5):
             rival.search()
 
     def choose_winner(self) -> Evaluation:
@@ -104,7 +104,7 @@ class Transfer(Mode):
         return winner
 
     def finish(self, winner: Evaluation) -> Outcome:
-        if winner.purpose != "promotion":
+        if not Design.parse(winner.architecture).is_solved:
             return super().finish(winner)
         if self._training.memo.weights(winner) is None:
             winner = self.choose_winner()
@@ -218,14 +218,12 @@ class Transfer(Mode):
         beats = self._training.memo.beats
         alike = [each for each in found[1:] if each.images_seen <= found[0].images_seen]
         best = next((each for each in ranked(alike) if beats(each, found[0])), found[0])
-        rival = self._from_nothing.incumbent.evaluation if self._from_nothing else None
+        rival = self._from_nothing.incumbent.longest if self._from_nothing else None
         return None if rival and beats(rival, best) else best
 
     def _skill(self, start: Evaluation) -> float:
-        """How far it is on the way from the baseline to a perfect score."""
-        if (found := self._training.memo.predictions(start)) is None:
-            return 0.5
-        return (found.score - found.baseline.score) / (1 - found.baseline.score)
+        found = self._training.memo.predictions(start)
+        return found.skill if found else 0.5
 
     @property
     def _ranked_images(self) -> int:
