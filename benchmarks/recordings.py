@@ -72,7 +72,9 @@ class Recorder:
 
     def figures(self, network: Network, holder: Network, stages: int) -> dict[str, Any]:
         """Its first score, at least so many later stages, and its verdicts against `holder`."""
-        is_promising = promises(self.first(network), self.first(holder))
+        is_promising = promises(
+            self.first(network), self.first(holder), network.depth > holder.depth
+        )
         found = {"first": self.first(network)}
         if stages or is_promising:
             found["rematch"] = self.rematch(network)

@@ -15,8 +15,8 @@ WARM_UP = 0.1
 MOMENTUM = 0.85
 ADAM_RATE = 0.15
 """As a share of the convolutions' rate."""
-VECTOR_RATE = 4
-"""How many times faster than that the offsets and scales learn."""
+MOST_SPEED = 4
+"""How many times faster than that offsets and scales learn, and dense layers of few inputs."""
 ADAM_BETAS = (0.9, 0.99)
 FULL_RATE_INPUTS = 200
 WEIGHT_DECAY = 0.05
@@ -55,11 +55,13 @@ def adamw(
     first = beta1 * moments[0] + (1 - beta1) * gradient
     second = beta2 * moments[1] + (1 - beta2) * gradient * gradient
     update = (first / (1 - beta1**step)) / (ops.sqrt(second / (1 - beta2**step)) + 1e-7)
-    if len(weight.shape) > 1:
-        # Every input's step adds to the output's, so a layer with many takes smaller ones.
-        update = (update + WEIGHT_DECAY * weight) * min(1.0, FULL_RATE_INPUTS / weight.shape[0])
+    if len(weight.shape) == 1:
+        update *= MOST_SPEED
     else:
-        update *= VECTOR_RATE
+        # Every input's step adds to the output's. Without this a flat head would learn sooner
+        # than a pooled one, and win every short training.
+        most = MOST_SPEED if len(weight.shape) == 2 else 1
+        update = (update + WEIGHT_DECAY * weight) * min(most, FULL_RATE_INPUTS / weight.shape[0])
     return weight - ADAM_RATE * rate * update, ops.stack([first, second])
 
 

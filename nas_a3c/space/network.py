@@ -113,6 +113,11 @@ class Network:
         return format_architecture(architecture) if only_grown else str(self.design)
 
     @property
+    def depth(self) -> int:
+        """The Keras layers between its stem and its head."""
+        return sum(each.operations for each in self.costs[1:-1])
+
+    @property
     def mirrors(self) -> Mirrors:
         return Mirrors(()) if self.design.is_solved else Mirrors.of(self.design.augment)
 

@@ -124,16 +124,16 @@ def test_a_lead_earns_a_rematch_and_only_that_unseats(judged, tmp_path):
         return design.branch.view.get("along", "")
 
     judged(
-        lambda design: {"": 0.7, "rows": 0.9, "columns": 0.8}[along(design)],
+        lambda design: {"": 0.7, "rows": 0.9, "columns": 0.85}[along(design)],
         in_a_rematch=lambda design: {"": 0.7, "rows": 0.71, "columns": 0.9}[along(design)],
     )
     options = SMALL | {"child_epochs": None, "augment": "none", "strategy": "random"}
-    run = nas_a3c.search(trials=5, out=tmp_path / "run", **options)
+    run = nas_a3c.search(trials=3, out=tmp_path / "run", **options)
     rematched = "SELECT change FROM leaderboard WHERE purpose = 'promotion' ORDER BY trial"
     assert [change for (change,) in query(run.folder, rematched)] == [
         f"opening: {name}" for name in ("picture", "sequence of rows", "sequence of columns")
     ]
-    assert run.summary()["trials"]["trained"] == 5
+    assert run.summary()["trials"]["trained"] == 3
     assert summarise(run.folder).bought == (
         "In rematches, 90.0% against the default design's 70.0%. "
         "What counted, in points: opening: sequence of columns (+20.0)."

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nas_a3c.modes.edit.incumbent import unseats
+from nas_a3c.modes.edit.incumbent import promises, unseats
 from tests.predictions import predictions
 
 
@@ -38,3 +38,11 @@ def test_a_rare_class_counts_in_full_when_accuracy_is_balanced():
         holder = wrong_on((0, 40), labels=labels, metric=metric)
         challenger = wrong_on((0, 5), (100, 160), labels=labels, metric=metric)
         assert unseats(challenger, holder) == wins
+
+
+@pytest.mark.parametrize(
+    ("mistakes", "as_deep", "deeper"), [(50, True, True), (100, False, True), (150, False, False)]
+)
+def test_a_rematch_takes_a_lead_or_of_a_deeper_design_a_tie(mistakes, as_deep, deeper):
+    first_scores = wrong_on((0, mistakes)), wrong_on((0, 100))
+    assert (promises(*first_scores, False), promises(*first_scores, True)) == (as_deep, deeper)

@@ -6,6 +6,7 @@ in which both designs train several times as long.
 
 import threading
 from dataclasses import replace
+from functools import partial
 
 from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.spec import Amount
@@ -25,7 +26,7 @@ LEAST_GAIN = 0.1
 Designs that only learn sooner lead by less than this in a short training, and lose in a long one.
 """
 
-LEAST_PROMISE = 0.04
+LEAST_PROMISE = 0.05
 """The share of the incumbent's loss by which a first score must be ahead."""
 
 TELLING_SKILL = 0.25
@@ -57,11 +58,16 @@ def unseats(challenger: Predictions, holder: Predictions) -> bool:
     return beats(challenger, holder, least=LEAST_GAIN * (1 - holder.score))
 
 
-def promises(challenger: Predictions, holder: Predictions) -> bool:
-    """Whether a first score earns a rematch. The loss shows a lead sooner than the score does."""
+def promises(challenger: Predictions, holder: Predictions, is_deeper: bool) -> bool:
+    """Whether a first score earns a rematch. Deeper designs start slowly, and need only keep up."""
     if holder.skill < TELLING_SKILL:
         return True
-    return beats(challenger, holder, by_loss=True, least=LEAST_PROMISE * holder.loss)
+    return not _is_ahead(holder, challenger) if is_deeper else _is_ahead(challenger, holder)
+
+
+def _is_ahead(one: Predictions, other: Predictions) -> bool:
+    """By the loss, which shows a lead sooner than the score does."""
+    return beats(one, other, by_loss=True, least=LEAST_PROMISE * other.loss)
 
 
 class Incumbent:
@@ -90,7 +96,9 @@ class Incumbent:
         if not self._steps:
             return memo.beats(challenger, holder, unseats)
         is_open = challenger.key != holder.key and self._mistakes >= FEWEST_MISTAKES
-        return is_open and memo.beats(challenger, holder, promises)
+        ours, theirs = (self._training.task.named(e.architecture) for e in (challenger, holder))
+        test = partial(promises, is_deeper=ours.depth > theirs.depth)
+        return is_open and memo.beats(challenger, holder, test)
 
     def rematch(self, first: Evaluation, *, needs_weights: bool = False) -> Evaluation:
         """The same design, trained anew for longer. If that fails, the first score stands."""
