@@ -1,9 +1,11 @@
-"""Replay the actor-critic and random edits on the recordings in `benchmarks/recorded`.
+"""What the recordings in `benchmarks/recorded` say about ranking, and about choosing edits.
 
     python -m benchmarks.edit_replays [--seeds 100]
 
-It prints the points of validation accuracy by which the best edit so far beats the opening, as a
-mean over the tasks. Only single edits were recorded, so an episode makes one.
+The first table is Kendall's tau with the longest training, over the designs that had one. A search
+ranks those that earn a rematch by that, ahead of the others by their first scores. The second has
+the points by which the best edit so far beats its opening in a rematch, as a mean over the tasks.
+Only single edits were recorded, so an episode makes one.
 """
 
 import argparse
@@ -14,7 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from scipy.stats import sem
+from scipy.stats import kendalltau, sem
 
 from benchmarks.recordings import RECORDED
 from benchmarks.seeds import Figures, measure
@@ -23,7 +25,7 @@ from nas_a3c.errors import SearchOver
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions, parse_choice
+from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions
 from nas_a3c.space.editing import EDITS
 
 CHILDREN = (1, 2, 4, 8, 16)
@@ -38,53 +40,65 @@ class Recording:
 
     def __init__(self, file: Path) -> None:
         recorded = json.loads(file.read_text())
-        self.starts = [each["score"] for each in recorded["start"]]
-        self.scores = {parse_choice(edit): e["score"] for edit, e in recorded["edits"].items()}
+        self.name, self.children = file.stem, recorded["children"]
+        self.start = self.children[recorded["start"]]
+        offered = (edit for part in EDITS for edit in part)
+        self.edits = {e: self.children[str(e)] for e in offered if str(e) in self.children}
 
     def choices(self, step: int) -> Sequence[Choice]:
         return NOTHING, *EDITS[step]
 
     def allowed(self, decisions: Decisions) -> np.ndarray:
         room = set(decisions) <= {NOTHING}
-        return np.array([True, *(room and edit in self.scores for edit in EDITS[len(decisions)])])
+        return np.array([True, *(room and edit in self.edits for edit in EDITS[len(decisions)])])
 
-    def gain(self, score: float) -> float:
-        return 100 * max(0.0, score - fmean(self.starts))
+    def gain(self, edit: Choice) -> float:
+        child = self.edits[edit]
+        reached = child["rematch"][0] if child["promises"] else 0.0
+        return 100 * max(0.0, reached - self.start["rematch"][0])
+
+    def rankings(self) -> list[float]:
+        """Of first scores alone, of a search, and of rematches for all."""
+        known = [each for each in self.children.values() if "longer" in each]
+        first, rematch, longer = (
+            np.array([each[stage][0] for each in known]) for stage in ("first", "rematch", "longer")
+        )
+        is_rematched = [each["promises"] or each is self.start for each in known]
+        ranked = first, np.where(is_rematched, 1 + rematch, first), rematch
+        return [len(known), *(kendalltau(each, longer).statistic for each in ranked)]
 
 
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self.scores: dict[Choice, float] = {}
+        self.tried: list[Choice] = []
 
     def progress(self) -> float:
-        return len(self.scores) / CHILDREN[-1]
+        return len(self.tried) / CHILDREN[-1]
 
     def score(self, architecture: Architecture) -> Score:
-        if len(self.scores) == CHILDREN[-1]:
+        if len(self.tried) == CHILDREN[-1]:
             raise SearchOver
         if not architecture:
-            return Score(self._recording.starts[0], cached=True)
+            return Score(self._recording.start["first"][0], cached=True)
         (edit,) = architecture
-        cached = edit in self.scores
-        return Score(self.scores.setdefault(edit, self._recording.scores[edit]), cached=cached)
+        if not (cached := edit in self.tried):
+            self.tried.append(edit)
+        return Score(self._recording.edits[edit]["first"][0], cached=cached)
 
 
-def searched(recording: Recording, strategy: str, seed: int) -> list[float]:
-    """The scores of the edits, in the order that they were tried."""
+def searched(recording: Recording, strategy: str, seed: int) -> list[Choice]:
+    """The edits, in the order that they were tried."""
     if strategy == UNIFORM:
-        return np.random.default_rng(seed).permutation([*recording.scores.values()]).tolist()
+        return list(np.random.default_rng(seed).permutation(list(recording.edits)))
     scorer, settings = Replay(recording), ControllerSettings(strategy=strategy)
     run_episodes(make_searcher(settings, recording, seed), scorer)
-    return list(scorer.scores.values())
+    return scorer.tried
 
 
 def mean_gains(recordings: Sequence[Recording], strategy: str, seed: int) -> Figures:
-    tried = {each: searched(each, strategy, seed) for each in recordings}
-    return {
-        str(count): fmean(each.gain(max(scores[:count])) for each, scores in tried.items())
-        for count in CHILDREN
-    }
+    gains = [list(map(each.gain, searched(each, strategy, seed))) for each in recordings]
+    return {str(count): fmean(max(own[:count]) for own in gains) for count in CHILDREN}
 
 
 def main() -> None:
@@ -92,7 +106,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=100)
     seeds = range(parser.parse_args().seeds)
     recordings = [Recording(file) for file in sorted(RECORDED.glob("*.json"))]
-    print("| Children |", " | ".join(map(str, CHILDREN)), "|\n" + "| --- " * 6 + "|")
+    print("| Task | Designs | First scores | A search | All rematched |\n" + "| --- " * 5 + "|")
+    for each in recordings:
+        if "longer" in each.start:
+            print(f"| {each.name} |", " | ".join(f"{e:.2g}" for e in each.rankings()), "|")
+    print("\n| Children |", " | ".join(map(str, CHILDREN)), "|\n" + "| --- " * 6 + "|")
     for strategy in ("actor-critic", "random", UNIFORM):
         figures = measure(f"edits-{strategy}", seeds, partial(mean_gains, recordings, strategy))
         columns = np.transpose([list(each.values()) for each in figures])

@@ -15,7 +15,7 @@ Purpose = Literal["score", "control", "promotion", "final"]
 
 score: the first, equal amount of training, which rewards stand on.
 control: only in stored runs, a parent that was trained on to compare its children with.
-promotion: a finalist's longer training. final: the winner's.
+promotion: a longer training, in a rematch or a race. final: the winner's.
 """
 
 Status = Literal["done", "failed", "fault", "cut"]

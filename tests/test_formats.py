@@ -257,6 +257,16 @@ def test_an_old_model_of_signals_predicts_with_its_scaling(name, tmp_path):
     assert np.mean(said == labels) > 0.9
 
 
+@pytest.mark.parametrize("name", ["model.keras", "model.onnx", "int8.tflite"])
+def test_an_old_model_of_a_number_predicts_it_in_its_own_units(name, tmp_path):
+    model, (values, labels) = unpack("exports-card-3", tmp_path) / name, signals()
+    np.save(tmp_path / "signals.npy", values)
+    card, found = read_card(str(model)), predict(model, [tmp_path / "signals.npy"]).values
+    assert (card.task, card.rate) == ("regression", 50)
+    assert np.mean(np.abs(np.array(found) - (100 + 2.5 * labels)) <= 1.5 * card.margin) > 0.85
+    assert card.margin < 1
+
+
 def test_old_code_and_an_old_saved_model_hold_the_same_model(exports, digits):
     import tensorflow as tf
 

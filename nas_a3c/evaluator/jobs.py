@@ -48,6 +48,8 @@ class Probe:
     changes: tuple[Augmentation, ...]
     images: int
     seed: int = 0
+    practice: TrainSpec | None = None
+    """A training that those weights get first, and that is not kept."""
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,9 @@ class Trainer:
         images, target = self._validation.images[: job.images], job.network.task.target
         compiled = compiled_model(tuple(job.network.sections()), images.shape[1:], target, job.seed)
         state = compiled.start(by_name(unpack(job.weights), compiled.fresh))
+        if job.practice:
+            started = time.perf_counter()
+            self._fit(job.practice, compiled, state, self._train.images, started, self._tick)
 
         def under(change: Augmentation) -> Predictions:
             logits = in_chunks(

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import zipfile
 from collections.abc import Sequence
 from dataclasses import MISSING, asdict, dataclass, fields, replace
@@ -152,9 +153,9 @@ def append_card(card: ModelCard, path: Path) -> None:
         archive.writestr(zipfile.ZipInfo(CARD_NAME), card.to_json())
 
 
-def read_card(path: Path) -> ModelCard:
+def read_card(path: str | os.PathLike[str]) -> ModelCard:
     """The card in any exported file or folder. Runs none of it."""
-    if not path.exists():
+    if not (path := Path(path)).exists():
         raise InputError(f"{path} does not exist. Name a model file, such as a run's best.keras.")
     try:
         return ModelCard.from_fields(_card_fields(path))

@@ -5,11 +5,13 @@ scored on changed validation images. A change that leaves it most of its skill k
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.augmentation import SHIFT_SHARE, SHIFTING_EPOCHS, Augmentation, asked_for
 from nas_a3c.evaluator.jobs import Probe
+from nas_a3c.evaluator.spec import Amount
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.records import Evaluation
 from nas_a3c.run.final import FAIR_CHANCE
@@ -41,8 +43,14 @@ STRONG_EPOCHS = 30
 STRONG_WEIGHTS = 4
 """For each training image. A smaller network hardly overfits, so strong changes only hinder it."""
 
-Probing = Callable[[tuple[Augmentation, ...]], Sequence[Predictions]]
-"""The predictions for unchanged images, and then under each change."""
+LEAST_HARM, HARM_SHARE = 0.02, 0.25
+"""A shift does harm if it adds this much to the error, and this share of it."""
+
+Probing = Callable[[tuple[Augmentation, ...], Choice | None], Sequence[Predictions]]
+"""The predictions for unchanged images, and then under each change.
+
+The network first practises with the augmentation, if one is given.
+"""
 
 
 def settle(
@@ -106,19 +114,32 @@ def measured(
         changes["noise"] = Augmentation(noise=NOISE)
 
     nudging = NUDGING_KEEPS if is_long else SHIFTING_KEEPS
-    plain, *changed = probe(tuple(changes.values()))
+    plain, *changed = probe(tuple(changes.values()), None)
     safe = {
         name
         for name, predictions in zip(changes, changed, strict=True)
         if keeps(MIRRORING_KEEPS if name in mirrors else nudging, plain, predictions)
     }
+    harms = {name: _harms(plain, each) for name, each in zip(changes, changed, strict=True)}
     rows, columns = rows * ("rows" in safe), columns * ("columns" in safe)
+    is_doubtful = grid[1] > 1 and any(harms[axis] for axis in safe & {"rows", "columns"})
+    if is_doubtful and _changes_labels(probe, f"{rows}x{columns}"):
+        safe, rows, columns, is_strong = safe & mirrors, 0, 0, False
     options: dict[str, Value] = dict.fromkeys(safe & mirrors, True)
     options["shift"] = rows if rows == columns else f"{rows}x{columns}"
     options |= {"zoom": ZOOM * ("zoom" in safe), "gain": GAIN * ("gain" in safe)}
     options["noise"] = NOISE * ("noise" in safe)
     options["erase"] = CUTMIX * is_strong * plain.target.is_shared_out
     return Choice.of("augment", **{name: value for name, value in options.items() if value})
+
+
+def _changes_labels(probe: Probing, shift: str) -> bool:
+    """A network soon learns to bear shifts of a centred object, but never those of a board."""
+    return _harms(*probe((Augmentation(shift=shift),), Choice.of("augment", shift=shift)))
+
+
+def _harms(plain: Predictions, changed: Predictions) -> bool:
+    return beats(plain, changed, least=max(LEAST_HARM, HARM_SHARE * (1 - plain.score)))
 
 
 def keeps(share: float, plain: Predictions, changed: Predictions) -> bool:
@@ -131,14 +152,21 @@ def keeps(share: float, plain: Predictions, changed: Predictions) -> bool:
 
 
 def _probe(
-    session: Session, training: Training, first: Evaluation, changes: tuple[Augmentation, ...]
+    session: Session,
+    training: Training,
+    first: Evaluation,
+    changes: tuple[Augmentation, ...],
+    practice: Choice | None,
 ) -> Sequence[Predictions]:
     if (weights := training.memo.weights(first)) is None:
         raise NasError("The winner's weights were lost, and could not be made again.")
     images = min(PROBED_IMAGES, PROBED_VALUES // session.dataset.validation.images[0].size)
-    job = Probe(
-        training.task.named(first.architecture), weights, changes, images, training.specs.seed
-    )
+    network, specs = training.task.named(first.architecture), training.specs
+    job = Probe(network, weights, changes, images, specs.seed)
+    if practice:
+        changing = training.task.network(network.design.but(augment=practice))
+        recipe = replace(specs.plan.child_recipe, shifts=True).lasting(first.steps)
+        job = replace(job, practice=specs.custom(changing, recipe, Amount(first.steps)))
     return run_with_retry(training.executor, job)
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from nas_a3c.datasets import Split
+from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.features import ArrayCache, frozen_output
-from nas_a3c.evaluator.jobs import Train
+from nas_a3c.evaluator.jobs import Probe, Train
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
 from nas_a3c.evaluator.step import CompiledModel
 from nas_a3c.evaluator.trainer import Trainer
@@ -217,3 +218,12 @@ def test_weights_that_a_stored_run_numbered_train_on_as_named_ones_do(trainer):
         for e in (first.weights, pack(numbered | weights))
     )
     np.testing.assert_equal(*(unpack(trainer.train(each).weights) for each in later))
+
+
+def test_a_probe_with_practice_bears_the_change_better(trainer):
+    text = "picture(size=8x8) | whiten(stride=1) | conv(width=8) | flat | augment"
+    plain = TrainSpec(task().named(text), Recipe(32, shifts=True), Amount(60))
+    probe = Probe(plain.network, trainer.train(Train(plain)).weights, (Augmentation(shift=1),), 270)
+    practice = replace(plain, network=task().named(f"{text}(shift=1)"))
+    before, after = (trainer.probe(replace(probe, practice=e))[1].score for e in (None, practice))
+    assert after > before + 0.15

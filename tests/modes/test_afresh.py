@@ -27,7 +27,7 @@ def test_a_change_is_safe_if_a_skilled_network_bears_it_in_every_class(plain, ch
 
 
 def choose(grid, epochs, harmful=lambda change: False, capacity=50):
-    def probe(changes):
+    def probe(changes, practice):
         return [right(0.9), *(right(0.2 if harmful(each) else 0.9) for each in changes)]
 
     return dict(measured(probe, grid, epochs, capacity).options)
@@ -48,6 +48,17 @@ def test_each_axis_is_judged_by_itself():
     chosen = choose((30, 45, 1), 15, lambda change: change.flip_vertical or change.shift == "2x0")
     assert chosen == {"flip": True, "shift": "0x3"}
     assert choose((120, 1, 6), 15, lambda change: change.flip_vertical) == {"shift": "8x0"}
+
+
+@pytest.mark.parametrize("epochs", [15, 100])
+@pytest.mark.parametrize(("practised", "moves"), [(0.9, True), (0.85, False)])
+def test_shifts_that_still_harm_after_practice_change_the_label(epochs, practised, moves):
+    def probe(changes, practice):
+        shifted = practised if practice else 0.85
+        return [right(0.9), *(right(shifted if each.shift else 0.9) for each in changes)]
+
+    chosen = dict(measured(probe, (11, 11, 2), epochs, capacity=50).options)
+    assert ("shift" in chosen, set(chosen) == {"flip", "upend", "turn"}) == (moves, not moves)
 
 
 def test_what_the_user_asks_for_is_not_measured():

@@ -41,8 +41,8 @@ def test_a_rare_class_counts_in_full_when_accuracy_is_balanced():
 
 
 @pytest.mark.parametrize(
-    ("mistakes", "as_deep", "deeper"), [(50, True, True), (100, False, True), (150, False, False)]
+    ("mistakes", "as_deep", "deeper"), [(50, True, True), (100, False, True), (150, False, True)]
 )
-def test_a_rematch_takes_a_lead_or_of_a_deeper_design_a_tie(mistakes, as_deep, deeper):
+def test_a_rematch_takes_a_lead_or_a_deeper_design(mistakes, as_deep, deeper):
     first_scores = wrong_on((0, mistakes)), wrong_on((0, 100))
     assert (promises(*first_scores, False), promises(*first_scores, True)) == (as_deep, deeper)

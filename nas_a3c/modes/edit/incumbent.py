@@ -59,15 +59,13 @@ def unseats(challenger: Predictions, holder: Predictions) -> bool:
 
 
 def promises(challenger: Predictions, holder: Predictions, is_deeper: bool) -> bool:
-    """Whether a first score earns a rematch. Deeper designs start slowly, and need only keep up."""
-    if holder.skill < TELLING_SKILL:
+    """Whether a first score earns a rematch. Deeper designs start too slowly to be judged by one.
+
+    The loss shows a lead sooner than the score does.
+    """
+    if is_deeper or holder.skill < TELLING_SKILL:
         return True
-    return not _is_ahead(holder, challenger) if is_deeper else _is_ahead(challenger, holder)
-
-
-def _is_ahead(one: Predictions, other: Predictions) -> bool:
-    """By the loss, which shows a lead sooner than the score does."""
-    return beats(one, other, by_loss=True, least=LEAST_PROMISE * other.loss)
+    return beats(challenger, holder, by_loss=True, least=LEAST_PROMISE * holder.loss)
 
 
 class Incumbent:
@@ -115,7 +113,8 @@ class Incumbent:
         holder, journal = self.first, self._journal
         if holder and challenger.key == holder.key:
             return
-        may_win = self.is_promising(challenger)
+        has_time = not (counts and self._steps and self.is_out_of_patience())
+        may_win = has_time and self.is_promising(challenger)
         ours = self.rematch(challenger) if may_win and holder else challenger
         with self._lock:
             holder = self.first  # Another may have taken its place meanwhile.
