@@ -1,4 +1,4 @@
-"""Importing Keras without TensorFlow's log noise, and in half the time where the process is ours.
+"""Importing Keras without TensorFlow's log noise, and more quickly where the process is ours.
 
 Modules that need Keras take it from here: `from nas_a3c.frameworks import keras`. Importing this
 module takes seconds, so whatever `--help`, `show` and `report` reach must not do so at its top.
@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from nas_a3c.quiet import STDERR, process_wide, silenced
 
@@ -19,9 +20,15 @@ _OPTIONAL = {"IPython", "jax", "matplotlib", "pandas", "scipy", "sklearn"}
 """Keras and TensorFlow import these wherever they are installed, for features that we never use."""
 
 
+def _may_be_lean() -> bool:
+    """A user's own Keras is to keep those features, and any backend but TensorFlow needs some."""
+    config = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()
+    backend = os.environ.get("KERAS_BACKEND") or (config.is_file() and config.read_text())
+    return bool(os.environ.get("NAS_A3C_OWN_PROCESS")) and (not backend or "tensorflow" in backend)
+
+
 @contextmanager
 def _lean() -> Iterator[None]:
-    """Not for a user's own process, whose Keras would be left without those features."""
     hidden = _OPTIONAL - sys.modules.keys()
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
@@ -34,7 +41,7 @@ def _lean() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with silenced(STDERR), _lean() if os.environ.get("NAS_A3C_OWN_PROCESS") else nullcontext():
+with silenced(STDERR), _lean() if _may_be_lean() else nullcontext():
     import keras
 
 for _name in ("tensorflow", "absl"):

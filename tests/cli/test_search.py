@@ -80,7 +80,7 @@ def test_light_commands_do_not_import_tensorflow(arguments, finished_run):
         (["--time", "3s"], "the minimum is 60s"),
         (["--tme", "3m"], "--tme"),
         (["--dataset", "no/such/folder"], "no/such/folder"),
-        (["--max-params", "10"], "| pooled | augment, is 180"),
+        (["--max-params", "10"], "with no layers added, is 138"),
         (["--max-params", "10", "--episode", "grow"], "with no layers added, is 210"),
     ],
 )

@@ -47,7 +47,6 @@ def test_outputs_and_gradients_are_those_of_a_plain_convolution(sides, dilation)
     [
         ({}, True),
         ({"activation": "relu", "bias_initializer": "ones"}, True),
-        ({"filters": 2}, False),
         ({"kernel_size": 5}, False),
         ({"padding": "valid"}, False),
         ({"strides": 2}, False),
@@ -116,3 +115,10 @@ def test_the_saving_counts_on_a_cpu_only_and_never_in_flops():
     assert wide.flops == 2 * 8 * 8 * 9 * 128 * 128
     assert cost.Speed().seconds(wide) < 0.6 * cost.Speed(winograd=False).seconds(wide)
     assert cost.convolution((8, 8, 128), 128, kernel=5).spared < 0
+
+
+def test_a_narrow_layer_on_a_large_map_is_left_to_the_cpus_own_kernel():
+    assert (cost.suits_winograd((31, 31, 24), 16), cost.suits_winograd((8, 8, 24), 24)) == (
+        False,
+        True,
+    )
