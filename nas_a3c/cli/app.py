@@ -41,7 +41,7 @@ def _about(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Find and train the best small Keras image classifier that your time can buy."""
+    """Find and train the best small Keras model that your time can buy."""
     if version:
         print(metadata.version("nas-a3c"))
         raise typer.Exit
