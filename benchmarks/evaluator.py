@@ -43,7 +43,7 @@ def main() -> None:
                 f"{result.images_seen / timing.training:,.0f} images a second "
                 f"(predicted {1 / found.speed.seconds(cost):,.0f}); "
                 f"building {timing.building:.1f} s, validating {timing.validating:.1f} s; "
-                f"validation accuracy {result.accuracy:.1%}",
+                f"validation accuracy {result.predictions.score:.1%}",
                 flush=True,
             )
 
