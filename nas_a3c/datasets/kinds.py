@@ -27,7 +27,7 @@ def are_pictures(stack: Stack, sample: np.ndarray, kind: str) -> bool:
         )
     if kind != "auto" or not can_be:
         return can_be
-    if not (usual := pictures.usual_range_of(sample)) or pictures.hides_something(stack):
+    if not (usual := pictures.usual_range_of(sample)) or pictures.hides_something(stack, usual):
         return False
     if sample.dtype.kind == "f" and depth.measured_range(sample) != usual:
         return False  # Floats that use little of a picture's range would lose detail in 8 bits.

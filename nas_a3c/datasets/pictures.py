@@ -16,6 +16,8 @@ from nas_a3c.inputs import Range
 
 _NEARLY_ALL = 0.9
 """Of an alpha channel. The rest are a shape's soft edges."""
+_MOST_WHITE = 0.25
+"""Of what a picture with alpha shows."""
 
 
 @dataclass(frozen=True)
@@ -77,17 +79,23 @@ def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
     return opaque > 0 and clear + opaque >= _NEARLY_ALL * total
 
 
-def hides_something(stack: Stack) -> bool:
-    """Whether values differ behind what would be clear pixels, as on the planes of a board."""
+def hides_something(stack: Stack, usual: Range) -> bool:
+    """Whether taking the last channel for alpha would lose values, as of the planes of a board.
+
+    They may differ behind clear pixels, or be white on the white that those show.
+    """
     if channels_last_shape(stack.shape)[2] in (1, 3):
         return False
-    behind = None
+    behind, shown, white = None, 0, 0
     for chunk in map(channels_last, chunks_of(stack)):
-        if len(hidden := chunk[chunk[..., -1] == 0]):
+        is_clear = chunk[..., -1] == 0
+        shown += np.count_nonzero(~is_clear)
+        white += np.count_nonzero((chunk[~is_clear][:, :-1] == usual[1]).all(axis=1))
+        if len(hidden := chunk[is_clear]):
             behind = hidden[0] if behind is None else behind
             if (hidden != behind).any():
                 return True
-    return False
+    return behind is not None and white > _MOST_WHITE * shown
 
 
 def as_pictures(stacks: Mapping[str, Stack], samples: Mapping[str, np.ndarray]) -> ArrayPixels:

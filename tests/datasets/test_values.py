@@ -88,6 +88,13 @@ def test_the_last_plane_of_a_board_hides_none_of_the_others(planes, kind):
     assert data.train.images[0].tolist() in x.tolist()
 
 
+@pytest.mark.parametrize("top", [np.uint8(1), np.uint8(255), np.float32(1)])
+def test_a_boards_white_pieces_are_not_lost_on_its_empty_squares(top):
+    squares = noise(30, 8, 8) % 3
+    x = np.stack([squares == 2, squares > 0], axis=-1) * top
+    assert load((x, LABELS)).train.images[0].tolist() in x.tolist()
+
+
 @pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e300])
 def test_nan_and_infinity_are_refused_with_the_array_and_the_row(tmp_path, bad):
     x, damaged = measurements(20, 3), measurements(20, 3)
