@@ -1,11 +1,11 @@
 """What the recordings in `benchmarks/recorded` say about ranking, and about choosing edits.
 
-    python -m benchmarks.edit_replays [--seeds 100]
+    python -m benchmarks.edit_replays [--seeds 10]
 
 The first table is Kendall's tau with the longest training, over the designs that had one. A search
 ranks those that earn a rematch by that, ahead of the others by their first scores. The second has
-the points by which the best edit so far beats its opening in a rematch, as a mean over the tasks.
-Only single edits were recorded, so an episode makes one.
+the share of its opening's error that the best edit so far removes in a rematch, as a mean over the
+recordings. Only single edits were recorded, so an episode makes one.
 """
 
 import argparse
@@ -22,13 +22,15 @@ from benchmarks.recordings import RECORDED
 from benchmarks.seeds import Figures, measure
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
+from nas_a3c.modes.edit.incumbent import REMATCH_WORTH
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions
 from nas_a3c.space.editing import EDITS
 
-CHILDREN = (1, 2, 4, 8, 16)
+TIMES = (1, 3, 6, 12)
+"""In first scores. An edit counts if it is begun within that time."""
 UNIFORM = "any edit alike"
 
 
@@ -53,19 +55,25 @@ class Recording:
         return np.array([True, *(room and edit in self.edits for edit in EDITS[len(decisions)])])
 
     def gain(self, edit: Choice) -> float:
-        child = self.edits[edit]
+        """The share of the opening's error, plus a point, that is gone in a rematch it earned."""
+        child, before = self.edits[edit], self.start["rematch"][0]
         reached = child["rematch"][0] if child["promises"] else 0.0
-        return 100 * max(0.0, reached - self.start["rematch"][0])
+        return max(0.0, reached - before) / (1.01 - before)
 
-    def rankings(self) -> list[float]:
-        """Of first scores alone, of a search, and of rematches for all."""
-        known = [each for each in self.children.values() if "longer" in each]
-        first, rematch, longer = (
-            np.array([each[stage][0] for each in known]) for stage in ("first", "rematch", "longer")
-        )
-        is_rematched = [each["promises"] or each is self.start for each in known]
-        ranked = first, np.where(is_rematched, 1 + rematch, first), rematch
-        return [len(known), *(kendalltau(each, longer).statistic for each in ranked)]
+    def price(self, edit: Choice) -> int:
+        """In first scores."""
+        return 1 + REMATCH_WORTH * self.edits[edit]["promises"]
+
+
+def rankings(recording: Recording) -> list[float]:
+    """Of first scores alone, of a search, and of rematches for all."""
+    known = [each for each in recording.children.values() if "longer" in each]
+    first, rematch, longer = (
+        np.array([each[stage][0] for each in known]) for stage in ("first", "rematch", "longer")
+    )
+    is_rematched = [each["promises"] or each is recording.start for each in known]
+    ranked = first, np.where(is_rematched, 1 + rematch, first), rematch
+    return [len(known), *(kendalltau(each, longer).statistic for each in ranked)]
 
 
 class Replay:
@@ -74,10 +82,10 @@ class Replay:
         self.tried: list[Choice] = []
 
     def progress(self) -> float:
-        return len(self.tried) / CHILDREN[-1]
+        return min(1.0, sum(map(self._recording.price, self.tried)) / TIMES[-1])
 
     def score(self, architecture: Architecture) -> Score:
-        if len(self.tried) == CHILDREN[-1]:
+        if self.progress() == 1:
             raise SearchOver
         if not architecture:
             return Score(self._recording.start["first"][0], cached=True)
@@ -96,25 +104,30 @@ def searched(recording: Recording, strategy: str, seed: int) -> list[Choice]:
     return scorer.tried
 
 
-def mean_gains(recordings: Sequence[Recording], strategy: str, seed: int) -> Figures:
-    gains = [list(map(each.gain, searched(each, strategy, seed))) for each in recordings]
-    return {str(count): fmean(max(own[:count]) for own in gains) for count in CHILDREN}
+def best_gains(recording: Recording, tried: Sequence[Choice]) -> list[float]:
+    gains, prices = (np.array(list(map(f, tried))) for f in (recording.gain, recording.price))
+    return [100 * gains[np.cumsum(prices) - prices < time].max() for time in TIMES]
+
+
+def mean_gains(tasks: Sequence[Recording], strategy: str, seed: int) -> Figures:
+    gains = [best_gains(each, searched(each, strategy, seed)) for each in tasks]
+    return dict(zip(map(str, TIMES), map(fmean, zip(*gains, strict=True)), strict=True))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--seeds", type=int, default=10)
     seeds = range(parser.parse_args().seeds)
-    recordings = [Recording(file) for file in sorted(RECORDED.glob("*.json"))]
+    tasks = [Recording(file) for file in sorted(RECORDED.glob("*.json"))]
     print("| Task | Designs | First scores | A search | All rematched |\n" + "| --- " * 5 + "|")
-    for each in recordings:
+    for each in tasks:
         if "longer" in each.start:
-            print(f"| {each.name} |", " | ".join(f"{e:.2g}" for e in each.rankings()), "|")
-    print("\n| Children |", " | ".join(map(str, CHILDREN)), "|\n" + "| --- " * 6 + "|")
+            print(f"| {each.name} |", " | ".join(f"{e:.2g}" for e in rankings(each)), "|")
+    print("\n| Time |", " | ".join(map(str, TIMES)), "|\n" + "| --- " * (1 + len(TIMES)) + "|")
     for strategy in ("actor-critic", "random", UNIFORM):
-        figures = measure(f"edits-{strategy}", seeds, partial(mean_gains, recordings, strategy))
+        figures = measure(f"edits-{strategy}", seeds, partial(mean_gains, tasks, strategy))
         columns = np.transpose([list(each.values()) for each in figures])
-        cells = (f"{each.mean():.2f} ± {sem(each):.2f}" for each in columns)
+        cells = (f"{each.mean():.1f} ± {sem(each):.1f}" for each in columns)
         print(f"| {strategy} |", " | ".join(cells), "|", flush=True)
 
 

@@ -113,7 +113,7 @@ def record(source: str, is_longer: bool, limits: dict[str, str]) -> None:
         edit: recorder.figures(each, networks[start], 2 * (is_longer and number % 5 == 0))
         for number, (edit, each) in enumerate(edited.items())
     }
-    name = "-".join([Path(source).stem, *limits.values()])
+    name = "_".join([Path(source).stem, *limits.values()])
     lines = [f"{json.dumps(k)}: {json.dumps(v)}" for k, v in (openings | edits).items()]
     text = f'{{"start": {json.dumps(start)}, "children": {{\n' + ",\n".join(lines) + "\n}}\n"
     (RECORDED / f"{name}.json").write_text(text)
