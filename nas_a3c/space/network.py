@@ -114,8 +114,8 @@ class Network:
 
     @property
     def depth(self) -> int:
-        """The Keras layers between its stem and its head."""
-        return sum(each.operations for each in self.costs[1:-1])
+        """The convolutions and dense layers between its stem and its head."""
+        return sum(bool(op.channels) for each in self.costs[1:-1] for op in each.graph or ())
 
     @property
     def mirrors(self) -> Mirrors:

@@ -115,12 +115,15 @@ class Incumbent:
             return
         has_time = not (counts and self._steps and self.is_out_of_patience())
         may_win = has_time and self.is_promising(challenger)
-        ours = self.rematch(challenger) if may_win and holder else challenger
+        ours = challenger
+        if may_win and holder:
+            self.rematch(holder)  # First, so that it is never the more hurried of the two.
+            ours = self.rematch(challenger)
         with self._lock:
-            holder = self.first  # Another may have taken its place meanwhile.
-            if may_win and (not holder or self._unseats(ours, holder)):
+            theirs = self.longest  # Another may have taken its place meanwhile.
+            if may_win and (not theirs or self._unseats(ours, theirs)):
                 journal.note(EditNotes, incumbent=challenger.key)
-                journal.note(EditRound, fruitless=0, unseated=bool(holder))
+                journal.note(EditRound, fruitless=0, unseated=bool(theirs))
                 self._pin()
             elif counts:
                 spent = 1 + REMATCH_WORTH * (ours != challenger)
@@ -142,8 +145,7 @@ class Incumbent:
         score = (best := self.longest) and best.score
         return (1 - (score or 0)) * self._training.store.info.images.validation
 
-    def _unseats(self, ours: Evaluation, holder: Evaluation) -> bool:
-        theirs = self.rematch(holder)
+    def _unseats(self, ours: Evaluation, theirs: Evaluation) -> bool:
         return ours.rung == theirs.rung and self._training.memo.beats(ours, theirs, unseats)
 
     def _request(self, first: Evaluation) -> Request:

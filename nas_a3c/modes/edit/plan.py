@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from nas_a3c.modes import warm_start
-from nas_a3c.run.planning import FEWEST_CHILD_STEPS, Brief, final_seen, with_children
+from nas_a3c.run.planning import Brief, final_seen, with_children
 from nas_a3c.run.state import Notes, Plan
 from nas_a3c.settings import DEFAULT_SECONDS
 from nas_a3c.space.design import Design
@@ -17,6 +17,9 @@ CHILD_SECONDS, CHILD_SEEN = 7.0, 28_000
 
 REMATCH = 5
 """How many times longer that is than a first score."""
+
+FEWEST_FIRST_STEPS = 45
+"""With fewer, even a design that suits the data shows too little skill to be told from others."""
 
 FIRST_VALIDATION = 1_000
 """The least that a first score is measured on, as far as there are so many."""
@@ -95,7 +98,7 @@ def for_children(brief: Brief, plan: Plan, cap: float) -> Plan:
 
 def _with_short_first_scores(brief: Brief, plan: Plan, cap: float) -> tuple[Plan, int]:
     """And the steps of a rematch. None, if the user fixed the steps or fewer would save little."""
-    steps = max(FEWEST_CHILD_STEPS, math.ceil(plan.child_steps / REMATCH))
+    steps = max(FEWEST_FIRST_STEPS, math.ceil(plan.child_steps / REMATCH))
     saved = (plan.child_steps - steps) * plan.child_recipe.batch * cap
     is_worth_it = 2 * steps <= plan.child_steps and saved > plan.device.setup_seconds
     if brief.settings.child_epochs or not is_worth_it:
