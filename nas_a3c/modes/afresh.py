@@ -114,15 +114,15 @@ def measured(
         changes["noise"] = Augmentation(noise=NOISE)
 
     nudging = NUDGING_KEEPS if is_long else SHIFTING_KEEPS
-    plain, *changed = probe(tuple(changes.values()), None)
+    plain, *results = probe(tuple(changes.values()), None)
+    changed = dict(zip(changes, results, strict=True))
     safe = {
         name
-        for name, predictions in zip(changes, changed, strict=True)
+        for name, predictions in changed.items()
         if keeps(MIRRORING_KEEPS if name in mirrors else nudging, plain, predictions)
     }
-    harms = {name: _harms(plain, each) for name, each in zip(changes, changed, strict=True)}
     rows, columns = rows * ("rows" in safe), columns * ("columns" in safe)
-    is_doubtful = grid[1] > 1 and any(harms[axis] for axis in safe & {"rows", "columns"})
+    is_doubtful = grid[1] > 1 and any(_harms(plain, changed[e]) for e in safe & {"rows", "columns"})
     if is_doubtful and _changes_labels(probe, f"{rows}x{columns}"):
         safe, rows, columns, is_strong = safe & mirrors, 0, 0, False
     options: dict[str, Value] = dict.fromkeys(safe & mirrors, True)

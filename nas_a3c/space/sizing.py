@@ -11,6 +11,7 @@ from nas_a3c.space.constraints import BUDGET, Constraint, excess, require_fit
 from nas_a3c.space.cost import Shape, Unbuildable, pair
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network, Task
+from nas_a3c.space.openings import whitening
 
 SMALLEST_SIDE = 3
 WIDTHS = [round(4 * 2 ** (step / 8)) for step in range(57)]
@@ -39,7 +40,7 @@ def _lesser(design: Design) -> Design | None:
     """What to try where no width fits: a stem with fewer weights, and then a layer less."""
     stem, layers = design.branch.stem, design.branch.layers
     if stem.get("overlap"):
-        return design.but(stem=Choice.of(stem.kind, stride=stem["stride"]))
+        return design.but(stem=whitening(int(stem["stride"]), overlap=False))
     return design.but(layers=layers[:-1]) if layers else None
 
 

@@ -137,6 +137,12 @@ def test_a_run_takes_arrays_as_they_were_given(trained):
         run.predict(np.where(np.arange(4)[:, None, None, None] == 2, np.nan, images[:4]))
 
 
+@pytest.mark.parametrize("option", ["stride", "window", "image_size"])
+def test_evaluating_refuses_what_the_model_has_settled(tmp_path, option):
+    with pytest.raises(nas_a3c.InputError, match="has no bearing on evaluating"):
+        nas_a3c.evaluate(tmp_path / "model.keras", "digits", **{option: 16})
+
+
 def test_a_model_saved_again_by_keras_can_borrow_its_card(trained, tmp_path):
     folder, images, labels, _ = trained
     nas_a3c.load_run(folder / "run").best_model().save(file := tmp_path / "tuned.keras")
