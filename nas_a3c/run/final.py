@@ -36,10 +36,10 @@ def train(training: Training, winner: Evaluation, fallback: bool = True) -> Outc
     latest, reached = _checkpoint(training, winner, network, warnings.append)
     start, failure = latest if latest and not reached else winner, None
     training.budget.keep_for_mirrors(network)
-    restarts = training.budget.is_worth_restarting(network, reached)
-    if restarts or journal.plan.device.gpus:
+    if journal.plan.device.gpus:
         training.executor.concentrate(network)
-    if restarts:
+    elif training.budget.is_worth_restarting(network, reached):
+        training.executor.concentrate(network)
         training.executor.run(Calibrate(timed=False))  # No stretch is to pay for its start.
     while amount := training.budget.next_stretch(reached):
         cache.pin("checkpoint", [latest.key] if latest else [])
