@@ -89,8 +89,8 @@ def hides_something(stack: Stack, usual: Range) -> bool:
     behind, shown, white = None, 0, 0
     for chunk in map(channels_last, chunks_of(stack)):
         is_clear = chunk[..., -1] == 0
-        shown += np.count_nonzero(~is_clear)
-        white += np.count_nonzero((chunk[~is_clear][:, :-1] == usual[1]).all(axis=1))
+        shown += int((~is_clear).sum())
+        white += int((chunk[~is_clear][:, :-1] == usual[1]).all(axis=1).sum())
         if len(hidden := chunk[is_clear]):
             behind = hidden[0] if behind is None else behind
             if (hidden != behind).any():
