@@ -1,6 +1,6 @@
 """Changes to inputs that keep their labels. `ops` is NumPy, or `keras.ops` for data on a device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,9 @@ from nas_a3c.space.cost import Shape, Sides, pair
 SHIFT_SHARE = 1 / 15
 SHIFTING_EPOCHS = 10
 """Shifts slow learning down, and pay only when images come round this many times."""
+
+CALM_SHARE = 0.25
+"""The end of a training on pictures, in which they are only moved and mirrored."""
 
 _NOISY, _QUIETEST = 0.6, 0.04
 """The share of sounds that get a hiss, and its lowest level against its highest."""
@@ -58,6 +61,11 @@ class Augmentation:
         options: dict[str, Any] = {_FIELDS.get(name, name): value for name, value in part.options}
         options.pop("average", None)  # That is for answering, not for training.
         return cls(**options)
+
+    def at(self, progress: float, grid: Shape) -> "Augmentation":
+        """So far into a training. It ends on pictures like those that the model will be given."""
+        is_calm = progress >= 1 - CALM_SHARE and grid[1] > 1
+        return replace(self, zoom=0.0, gain=0.0, cutmix=0.0) if is_calm else self
 
     def draw(self, shape: Shape, odd: np.ndarray, rng: np.random.Generator) -> Draws:
         """For inputs of this shape. They are mirrored where `odd`, and all else is by chance."""

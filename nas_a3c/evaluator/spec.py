@@ -51,6 +51,10 @@ class Amount:
     stop: float = 1.0
     """The part of the learning-rate schedule to cover. Long trainings come in several."""
 
+    def share(self, done: float) -> float:
+        """Of the whole schedule, once so much of this part is done."""
+        return self.start + done * (self.stop - self.start)
+
 
 @dataclass(frozen=True)
 class Fit:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -153,13 +153,19 @@ class Trainer:
         """Each step's loss, and the seconds that the steps took, the first one's tracing aside."""
         if not (amount := spec.amount).steps:
             return [], 0.0
-        feed, peak = self._feed(spec, compiled, inputs, state.step), spec.recipe.rate
+
+        @lru_cache(maxsize=1)
+        def feed_with(augment: Augmentation) -> HostFeed:
+            return self._feed(spec, compiled, inputs, augment, state.step)
+
+        augment, grid = _augmentation(spec), spec.network.task.inputs.grid
+        peak = spec.recipe.rate or rate_for(amount.steps)
         losses: list[float] = []
         done, pace, traced, untimed = 0.0, 1 / amount.steps, started, 0
         while done < 1:
+            feed = feed_with(augment.at(amount.share(done), grid))
             count = min(feed.most, amount.steps - len(losses), math.ceil((1 - done) / pace))
-            shares = amount.start + (done + pace * np.arange(count)) * (amount.stop - amount.start)
-            rates = [(peak or rate_for(amount.steps)) * schedule(share) for share in shares]
+            rates = [peak * schedule(amount.share(done + pace * n)) for n in range(count)]
             with nullcontext() if losses else blaming_the_network():
                 losses += [feed.run(state, rates)] * count
             if not math.isfinite(losses[-1]):
@@ -176,14 +182,14 @@ class Trainer:
         return losses, time.perf_counter() - traced
 
     def _feed(
-        self, spec: TrainSpec, compiled: CompiledModel, inputs: np.ndarray, step: int
+        self,
+        spec: TrainSpec,
+        compiled: CompiledModel,
+        inputs: np.ndarray,
+        augment: Augmentation,
+        step: int,
     ) -> HostFeed:
         labels = self._train.labels[: len(inputs)]
-        augment = Augmentation.of(spec.network.design.augment)
-        if not spec.recipe.shifts:
-            augment = replace(augment, shift=0)
-        if spec.frozen:
-            augment = Augmentation()  # Features cannot be shifted or mirrored as pixels can.
         size, shape = min(spec.recipe.batch, len(labels)), (*inputs.shape[1:], 1, 1)[:3]
         stream = batches(shape, labels, size, augment, spec.seed, step)
         encoding = spec.network.task.target.training_encoding(labels)
@@ -198,3 +204,10 @@ class Trainer:
     @cached_property
     def _resident(self) -> backend.Tensor | None:
         return resident(self._train.images)
+
+
+def _augmentation(spec: TrainSpec) -> Augmentation:
+    if spec.frozen:
+        return Augmentation()  # Features cannot be shifted or mirrored as pixels can.
+    augment = Augmentation.of(spec.network.design.augment)
+    return augment if spec.recipe.shifts else replace(augment, shift=0)

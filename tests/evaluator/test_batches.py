@@ -21,6 +21,12 @@ def seen(augment, count, inputs=IMAGES, step=0):
     ]
 
 
+def test_only_pictures_end_without_the_strong_changes():
+    strong = Augmentation(flip=True, shift=2, zoom=0.1, gain=0.2, cutmix=0.5)
+    assert strong.at(0.9, (6, 9, 3)) == Augmentation(flip=True, shift=2)
+    assert strong.at(0.5, (6, 9, 3)) == strong.at(0.9, (54, 1, 3)) == strong
+
+
 def test_two_epochs_show_each_image_both_ways():
     pairs = seen(Augmentation(flip=True), 6)
     for label, original in enumerate(IMAGES):

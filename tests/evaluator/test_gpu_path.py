@@ -25,7 +25,7 @@ DEEPER = (
     "picture(size=8x8) | whiten(overlap=true, stride=1) | conv(pool=true, silu=true, width=16) "
     "> res(convs=1, dilation=2) | pooled | augment(gain=0.1)"
 )
-JOB = Train(TrainSpec(task().named(DESIGN), Recipe(16, 0.02, shifts=True), Amount(20)))
+JOB = Train(TrainSpec(task().named(DESIGN), Recipe(16, 0.02, shifts=True), Amount(21)))
 
 
 @pytest.fixture
@@ -50,8 +50,8 @@ def test_many_steps_in_one_call_train_as_single_steps_do(trainer, monkeypatch):
     pretend(monkeypatch)
     monkeypatch.setattr(CompiledModel, "steps", lambda *given: calls.append(given) or real(*given))
     many = trainer.train(JOB)
-    assert [(given[2].dtype, given[5]) for given in calls] == [("float16", 16), ("float16", 4)]
-    assert (many.steps, many.train_loss) == (20, pytest.approx(single.train_loss, rel=1e-3))
+    assert [(given[2].dtype, given[5]) for given in calls] == [("float16", 16), ("float16", 5)]
+    assert (many.steps, many.train_loss) == (21, pytest.approx(single.train_loss, rel=1e-3))
     np.testing.assert_allclose(
         *(unpack(e.weights)["layer0/Conv2D.kernel"] for e in (single, many)), atol=2e-3
     )

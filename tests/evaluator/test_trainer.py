@@ -100,6 +100,20 @@ def test_checkpoints_change_nothing_about_a_training(trainer):
     )
 
 
+def test_a_training_in_parts_ends_on_whole_pictures(trainer, monkeypatch):
+    mixed, real = [], CompiledModel.step
+
+    def step(self, state, inputs, targets, rate):
+        mixed.append(targets.max(axis=1).min() < 0.9)
+        return real(self, state, inputs, targets, rate)
+
+    monkeypatch.setattr(CompiledModel, "step", step)
+    design = f"picture(size=8x8) | whiten(stride=1) | {PARENT} | pooled | augment(erase=0.5)"
+    first = trainer.train(job(design, amount=Amount(4, stop=0.5)))
+    trainer.train(job(design, amount=Amount(4, start=0.5), weights=first.weights))
+    assert mixed == [True] * 6 + [False] * 2
+
+
 def test_no_steps_only_validate(trainer, parent):
     again = trainer.train(job(steps=0, weights=parent.weights))
     assert (again.steps, again.predictions.score) == (
