@@ -20,8 +20,8 @@ from nas_a3c.frameworks import keras
 from nas_a3c.inputs import InputSpec
 from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint
-from nas_a3c.space.editing import EDITS, edited
 from nas_a3c.space.footprint import int8_bytes
+from nas_a3c.space.moves.editing import EDITS, edited
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings
 from nas_a3c.space.sizing import sized

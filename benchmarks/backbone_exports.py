@@ -12,15 +12,15 @@ import numpy as np
 
 from benchmarks.sampling import picture_task
 from nas_a3c import datasets
+from nas_a3c.backbones.catalogue import BACKBONES
+from nas_a3c.backbones.pretrained import fetch_weights
 from nas_a3c.evaluator import ridge
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import export_model
 from nas_a3c.files import pack
+from nas_a3c.layers.choices import Choice
 from nas_a3c.models.builder import classifier, named_weights, with_published
-from nas_a3c.models.pretrained import fetch_weights
 from nas_a3c.space import starts
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.choices import Choice
 
 FITTED, CHECKED, CALIBRATED = 300, 150, 64
 

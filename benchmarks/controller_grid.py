@@ -17,11 +17,11 @@ from fakes import FakeScorer, LayerTask
 from nas_a3c.controller.actor import Actor, Exploration
 from nas_a3c.controller.rehearsal import imagine
 from nas_a3c.controller.settings import ActionKind, ControllerSettings, PolicyName, UpdateMode
+from nas_a3c.layers.choices import architecture_of
 from nas_a3c.records import Estimate
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.actor_critic import ActorCritic
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.space.choices import architecture_of
 
 PROPOSALS = 256
 GUIDED_CHILDREN = 80

@@ -22,12 +22,12 @@ from benchmarks.recordings import RECORDED
 from benchmarks.seeds import Figures, measure
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
+from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions
 from nas_a3c.modes.edit.incumbent import REMATCH_WORTH
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions
-from nas_a3c.space.editing import EDITS
+from nas_a3c.space.moves.editing import EDITS
 
 TIMES = (1, 3, 6, 12)
 """In first scores. An edit counts if it is begun within that time."""

@@ -24,12 +24,12 @@ from sklearn.preprocessing import StandardScaler  # noqa: E402
 
 from nas_a3c import datasets  # noqa: E402
 from nas_a3c.autodiff import compiled  # noqa: E402
+from nas_a3c.backbones.catalogue import BACKBONES  # noqa: E402
+from nas_a3c.backbones.pretrained import fetch_weights  # noqa: E402
 from nas_a3c.frameworks import keras  # noqa: E402
-from nas_a3c.models.pretrained import fetch_weights  # noqa: E402
+from nas_a3c.layers.ends import Chain  # noqa: E402
 from nas_a3c.run.description import choose_target  # noqa: E402
 from nas_a3c.settings import make_settings  # noqa: E402
-from nas_a3c.space.backbones import BACKBONES  # noqa: E402
-from nas_a3c.space.ends import Chain  # noqa: E402
 
 USUAL_SIDE, BATCH, FITTING_SECONDS = 224, 8, 25
 

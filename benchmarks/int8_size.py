@@ -17,7 +17,7 @@ from nas_a3c.frameworks import keras
 from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.footprint import int8_bytes
-from nas_a3c.space.growing import GrowingSpace
+from nas_a3c.space.moves.growing import GrowingSpace
 from nas_a3c.space.network import Network
 
 SHAPES = ((8, 8, 1), (32, 32, 3), (48, 64, 3))

@@ -12,8 +12,8 @@ import timeit
 import numpy as np
 from nas_a3c.evaluator.devices import Placement
 
-from nas_a3c.space.blocks import Conv, Section, Separable
-from nas_a3c.space.ends import Learned, Whitening
+from nas_a3c.layers.blocks import Conv, Section, Separable
+from nas_a3c.layers.ends import Learned, Whitening
 
 BATCH = 32
 CASES = [

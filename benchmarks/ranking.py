@@ -26,13 +26,13 @@ from nas_a3c.display import Display
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, TrainSpec
 from nas_a3c.executors import trainers
+from nas_a3c.layers.choices import Architecture, format_architecture
 from nas_a3c.modes import MODES
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.grow.mode import Growing
 from nas_a3c.run import session
 from nas_a3c.run.training import Training
 from nas_a3c.settings import make_settings
-from nas_a3c.space.choices import Architecture, format_architecture
 from nas_a3c.store import WeightCache
 
 

@@ -22,6 +22,7 @@ from nas_a3c.evaluator.hardware import TRAINER_DEFAULTS, Placement
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, TrainSpec
 from nas_a3c.files import write_bytes
+from nas_a3c.layers.choices import NOTHING
 from nas_a3c.modes.edit.incumbent import REMATCH_VALIDATION, promises, unseats
 from nas_a3c.modes.edit.mode import NARROWEST_OPENING, Editing, size_limits
 from nas_a3c.run.data import load_dataset
@@ -29,9 +30,8 @@ from nas_a3c.run.description import choose_target
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.state import Round, RunState
 from nas_a3c.settings import make_settings
-from nas_a3c.space.choices import NOTHING
 from nas_a3c.space.definition import read_definition
-from nas_a3c.space.editing import EDITS, EditingSpace
+from nas_a3c.space.moves.editing import EDITS, EditingSpace
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings_for
 from nas_a3c.space.sizing import sized, widest

@@ -3,10 +3,10 @@
 import numpy as np
 
 from nas_a3c.inputs import InputSpec
-from nas_a3c.space.choices import Architecture, architecture_of
+from nas_a3c.layers.choices import Architecture, architecture_of
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.design import Design
-from nas_a3c.space.growing import GrowingSpace
+from nas_a3c.space.moves.growing import GrowingSpace
 from nas_a3c.space.network import Task
 from nas_a3c.targets import Classes
 

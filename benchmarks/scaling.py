@@ -37,7 +37,7 @@ from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.settings import Settings
 from nas_a3c.space.constraints import cost_cap
-from nas_a3c.space.growing import GrowingSpace
+from nas_a3c.space.moves.growing import GrowingSpace
 from nas_a3c.store import Progress, Store, WeightCache
 from nas_a3c.targets import Predictions
 

@@ -30,7 +30,7 @@ import numpy as np
 
 from benchmarks.policy.tasks import FOLDS, fold_of, weights_without
 from benchmarks.seeds import RESULTS
-from nas_a3c.space.backbones import BACKBONES
+from nas_a3c.backbones.catalogue import BACKBONES
 
 CONTENDERS = {
     "nas-a3c": [],

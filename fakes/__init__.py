@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nas_a3c.errors import SearchOver
+from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions, architecture_of
 from nas_a3c.searchers.environment import Score
-from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions, architecture_of
 
 POOL = Choice("pool")
 LAYERS = (

@@ -23,8 +23,8 @@ from nas_a3c.controller.rehearsal import Proposer
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.controller.worker import make_controller
 from nas_a3c.errors import InputError
+from nas_a3c.layers.choices import Value
 from nas_a3c.space.catalogue import Catalogue, Path
-from nas_a3c.space.choices import Value
 from nas_a3c.space.codecs import CODECS
 from nas_a3c.space.decisions import GridSpace
 

@@ -16,10 +16,10 @@ from pydantic import (
     model_validator,
 )
 
+from nas_a3c.backbones.catalogue import AUTO, BACKBONES, NONE
 from nas_a3c.controller.settings import ControllerSettings, StrategyName
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.errors import InputError
-from nas_a3c.space.backbones import AUTO, BACKBONES, NONE
 from nas_a3c.text import parse_bytes, parse_count, parse_seconds
 
 DEFAULT_SECONDS = 600.0

@@ -1,10 +1,10 @@
 """Tasks and networks from a few words."""
 
 from nas_a3c.inputs import InputSpec
-from nas_a3c.space.choices import Choice
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.ends import Scaling, head
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.design import Design
-from nas_a3c.space.ends import Scaling, head
 from nas_a3c.space.network import Task
 from nas_a3c.targets import Classes
 

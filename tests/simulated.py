@@ -9,13 +9,13 @@ from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.jobs import Predict, Train, Trained
 from nas_a3c.evaluator.spec import Recipe
 from nas_a3c.files import pack, unpack
+from nas_a3c.layers.choices import parse_architecture
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.grow import race
 from nas_a3c.run import final
 from nas_a3c.run.budget import Clock
 from nas_a3c.run.state import Journal, Plan, Round, RunState
 from nas_a3c.run.training import Training
-from nas_a3c.space.choices import parse_architecture
 from nas_a3c.store import ImageCounts, Progress, RunInfo, Store, WeightCache
 from tests.networks import task
 from tests.predictions import scoring

@@ -9,12 +9,12 @@ from scipy.linalg import lapack
 from benchmarks.policy.record import COUNTS, inputs_of, space_of
 from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator import ridge
+from nas_a3c.layers.choices import Architecture
 from nas_a3c.searchers.environment import Score
 from nas_a3c.space import branches
-from nas_a3c.space.branching import default_branches, front_ends
-from nas_a3c.space.choices import Architecture
 from nas_a3c.space.design import PLAIN, Branch
-from nas_a3c.space.prospects import Prospects
+from nas_a3c.space.moves.branching import default_branches, front_ends
+from nas_a3c.space.moves.prospects import Prospects
 from nas_a3c.targets import Classes, Predictions
 
 CENTRES = 256

@@ -16,7 +16,7 @@ from scipy import signal
 
 from benchmarks.seeds import RESULTS
 from nas_a3c.datasets.signals.ts import series_in
-from nas_a3c.space.branching import VERSION
+from nas_a3c.space.moves.branching import VERSION
 
 RECORDINGS = RESULTS / f"branches-{VERSION}"
 

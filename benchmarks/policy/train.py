@@ -20,7 +20,7 @@ from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.controller.updates import Handover, Updates
 from nas_a3c.files import pack, write_bytes
 from nas_a3c.searchers.experienced import SHIPPED, make_learner
-from nas_a3c.space import prospects
+from nas_a3c.space.moves import prospects
 
 SETTINGS = ControllerSettings(
     guide=False, actor_learning_rate=0.004, entropy_bonus=0.007, anneal_to=0.1

@@ -7,11 +7,11 @@ from typing import Any
 
 from nas_a3c.api.run import Run
 from nas_a3c.api.searching import Launch, Source, separate, start
+from nas_a3c.backbones.catalogue import AUTO, NONE
 from nas_a3c.errors import InputError
 from nas_a3c.run.session import Order
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import TRAINING, flag, make_settings
-from nas_a3c.space.backbones import AUTO, NONE
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.given import GivenDesign
 from nas_a3c.store import RunFolder, Store

@@ -7,13 +7,14 @@ from typing import Any, overload
 
 import numpy as np
 
-from nas_a3c.datasets import checks, kinds, pictures
+from nas_a3c.datasets import checks
 from nas_a3c.datasets.array_labels import are_flags, as_rows, label_words
+from nas_a3c.datasets.decode import kinds, pictures
+from nas_a3c.datasets.decode.stacks import InMemory, Stack, survey
+from nas_a3c.datasets.decode.values import ArrayValues
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, Listing, Pixels, encode_labels
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, DataSettings, Task
 from nas_a3c.datasets.spelling import whole_numbers
-from nas_a3c.datasets.stacks import InMemory, Stack, survey
-from nas_a3c.datasets.values import ArrayValues
 from nas_a3c.errors import InputError
 
 

@@ -16,9 +16,12 @@ from pathlib import Path
 
 import numpy as np
 
-from nas_a3c.datasets import checks, copies, overlaps, scale, splits, unlabelled, values
+from nas_a3c.datasets import checks, unlabelled
 from nas_a3c.datasets.dataset import IGNORED, MANIFEST, SPLITS, Names, Skipped, array_file
-from nas_a3c.datasets.images import STRETCH, Photo, to_grey
+from nas_a3c.datasets.decode import scale, values
+from nas_a3c.datasets.decode.images import STRETCH, Photo, to_grey
+from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.decode.pictures import ArrayPixels
 from nas_a3c.datasets.listing import (
     NO_GROUP,
     TEST,
@@ -29,10 +32,9 @@ from nas_a3c.datasets.listing import (
     block_length,
     hash_each,
 )
-from nas_a3c.datasets.partition import Ties, partition
-from nas_a3c.datasets.photos import FilePixels
-from nas_a3c.datasets.pictures import ArrayPixels
 from nas_a3c.datasets.settings import CLASSIFICATION, DataSettings
+from nas_a3c.datasets.split import copies, overlaps, splits
+from nas_a3c.datasets.split.partition import Ties, partition
 from nas_a3c.errors import NasError
 from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.text import compact, plural

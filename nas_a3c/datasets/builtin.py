@@ -11,11 +11,11 @@ import numpy as np
 from nas_a3c.datasets.arrays import Part, list_parts
 from nas_a3c.datasets.cache import cache_folder
 from nas_a3c.datasets.catalogue import CATALOGUE, Reader
+from nas_a3c.datasets.decode.stacks import InMemory
 from nas_a3c.datasets.download import DownloadError, download
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress
 from nas_a3c.datasets.published import DAMAGE
 from nas_a3c.datasets.settings import DataSettings
-from nas_a3c.datasets.stacks import InMemory
 from nas_a3c.datasets.trees import stamp_files
 from nas_a3c.errors import InputError
 

@@ -7,15 +7,16 @@ from decimal import Decimal
 
 import numpy as np
 
-from nas_a3c.datasets import checks, scale, unlabelled
+from nas_a3c.datasets import checks, unlabelled
 from nas_a3c.datasets.dataset import SPLITS, Skipped
-from nas_a3c.datasets.images import Photo, to_grey
+from nas_a3c.datasets.decode import scale
+from nas_a3c.datasets.decode.images import Photo, to_grey
+from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.decode.pictures import ArrayPixels
+from nas_a3c.datasets.decode.stacks import Stack
+from nas_a3c.datasets.decode.values import ArrayValues
 from nas_a3c.datasets.listing import Listing, some
-from nas_a3c.datasets.photos import FilePixels
-from nas_a3c.datasets.pictures import ArrayPixels
 from nas_a3c.datasets.settings import REGRESSION
-from nas_a3c.datasets.stacks import Stack
-from nas_a3c.datasets.values import ArrayValues
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec
 

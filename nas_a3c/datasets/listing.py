@@ -16,7 +16,7 @@ from nas_a3c.datasets.spelling import loose
 from nas_a3c.inputs import InputSpec, Range
 
 if TYPE_CHECKING:
-    from nas_a3c.datasets.overlaps import Timeline
+    from nas_a3c.datasets.split.overlaps import Timeline
 
 Size = tuple[int, int]
 """Height and width."""

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.datasets import arrays, builtin, cache, checks, finding, tasks
+from nas_a3c.datasets import arrays, builtin, cache, checks, find, tasks
 from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
-from nas_a3c.datasets.finding.reading import Options
+from nas_a3c.datasets.find.reading import Options
 from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
 from nas_a3c.datasets.settings import (
     CLASSIFICATION,
@@ -166,7 +166,7 @@ def _find(source: Source, settings: Options) -> Listing:
             raise InputError(
                 f"'{path}' is not a file, a folder or a built-in set ({', '.join(builtin.NAMES)})."
             )
-        return finding.find(path, settings)
+        return find.find(path, settings)
     if not isinstance(source, tuple | list) or len(source) != 2:
         raise InputError("The data set must be a name, a path or a pair (images, labels).")
     if settings.group_by:

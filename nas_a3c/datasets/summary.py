@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.datasets.dataset import MANIFEST, SPLITS, Dataset, Split
+from nas_a3c.datasets.decode.values import layout_of
 from nas_a3c.datasets.listing import block_length, some
 from nas_a3c.datasets.settings import MULTILABEL, REGRESSION
-from nas_a3c.datasets.values import layout_of
 from nas_a3c.text import figure, plural
 
 _CLASSES_SHOWN = 20

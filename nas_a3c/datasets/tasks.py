@@ -8,7 +8,7 @@ import numpy as np
 
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.dataset import Skipped
-from nas_a3c.datasets.finding.vocabulary import words
+from nas_a3c.datasets.find.vocabulary import words
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, Listing, Targets
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION, Task
 from nas_a3c.errors import InputError

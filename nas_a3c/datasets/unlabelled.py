@@ -8,11 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from nas_a3c.datasets import depth, pictures, scale
-from nas_a3c.datasets.finding.npz import holds_inputs
-from nas_a3c.datasets.images import Photo, UnreadableImage, quiet_pillow
+from nas_a3c.datasets.decode import depth, pictures, scale
+from nas_a3c.datasets.decode.images import Photo, UnreadableImage, quiet_pillow
+from nas_a3c.datasets.decode.stacks import (
+    InMemory,
+    Stack,
+    Stored,
+    arrays_in,
+    chunks_of,
+    finite_rows,
+)
+from nas_a3c.datasets.find.npz import holds_inputs
 from nas_a3c.datasets.listing import block_length, some
-from nas_a3c.datasets.stacks import InMemory, Stack, Stored, arrays_in, chunks_of, finite_rows
 from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range

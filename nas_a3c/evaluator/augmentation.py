@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nas_a3c.space.choices import Choice
-from nas_a3c.space.cost import Shape, Sides, pair
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.cost import Shape, Sides, pair
 
 SHIFT_SHARE = 1 / 15
 SHIFTING_EPOCHS = 10

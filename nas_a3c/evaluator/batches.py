@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nas_a3c.evaluator.augmentation import Augmentation, Draws
-from nas_a3c.space.cost import Shape
+from nas_a3c.layers.cost import Shape
 from nas_a3c.targets.target import Encoding
 
 

@@ -16,9 +16,9 @@ from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, resident
 from nas_a3c.evaluator.jobs import Calibration
 from nas_a3c.evaluator.step import CompiledModel
 from nas_a3c.frameworks import keras
-from nas_a3c.space.blocks import Block, Conv, Pool, Section, Separable, costs_in_turn
-from nas_a3c.space.cost import Cost, Shape, Speed, total
-from nas_a3c.space.ends import Logits, Pooling
+from nas_a3c.layers.blocks import Block, Conv, Pool, Section, Separable, costs_in_turn
+from nas_a3c.layers.cost import Cost, Shape, Speed, total
+from nas_a3c.layers.ends import Logits, Pooling
 from nas_a3c.targets import Classes
 
 TARGET = Classes(10)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nas_a3c.evaluator.jobs import Calibration
-from nas_a3c.space.cost import Speed
+from nas_a3c.layers.cost import Speed
 
 DOUBLING = 1.7
 """How many times faster one network trains with twice the cores."""

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from nas_a3c.backbones.folded import LayerWeights
 from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.spec import Fit, TrainSpec
+from nas_a3c.layers.cost import Speed
 from nas_a3c.records import Status, Timing
-from nas_a3c.space.cost import Speed
-from nas_a3c.space.folded import LayerWeights
 from nas_a3c.space.network import Network
 from nas_a3c.targets import Predictions
 

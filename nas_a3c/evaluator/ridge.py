@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from nas_a3c.datasets.splits import by_value
-from nas_a3c.space.solved import EPSILON
+from nas_a3c.datasets.split.splits import by_value
+from nas_a3c.layers.solved import EPSILON
 from nas_a3c.targets import Target
 
 MOST_CENTRES = 2048

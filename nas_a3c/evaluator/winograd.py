@@ -12,7 +12,7 @@ import numpy as np
 
 from nas_a3c.evaluator.backend import Tensor, gpu_name
 from nas_a3c.frameworks import keras
-from nas_a3c.space import cost
+from nas_a3c.layers import cost
 
 ops = keras.ops
 

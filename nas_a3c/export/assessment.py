@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.datasets import Skipped, labelled, splits
+from nas_a3c.datasets import Skipped, labelled
 from nas_a3c.datasets.checks import LEFT_OUT
 from nas_a3c.datasets.listing import Listing, hash_each, some
+from nas_a3c.datasets.split import splits
 from nas_a3c.errors import InputError
 from nas_a3c.export.model import Model
 from nas_a3c.targets import Scorecard

@@ -11,8 +11,8 @@ import numpy as np
 
 from nas_a3c.export.card import ModelCard
 from nas_a3c.inputs import VALUES, InputSpec
+from nas_a3c.layers.front_ends import EPSILON, taper
 from nas_a3c.space.design import Design
-from nas_a3c.space.front_ends import EPSILON, taper
 
 if TYPE_CHECKING:
     from nas_a3c.frameworks import keras

@@ -13,7 +13,7 @@ import numpy as np
 from nas_a3c.export import micro
 from nas_a3c.export.bands import Bands
 from nas_a3c.export.card import ModelCard
-from nas_a3c.space.front_ends import taper
+from nas_a3c.layers.front_ends import taper
 
 
 def header(

@@ -10,10 +10,10 @@ from nas_a3c.errors import InputError
 from nas_a3c.export import micro
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.timing import keras_latency_ms
+from nas_a3c.layers.blocks import Block, Conv, Section, costs_in_turn
+from nas_a3c.layers.cost import Speed, total
 from nas_a3c.settings import Settings, flag
-from nas_a3c.space.blocks import Block, Conv, Section, costs_in_turn
 from nas_a3c.space.constraints import Constraint
-from nas_a3c.space.cost import Speed, total
 from nas_a3c.space.network import Network, Task
 
 LATENCY_MARGIN = 1.1

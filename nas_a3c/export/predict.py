@@ -11,7 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nas_a3c.datasets import scale, unlabelled
+from nas_a3c.datasets import unlabelled
+from nas_a3c.datasets.decode import scale
+from nas_a3c.datasets.decode.images import Photo, UnreadableImage, quiet_pillow, read_image
+from nas_a3c.datasets.decode.stacks import InMemory, Stored
 from nas_a3c.datasets.formats import (
     ARRAY_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -20,8 +23,6 @@ from nas_a3c.datasets.formats import (
     SOUNDS,
     has_suffix,
 )
-from nas_a3c.datasets.images import Photo, UnreadableImage, quiet_pillow, read_image
-from nas_a3c.datasets.stacks import InMemory, Stored
 from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.errors import InputError
 from nas_a3c.export import runtimes

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from nas_a3c.backbones.folded import LayerWeights
+from nas_a3c.backbones.pretrained import Pretrained
 from nas_a3c.files import pack, unpack
 from nas_a3c.frameworks import channels_last, keras
-from nas_a3c.models.pretrained import Pretrained
+from nas_a3c.layers.blocks import Section
+from nas_a3c.layers.cost import Shape
+from nas_a3c.layers.ends import Chain
+from nas_a3c.layers.views import ToGrid, view
 from nas_a3c.quiet import process_wide
-from nas_a3c.space.blocks import Section
-from nas_a3c.space.cost import Shape
-from nas_a3c.space.ends import Chain
-from nas_a3c.space.folded import LayerWeights
 from nas_a3c.space.network import Network
-from nas_a3c.space.views import ToGrid, view
 
 Weights = dict[str, np.ndarray]
 """Keyed by section, kind of Keras layer and name, as in "layer0/Conv2D.kernel#2"."""

@@ -13,15 +13,15 @@ from nas_a3c.evaluator.augmentation import SHIFT_SHARE, SHIFTING_EPOCHS, Augment
 from nas_a3c.evaluator.jobs import Probe
 from nas_a3c.evaluator.spec import Amount
 from nas_a3c.executors.calls import run_with_retry
+from nas_a3c.layers.choices import Choice, Value
+from nas_a3c.layers.cost import Shape
+from nas_a3c.layers.mirrors import Mirrors
 from nas_a3c.records import Evaluation
 from nas_a3c.run.final import FAIR_CHANCE
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
-from nas_a3c.space.branching import is_audible
-from nas_a3c.space.choices import Choice, Value
-from nas_a3c.space.cost import Shape
 from nas_a3c.space.design import Design
-from nas_a3c.space.mirrors import Mirrors
+from nas_a3c.space.moves.branching import is_audible
 from nas_a3c.space.network import Network
 from nas_a3c.targets import Predictions, beats, lead
 

@@ -13,11 +13,11 @@ from dataclasses import replace
 from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import TrainSpec
+from nas_a3c.layers.choices import EMPTY, Architecture
 from nas_a3c.records import Evaluation, Origin
 from nas_a3c.run.memo import Request
 from nas_a3c.run.training import Training
 from nas_a3c.searchers.environment import Score
-from nas_a3c.space.choices import EMPTY, Architecture
 from nas_a3c.space.network import Network
 
 BEST_PINNED = 8

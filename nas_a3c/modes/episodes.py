@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 
 from nas_a3c.executors import Executor
+from nas_a3c.layers.choices import Architecture
 from nas_a3c.modes import warm_start
 from nas_a3c.records import Episode
 from nas_a3c.run.session import Session
 from nas_a3c.searchers import Searcher, make_searcher
 from nas_a3c.searchers.environment import Scorer
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.space.choices import Architecture
 from nas_a3c.space.decisions import Space
-from nas_a3c.space.prospects import Prospects
+from nas_a3c.space.moves.prospects import Prospects
 
 SHIPPED = "the weights that were trained on other tasks"
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from nas_a3c.errors import InputError, NasError, SearchOver
 from nas_a3c.export.limits import holds_when_measured
+from nas_a3c.layers.choices import Choice
 from nas_a3c.modes import afresh
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.edit.plan import for_children
@@ -11,7 +12,6 @@ from nas_a3c.records import Evaluation, Origin, ranked
 from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.state import Plan
-from nas_a3c.space.choices import Choice
 from nas_a3c.space.network import Network
 
 

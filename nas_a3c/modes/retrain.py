@@ -6,13 +6,14 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from nas_a3c.backbones.catalogue import AUTO
+from nas_a3c.backbones.pretrained import Pretrained, fetch_weights
 from nas_a3c.datasets import Dataset
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError, NasError
 from nas_a3c.evaluator.jobs import Appraise, Calibrate, Train, Trained
 from nas_a3c.evaluator.spec import Amount, Fit, Recipe
 from nas_a3c.executors import Executor, trainers
-from nas_a3c.models.pretrained import Pretrained, fetch_weights
 from nas_a3c.modes.branch.plan import MOST_LIKENESSES, BranchNotes
 from nas_a3c.modes.transfer import heads
 from nas_a3c.modes.transfer.features import Features
@@ -21,7 +22,6 @@ from nas_a3c.run.data import Arrays, load_same_dataset
 from nas_a3c.run.specs import Specs
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import Settings
-from nas_a3c.space.backbones import AUTO
 from nas_a3c.space.network import Network
 from nas_a3c.store import RunInfo, WeightCache
 from nas_a3c.text import command, format_seconds

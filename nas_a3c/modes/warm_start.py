@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from nas_a3c.errors import InputError
+from nas_a3c.layers.choices import EMPTY
+from nas_a3c.layers.cost import Unbuildable
 from nas_a3c.records import Evaluation, Timing
 from nas_a3c.run.memo import predictions_key
 from nas_a3c.run.planning import Brief
@@ -13,8 +15,6 @@ from nas_a3c.run.session import Session
 from nas_a3c.run.state import Notes, Plan, RunState
 from nas_a3c.run.training import Training
 from nas_a3c.searchers import Searcher
-from nas_a3c.space.choices import EMPTY
-from nas_a3c.space.cost import Unbuildable
 from nas_a3c.space.network import Network
 from nas_a3c.store import RunFolder, Store, WeightCache
 

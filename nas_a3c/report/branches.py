@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from nas_a3c import text
-from nas_a3c.space.choices import Choice
+from nas_a3c.layers.choices import Choice
 from nas_a3c.space.design import PLAIN, Branch, Design
 
 _VIEWS = {

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 from nas_a3c import text
+from nas_a3c.backbones.catalogue import BACKBONES
+from nas_a3c.layers.choices import EMPTY
+from nas_a3c.layers.cost import pair
 from nas_a3c.records import Evaluation, Trial
 from nas_a3c.report.measures import LayerGain, standard_error
 from nas_a3c.report.summary import History
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.choices import EMPTY
-from nas_a3c.space.cost import pair
 from nas_a3c.space.design import Design
 from nas_a3c.store import FirstScore
 

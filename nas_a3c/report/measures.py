@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Literal
 
-from nas_a3c.space.choices import EMPTY
+from nas_a3c.layers.choices import EMPTY
 from nas_a3c.store import FirstScore, LeaderboardRow
 
 CostName = Literal["params", "flops"]

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from nas_a3c import text
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.inputs import InputSpec
+from nas_a3c.layers.choices import EMPTY
 from nas_a3c.report import controller, findings, plots, wording
 from nas_a3c.report.branches import described
 from nas_a3c.report.measures import CostName, LayerGain, front, fronts, gains
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
 from nas_a3c.report.summary import History
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.choices import EMPTY
 from nas_a3c.space.design import Design
 from nas_a3c.store import FirstScore, RunFolder
 

@@ -17,9 +17,9 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, TrialState
 
 from nas_a3c.errors import InputError
+from nas_a3c.layers.choices import NOTHING, Value, parse_architecture
 from nas_a3c.report.output import new_file
 from nas_a3c.report.summary import History
-from nas_a3c.space.choices import NOTHING, Value, parse_architecture
 from nas_a3c.space.design import Design
 from nas_a3c.store import RunFolder
 from nas_a3c.text import printable

@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.files import unpack
 from nas_a3c.records import Episode, Evaluation, FinalModel, Int8, Threshold, Trial
 from nas_a3c.report import wording
 from nas_a3c.report.gains import bought
 from nas_a3c.scores import Figure, Scores
-from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.store import (
     FirstScore,
     LeaderboardRow,

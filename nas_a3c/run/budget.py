@@ -10,10 +10,10 @@ from typing import Any
 from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Amount, TrainSpec
+from nas_a3c.layers.choices import EMPTY
 from nas_a3c.records import Evaluation, Phase
 from nas_a3c.run.state import Journal, Plan, Round
 from nas_a3c.settings import MINIMUM_SECONDS
-from nas_a3c.space.choices import EMPTY
 from nas_a3c.space.network import Network
 from nas_a3c.store import Progress
 

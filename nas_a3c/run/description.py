@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nas_a3c.backbones.catalogue import AUTO, BACKBONES, NONE
 from nas_a3c.datasets import Dataset
 from nas_a3c.datasets.builtin import NAMES
 from nas_a3c.errors import InputError
@@ -18,7 +19,6 @@ from nas_a3c.files import pack
 from nas_a3c.records import Threshold
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import Settings
-from nas_a3c.space.backbones import AUTO, BACKBONES, NONE
 from nas_a3c.space.design import Design
 from nas_a3c.store import ImageCounts, RunInfo
 from nas_a3c.targets import TARGETS, Target

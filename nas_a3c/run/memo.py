@@ -8,12 +8,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from nas_a3c.backbones.pretrained import Pretrained
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.jobs import Predict, Train, Trained
 from nas_a3c.evaluator.spec import TrainSpec
 from nas_a3c.executors import Executor, JobError, TrainerFault
 from nas_a3c.executors.calls import run_with_retry
-from nas_a3c.models.pretrained import Pretrained
 from nas_a3c.records import Evaluation, Origin, Purpose
 from nas_a3c.run.budget import Clock
 from nas_a3c.run.specs import Specs

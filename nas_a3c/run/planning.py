@@ -14,11 +14,11 @@ from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.spec import Recipe
 from nas_a3c.executors.trainers import expected_device
 from nas_a3c.export.limits import constraints_of
+from nas_a3c.layers.choices import Choice
 from nas_a3c.run.budget import FINAL_SHARE
 from nas_a3c.run.description import card_of
 from nas_a3c.run.state import Plan, RunState
 from nas_a3c.settings import DEFAULT_SECONDS, Settings
-from nas_a3c.space.choices import Choice
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Task

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from nas_a3c.backbones.catalogue import AUTO, BACKBONES
 from nas_a3c.datasets import Dataset
 from nas_a3c.datasets.loading import builtin_name
 from nas_a3c.errors import InputError, require_extra
 from nas_a3c.evaluator.hardware import place_here
 from nas_a3c.run.planning import Brief
 from nas_a3c.settings import Settings
-from nas_a3c.space.backbones import AUTO, BACKBONES
 from nas_a3c.space.given import GivenDesign
 from nas_a3c.space.network import Network
 from nas_a3c.store import RunFolder, Store

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from nas_a3c.backbones.catalogue import AUTO, NONE
+from nas_a3c.backbones.pretrained import Pretrained, Shelf
 from nas_a3c.datasets import Dataset
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
@@ -15,7 +17,6 @@ from nas_a3c.export.card import ModelCard
 from nas_a3c.export.explain import WINDOWS
 from nas_a3c.files import PARTIAL_PREFIX, is_whole_archive
 from nas_a3c.inputs import InputSpec
-from nas_a3c.models.pretrained import Pretrained, Shelf
 from nas_a3c.records import Episode
 from nas_a3c.run import budget, preflight
 from nas_a3c.run.budget import Clock
@@ -25,7 +26,6 @@ from nas_a3c.run.mode import Asked, Mode
 from nas_a3c.run.planning import Brief, replanned
 from nas_a3c.run.state import Journal, Round, RunState
 from nas_a3c.settings import Settings, make_settings
-from nas_a3c.space.backbones import AUTO, NONE
 from nas_a3c.space.definition import SpaceDefinition, read_definition
 from nas_a3c.space.given import GivenDesign
 from nas_a3c.store import RunFolder, Store

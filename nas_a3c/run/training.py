@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from nas_a3c.backbones.pretrained import Pretrained
 from nas_a3c.executors import Executor
-from nas_a3c.models.pretrained import Pretrained
 from nas_a3c.records import Evaluation
 from nas_a3c.run.budget import Budget, Clock, trained_children
 from nas_a3c.run.memo import Memo

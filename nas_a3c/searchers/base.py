@@ -13,9 +13,9 @@ from nas_a3c.controller.archive import Archive
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import InputError
 from nas_a3c.files import pack, unpack
+from nas_a3c.layers.choices import Architecture
 from nas_a3c.records import Episode, Step
 from nas_a3c.space.catalogue import Catalogue, Path
-from nas_a3c.space.choices import Architecture
 from nas_a3c.space.decisions import Space
 
 

@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 
 from nas_a3c.controller.archive import FAILED
+from nas_a3c.layers.choices import NOTHING, Architecture, architecture_of, format_architecture
 from nas_a3c.records import Evaluation, Step
 from nas_a3c.space.catalogue import ABSENT, Catalogue, Path
-from nas_a3c.space.choices import NOTHING, Architecture, architecture_of, format_architecture
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from nas_a3c.files import unpack
 from nas_a3c.records import Episode
 from nas_a3c.searchers.base import Proposal, Result, Turn
 from nas_a3c.searchers.learning import PATIENCE, Belief, Learning, annotated, believed
-from nas_a3c.space import prospects
 from nas_a3c.space.catalogue import Catalogue, Path
-from nas_a3c.space.prospects import COLUMNS, TRAITS, Prospects
+from nas_a3c.space.moves import prospects
+from nas_a3c.space.moves.prospects import COLUMNS, TRAITS, Prospects
 
 SHIPPED = FilePath(__file__).with_name("branch_policy.npz")
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
+from nas_a3c.layers.choices import Architecture
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.searchers.tables import Table
-from nas_a3c.space.choices import Architecture
 
 
 class TableScorer:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from nas_a3c.errors import InputError
-from nas_a3c.space.choices import Architecture, Value
+from nas_a3c.layers.choices import Architecture, Value
 from nas_a3c.space.decisions import GridSpace
 
 FORMAT = "The first row must name the columns layer_0, layer_1, ... and accuracy_1, accuracy_2, ..."

@@ -11,14 +11,14 @@ from functools import lru_cache
 from typing import Any
 
 from nas_a3c.inputs import InputSpec
-from nas_a3c.space import cost
-from nas_a3c.space.blocks import Block, Section
-from nas_a3c.space.cost import Cost, Shape
+from nas_a3c.layers import cost
+from nas_a3c.layers.blocks import Block, Section
+from nas_a3c.layers.cost import Cost, Shape
+from nas_a3c.layers.ends import Chain, Logits, Scaling
+from nas_a3c.layers.fixed import KERNELS, POOLINGS, Kernels
+from nas_a3c.layers.front_ends import front_end
+from nas_a3c.layers.solved import Merged, Reading
 from nas_a3c.space.design import Branch, Design
-from nas_a3c.space.ends import Chain, Logits, Scaling
-from nas_a3c.space.fixed import KERNELS, POOLINGS, Kernels
-from nas_a3c.space.front_ends import front_end
-from nas_a3c.space.solved import Merged, Reading
 
 DIRECTIONS = 32
 """Of a branch's features, that the head reads. More gained nothing, and make a larger model."""

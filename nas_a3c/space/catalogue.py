@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from nas_a3c.space.choices import NOTHING, Architecture, Choice, Decisions, Value
+from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions, Value
 from nas_a3c.space.decisions import Space
 
 Path = tuple[int, ...]

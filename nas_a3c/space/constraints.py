@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from nas_a3c.errors import InputError
-from nas_a3c.space.cost import Speed
+from nas_a3c.layers.cost import Speed
 from nas_a3c.space.network import Network
 
 BUDGET = "the budget"

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nas_a3c.space.choices import Architecture, Choice, Decisions, Value
+from nas_a3c.layers.choices import Architecture, Choice, Decisions, Value
 
 
 class Space(Protocol):

@@ -12,11 +12,11 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.blocks import BUILT_IN, Block
-from nas_a3c.space.choices import NOTHING, WORD, Choice, Value, parse_choice
-from nas_a3c.space.cost import Sides
+from nas_a3c.layers.blocks import BUILT_IN, Block
+from nas_a3c.layers.choices import NOTHING, WORD, Choice, Value, parse_choice
+from nas_a3c.layers.cost import Sides
 
 BUILT_IN_SPACES = ("conv", "dense")
 MAX_CHOICES = 2_000

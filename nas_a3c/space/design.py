@@ -12,16 +12,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.choices import (
+from nas_a3c.layers.choices import (
     Architecture,
     Choice,
     format_architecture,
     parse_architecture,
     parse_choice,
 )
-from nas_a3c.space.solved import SOLVED, TAPS
+from nas_a3c.layers.solved import SOLVED, TAPS
 
 PLAIN = Choice("scale")
 """The stem that does nothing."""

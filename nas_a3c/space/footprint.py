@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from nas_a3c.space.cost import Cost, Operator, Shape
+from nas_a3c.layers.cost import Cost, Operator, Shape
 
 _ALIGNMENT = 16
 _INTERPRETER = 1_120

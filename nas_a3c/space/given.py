@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, get_type_hints
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.blocks import BUILT_IN
-from nas_a3c.space.choices import EMPTY, Choice, parse_choice
-from nas_a3c.space.cost import Sides, Unbuildable, pair
+from nas_a3c.layers.blocks import BUILT_IN
+from nas_a3c.layers.choices import EMPTY, Choice, parse_choice
+from nas_a3c.layers.cost import Sides, Unbuildable, pair
+from nas_a3c.layers.ends import STEMS
+from nas_a3c.layers.fixed import KERNELS, POOLINGS, Kernels
+from nas_a3c.layers.front_ends import FRONT_ENDS
+from nas_a3c.layers.solved import SOLVED, TAPS
 from nas_a3c.space.definition import OPTION_TYPES, SpaceDefinition
 from nas_a3c.space.design import BETWEEN_BRANCHES, TRAINED_STEM, Design
-from nas_a3c.space.ends import STEMS
-from nas_a3c.space.fixed import KERNELS, POOLINGS, Kernels
-from nas_a3c.space.front_ends import FRONT_ENDS
 from nas_a3c.space.network import Network, Task
-from nas_a3c.space.solved import SOLVED, TAPS
 
 Options = Mapping[str, Any]
 """The type of each, or a tuple of its values."""

@@ -5,22 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.inputs import InputSpec
+from nas_a3c.layers import cost
+from nas_a3c.layers.blocks import Block, Section, costs_in_turn
+from nas_a3c.layers.choices import Architecture, format_architecture
+from nas_a3c.layers.cost import Cost, Shape
+from nas_a3c.layers.ends import STEMS, Chain, Scaling, head
+from nas_a3c.layers.front_ends import FRONT_ENDS, front_end
+from nas_a3c.layers.mirrors import Mirrors
+from nas_a3c.layers.solved import TAPS
+from nas_a3c.layers.taps import Gathered, Tapped
+from nas_a3c.layers.views import ToGrid, view
 from nas_a3c.records import Origin, Trial
-from nas_a3c.space import branches, cost
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.blocks import Block, Section, costs_in_turn
-from nas_a3c.space.choices import Architecture, format_architecture
-from nas_a3c.space.cost import Cost, Shape
+from nas_a3c.space import branches
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design
-from nas_a3c.space.ends import STEMS, Chain, Scaling, head
 from nas_a3c.space.footprint import Outside, arena_bytes, int8_bytes, of_bands
-from nas_a3c.space.front_ends import FRONT_ENDS, front_end
-from nas_a3c.space.mirrors import Mirrors
-from nas_a3c.space.solved import TAPS
-from nas_a3c.space.taps import Gathered, Tapped
-from nas_a3c.space.views import ToGrid, view
 from nas_a3c.targets import Target
 
 FRONT = "front"

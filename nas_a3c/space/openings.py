@@ -5,13 +5,13 @@ import tomllib
 from importlib import resources
 
 from nas_a3c.inputs import InputSpec
-from nas_a3c.space import views
-from nas_a3c.space.branching import front_ends, is_audible
-from nas_a3c.space.choices import Choice, parse_architecture, parse_choice
-from nas_a3c.space.cost import Shape
+from nas_a3c.layers import views
+from nas_a3c.layers.choices import Choice, parse_architecture, parse_choice
+from nas_a3c.layers.cost import Shape
+from nas_a3c.layers.ends import Chain
+from nas_a3c.layers.front_ends import front_end
 from nas_a3c.space.design import Branch, Design
-from nas_a3c.space.ends import Chain
-from nas_a3c.space.front_ends import front_end
+from nas_a3c.space.moves.branching import front_ends, is_audible
 
 STEM_SIDE = 24
 STEM_STEPS = 96

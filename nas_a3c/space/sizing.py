@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from nas_a3c.space.choices import Choice
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.cost import Shape, Unbuildable, pair
 from nas_a3c.space.constraints import BUDGET, Constraint, excess, require_fit
-from nas_a3c.space.cost import Shape, Unbuildable, pair
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network, Task
 from nas_a3c.space.openings import whitening

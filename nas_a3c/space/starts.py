@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.choices import Choice
-from nas_a3c.space.cost import Shape, pair
+from nas_a3c.backbones.catalogue import BACKBONES
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.cost import Shape, pair
+from nas_a3c.layers.solved import TAPS
 from nas_a3c.space.design import Branch, Design
 from nas_a3c.space.network import Network, Task
-from nas_a3c.space.solved import TAPS
 
 SMALLEST_SIDE, FAIR_SIDE = 48, 72
 

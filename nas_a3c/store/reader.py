@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from nas_a3c.errors import InputError
+from nas_a3c.layers.choices import EMPTY
 from nas_a3c.records import Episode, Evaluation, FinalModel, Purpose, Step, Trial
-from nas_a3c.space.choices import EMPTY
 from nas_a3c.store import records, schema
 from nas_a3c.store.database import Database
 from nas_a3c.store.records import FirstScore, LeaderboardRow, Progress, RunInfo, TrialCounts

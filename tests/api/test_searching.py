@@ -9,14 +9,14 @@ import safetensors.numpy
 from sklearn.datasets import load_digits
 
 import nas_a3c
+from nas_a3c.backbones.catalogue import BACKBONES, Backbone
+from nas_a3c.backbones.resnet import ResNet
 from nas_a3c.evaluator.jobs import Train, Trained
 from nas_a3c.executors import TrainerFault
 from nas_a3c.export.card import read_card
-from nas_a3c.space.backbones import BACKBONES, Backbone
 from nas_a3c.space.constraints import cost_cap
-from nas_a3c.space.resnet import ResNet
 from nas_a3c.store import RunFolder, Store
-from tests.models.resnet_weights import random_tensors
+from tests.backbones.resnet_weights import random_tensors
 from tests.predictions import scoring
 from tests.running import first_scores, query
 from tests.store.runs import trial

@@ -7,13 +7,13 @@ import pytest
 import safetensors.numpy
 
 import nas_a3c
+from nas_a3c.backbones import pretrained
+from nas_a3c.backbones.catalogue import BACKBONES, Backbone
+from nas_a3c.backbones.mobile import Mobile, Row
+from nas_a3c.backbones.transformer import Transformer
 from nas_a3c.evaluator.jobs import Embed, Predict
 from nas_a3c.export.card import read_card
-from nas_a3c.models import pretrained
-from nas_a3c.space.backbones import BACKBONES, Backbone
-from nas_a3c.space.mobile import Mobile, Row
-from nas_a3c.space.transformer import Transformer
-from tests.models.resnet_weights import random_tensors
+from tests.backbones.resnet_weights import random_tensors
 from tests.running import query
 from tests.trainers import InProcess
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from nas_a3c.datasets import listing, stacks
+from nas_a3c.datasets import listing
+from nas_a3c.datasets.decode import stacks
 from nas_a3c.errors import InputError
 from tests.datasets.samples import assert_holds_arrays, load, noise, splits_of
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from nas_a3c.datasets.images import Photo, UnreadableImage
+from nas_a3c.datasets.decode.images import Photo, UnreadableImage
 from nas_a3c.datasets.trees import DiskTree, ZipTree
 from tests.datasets.samples import noise
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nas_a3c.datasets.images import read_image
+from nas_a3c.datasets.decode.images import read_image
 from nas_a3c.errors import InputError
 from tests.datasets.samples import class_files, load, noise, rows
 

@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from nas_a3c.datasets import DataSettings, Skipped, describe
-from nas_a3c.datasets.images import read_image
+from nas_a3c.datasets.decode.images import read_image
 from nas_a3c.datasets.loading import shrink
 from nas_a3c.errors import InputError
 from tests.datasets.samples import assert_holds, class_files, load, rows, splits_of, write_images

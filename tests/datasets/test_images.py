@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from nas_a3c.datasets import images
-from nas_a3c.datasets.images import Photo, UnreadableImage, read_image
+from nas_a3c.datasets.decode import images
+from nas_a3c.datasets.decode.images import Photo, UnreadableImage, read_image
 from nas_a3c.datasets.trees import DiskTree, inputs_in
 from nas_a3c.errors import InputError
 from tests.datasets.samples import class_files, load, noise, write_images

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from nas_a3c.datasets import describe, overlaps
+from nas_a3c.datasets import describe
+from nas_a3c.datasets.split import overlaps
 from nas_a3c.datasets.summary import account
 from nas_a3c.errors import InputError
 from tests.datasets.samples import load, noise, splits_of, write_images

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nas_a3c.datasets import scale
+from nas_a3c.datasets.decode import scale
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec
 

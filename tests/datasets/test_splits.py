@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nas_a3c.datasets import shuffled, splits
 from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION
+from nas_a3c.datasets.split import shuffled, splits
 from tests.datasets.samples import class_files, load, noise, splits_of, write_images
 
 UNEVEN = np.repeat([0, 1, 2], [700, 200, 100])

@@ -15,8 +15,8 @@ from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.files import pack, unpack
 from nas_a3c.frameworks import keras
 from nas_a3c.inputs import InputSpec
+from nas_a3c.layers.blocks import Conv
 from nas_a3c.models.builder import assemble, classifier, section_of
-from nas_a3c.space.blocks import Conv
 from tests.networks import task
 
 TASK = task()

@@ -5,7 +5,7 @@ import pytest
 
 from nas_a3c.evaluator import backend, winograd
 from nas_a3c.frameworks import keras
-from nas_a3c.space import cost
+from nas_a3c.layers import cost
 
 ops = keras.ops
 

@@ -5,7 +5,7 @@ import numpy as np
 from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import export_model
 from nas_a3c.frameworks import keras
-from nas_a3c.space.cost import Cost
+from nas_a3c.layers.cost import Cost
 from tests.networks import PIXELS, pooled_head
 
 AWKWARD_CLASSES = ("007", 'é "猫" \\', "'''\n[red]x\x1b[0m")

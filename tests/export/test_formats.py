@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError, NasError
 from nas_a3c.export import runtimes
 from nas_a3c.export.card import ModelCard, append_card, read_card
@@ -17,10 +18,9 @@ from nas_a3c.export.keras_file import save_keras
 from nas_a3c.export.litert import int8_file
 from nas_a3c.files import partial_beside
 from nas_a3c.frameworks import keras
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.blocks import Conv, Pool
+from nas_a3c.layers.blocks import Conv, Pool
+from nas_a3c.layers.ends import Chain, Flatten, Whitening
 from nas_a3c.space.definition import BUILT_IN_SPACES, read_definition
-from nas_a3c.space.ends import Chain, Flatten, Whitening
 from tests.export.models import card_for, export, finish, network, random_images
 from tests.networks import pooled_head
 

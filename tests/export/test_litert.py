@@ -4,7 +4,7 @@ from nas_a3c.evaluator.initial import whitening_weights
 from nas_a3c.export import runtimes
 from nas_a3c.export.litert import round_keeping_sums, write_litert
 from nas_a3c.frameworks import keras
-from nas_a3c.space.ends import Whitening
+from nas_a3c.layers.ends import Whitening
 from tests.export.models import card_for
 from tests.networks import PIXELS
 

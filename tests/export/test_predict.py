@@ -14,7 +14,7 @@ from nas_a3c.export import runtimes
 from nas_a3c.export.card import ModelCard, append_card
 from nas_a3c.export.predict import predict
 from nas_a3c.inputs import InputSpec
-from nas_a3c.space.ends import Whitening
+from nas_a3c.layers.ends import Whitening
 from tests.export.models import AWKWARD_CLASSES, card_for, export, network, random_images
 
 SHAPE = (8, 12, 3)

@@ -7,7 +7,7 @@ from nas_a3c.export.card import read_card
 from nas_a3c.export.formats import export_model
 from nas_a3c.export.promise import Promise
 from nas_a3c.export.runtimes import keras_classifier, load_litert
-from nas_a3c.space.blocks import Conv
+from nas_a3c.layers.blocks import Conv
 from tests.export.models import card_for, network, random_images
 
 SHAPE = (8, 8, 3)

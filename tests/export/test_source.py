@@ -6,8 +6,8 @@ import pytest
 from nas_a3c.errors import InputError
 from nas_a3c.export.card import read_card
 from nas_a3c.frameworks import keras
-from nas_a3c.space.blocks import Residual
-from nas_a3c.space.ends import Whitening
+from nas_a3c.layers.blocks import Residual
+from nas_a3c.layers.ends import Whitening
 from tests.export.models import card_for, export, finish, network, random_images
 from tests.networks import pooled_head
 

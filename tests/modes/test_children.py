@@ -11,10 +11,10 @@ from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.executors import JobError, TrainerFault
+from nas_a3c.layers.choices import parse_architecture as layers
+from nas_a3c.layers.cost import Speed
 from nas_a3c.run.budget import ENOUGH_CHILDREN
 from nas_a3c.searchers.environment import Score
-from nas_a3c.space.choices import parse_architecture as layers
-from nas_a3c.space.cost import Speed
 from tests.running import wait_for
 from tests.simulated import PLAN, Simulated, layers_of
 

@@ -6,6 +6,7 @@ import pytest
 from nas_a3c.datasets import Split
 from nas_a3c.evaluator.device import Device
 from nas_a3c.inputs import InputSpec
+from nas_a3c.layers.cost import Speed
 from nas_a3c.modes import MODES
 from nas_a3c.modes.edit.plan import final_cap, patience
 from nas_a3c.modes.grow.plan import withheld
@@ -13,7 +14,6 @@ from nas_a3c.run.description import choose_target
 from nas_a3c.run.planning import Brief, affordable_side, replanned
 from nas_a3c.run.state import Round, RunState
 from nas_a3c.settings import make_settings
-from nas_a3c.space.cost import Speed
 from nas_a3c.space.definition import read_definition
 
 CONV = read_definition("conv")

@@ -4,9 +4,9 @@ import pytest
 
 from nas_a3c import NasError
 from nas_a3c.evaluator.device import Device
+from nas_a3c.layers.cost import Speed
 from nas_a3c.modes.grow import race
 from nas_a3c.records import Episode, Step
-from nas_a3c.space.cost import Speed
 from tests.simulated import PLAN, TASK, Simulated, widths
 
 SLOW = replace(PLAN, device=Device(Speed(1e-8, 0)), final_steps=10**6)

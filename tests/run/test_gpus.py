@@ -13,10 +13,10 @@ from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.jobs import Calibrate, Calibration, Probe, Trained
 from nas_a3c.executors import JobError, local, trainers
 from nas_a3c.inputs import InputSpec
+from nas_a3c.layers.cost import Speed
 from nas_a3c.modes.edit.mode import Editing
 from nas_a3c.run import budget, publish, session
 from nas_a3c.settings import make_settings
-from nas_a3c.space.cost import Speed
 from tests.networks import task
 from tests.predictions import scoring
 from tests.running import query

@@ -6,9 +6,9 @@ from nas_a3c.controller.actor import Actor, Exploration
 from nas_a3c.controller.rehearsal import imagine
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
+from nas_a3c.layers.choices import architecture_of, format_architecture
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
-from nas_a3c.space.choices import architecture_of, format_architecture
 from tests.searchers.playing import play
 
 TASK = LayerTask(seed=0)

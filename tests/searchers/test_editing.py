@@ -8,7 +8,7 @@ import pytest
 from fakes import FakeScorer
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.searchers import make_searcher
-from nas_a3c.space.editing import EditingSpace
+from nas_a3c.space.moves.editing import EditingSpace
 from tests.searchers.playing import play
 from tests.space.test_editing import CAP, start
 

@@ -2,9 +2,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from fakes import LAYERS, POOL, FakeScorer, LayerTask
+from nas_a3c.layers.choices import NOTHING
 from nas_a3c.searchers.environment import EpisodeLost, Score, SearchEnv
 from nas_a3c.space.catalogue import Catalogue
-from nas_a3c.space.choices import NOTHING
 
 TASK = LayerTask(seed=0, depth=5)
 SKIP, HALVE = LAYERS.index(NOTHING), LAYERS.index(POOL)

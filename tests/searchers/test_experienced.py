@@ -11,9 +11,9 @@ from nas_a3c.inputs import InputSpec
 from nas_a3c.searchers.environment import Score, SearchEnv
 from nas_a3c.searchers.experienced import SHIPPED, Experienced
 from nas_a3c.searchers.loop import play_episode
-from nas_a3c.space import prospects
-from nas_a3c.space.branching import BranchSpace, default_branches, front_ends
-from nas_a3c.space.prospects import Prospects
+from nas_a3c.space.moves import prospects
+from nas_a3c.space.moves.branching import BranchSpace, default_branches, front_ends
+from nas_a3c.space.moves.prospects import Prospects
 
 INPUTS = InputSpec((128, 1), "float32", "none")
 VIEWS = front_ends(128, None)[0]

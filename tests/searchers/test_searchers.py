@@ -11,10 +11,10 @@ from fakes import LAYERS, POOL, FakeScorer, FakeSpace, LayerTask
 from nas_a3c import searchers
 from nas_a3c.controller.settings import ControllerSettings, StrategyName
 from nas_a3c.errors import InputError
+from nas_a3c.layers.choices import NOTHING
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes
-from nas_a3c.space.choices import NOTHING
 from nas_a3c.space.decisions import GridSpace
 from tests.searchers.playing import play
 

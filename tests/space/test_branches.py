@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 
 from nas_a3c import InputError
 from nas_a3c.inputs import InputSpec
+from nas_a3c.layers.choices import Choice, parse_choice
+from nas_a3c.layers.fixed import Kernels, Share
+from nas_a3c.layers.front_ends import front_end
 from nas_a3c.models.builder import classifier
 from nas_a3c.models.fitting import fit_block
-from nas_a3c.space.branching import BranchSpace, default_branches, front_ends
-from nas_a3c.space.choices import Choice, parse_choice
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.design import Design
-from nas_a3c.space.fixed import Kernels, Share
-from nas_a3c.space.front_ends import front_end
 from nas_a3c.space.given import GivenDesign
+from nas_a3c.space.moves.branching import BranchSpace, default_branches, front_ends
 from nas_a3c.space.network import Task
 from nas_a3c.targets import Classes
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nas_a3c import InputError
-from nas_a3c.space.choices import EMPTY, WORD, Choice, format_architecture, parse_architecture
+from nas_a3c.layers.choices import EMPTY, WORD, Choice, format_architecture, parse_architecture
 
 words = st.from_regex(WORD, fullmatch=True).filter(lambda w: w not in ("true", "false", EMPTY))
 values = st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | words

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fakes import LAYERS, POOL, FakeSpace
+from nas_a3c.layers.choices import NOTHING, Choice
 from nas_a3c.space.catalogue import Catalogue
-from nas_a3c.space.choices import NOTHING, Choice
 from nas_a3c.space.codecs import ContinuousCodec, DiscreteCodec
 from nas_a3c.space.decisions import GridSpace
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nas_a3c import InputError
-from nas_a3c.space.choices import Choice
+from nas_a3c.layers.choices import Choice
 from nas_a3c.space.design import Branch, Design
 from tests.networks import task
 from tests.space.test_choices import layers

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nas_a3c.space.choices import NOTHING, parse_architecture
+from nas_a3c.layers.choices import NOTHING, parse_architecture
+from nas_a3c.layers.cost import Speed
 from nas_a3c.space.constraints import BUDGET, Constraint, whole_cost_cap
-from nas_a3c.space.cost import Speed
 from nas_a3c.space.design import Design
-from nas_a3c.space.editing import EDITS, MOST_EDITS, EditingSpace, edited
+from nas_a3c.space.moves.editing import EDITS, MOST_EDITS, EditingSpace, edited
 from nas_a3c.space.openings import openings
 from nas_a3c.space.sizing import sized
 from tests.networks import task

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from nas_a3c import InputError
-from nas_a3c.space.backbones import cuts_of
-from nas_a3c.space.choices import NOTHING, Choice, architecture_of
+from nas_a3c.backbones.catalogue import cuts_of
+from nas_a3c.layers.choices import NOTHING, Choice, architecture_of
+from nas_a3c.layers.cost import Speed
 from nas_a3c.space.constraints import Constraint, cost_cap
-from nas_a3c.space.cost import Speed
-from nas_a3c.space.growing import GrowingSpace
+from nas_a3c.space.moves.growing import GrowingSpace
 from tests.networks import task
 
 BACKBONE_CUTS = cuts_of("resnet18")

@@ -1,8 +1,8 @@
 import pytest
 
 from nas_a3c.export.litert import int8_file
-from nas_a3c.space.blocks import Conv, Dense, Residual, Separable
-from nas_a3c.space.ends import Flatten, Whitening
+from nas_a3c.layers.blocks import Conv, Dense, Residual, Separable
+from nas_a3c.layers.ends import Flatten, Whitening
 from nas_a3c.space.footprint import int8_bytes
 from tests.export.models import card_for, network, random_images
 

@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from nas_a3c.datasets.finding.columns import LABEL_TITLES
-from nas_a3c.datasets.finding.sheets import decode
-from nas_a3c.datasets.finding.vocabulary import plain
+from nas_a3c.datasets.decode.stacks import Stored
+from nas_a3c.datasets.find.columns import LABEL_TITLES
+from nas_a3c.datasets.find.sheets import decode
+from nas_a3c.datasets.find.vocabulary import plain
 from nas_a3c.datasets.formats import has_suffix
 from nas_a3c.datasets.signals.recording import Unreadable
-from nas_a3c.datasets.stacks import Stored
 from nas_a3c.datasets.trees import ZIP_DAMAGE, Tree
 from nas_a3c.errors import InputError
 from nas_a3c.text import compact

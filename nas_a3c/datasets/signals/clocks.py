@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nas_a3c.datasets.finding.vocabulary import plain, words
+from nas_a3c.datasets.find.vocabulary import plain, words
 from nas_a3c.datasets.signals.cells import Cells
 from nas_a3c.datasets.signals.recording import Unreadable
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from nas_a3c.datasets.finding import vocabulary
-from nas_a3c.datasets.finding.columns import LABEL_TITLES
-from nas_a3c.datasets.finding.vocabulary import plain
+from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.columns import LABEL_TITLES
+from nas_a3c.datasets.find.vocabulary import plain
 from nas_a3c.datasets.listing import some
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.datasets.signals.cells import Cells

@@ -12,7 +12,8 @@ import numpy as np
 
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.dataset import SPLITS, Skipped
-from nas_a3c.datasets.finding.reading import Entry, Options
+from nas_a3c.datasets.decode.values import Values
+from nas_a3c.datasets.find.reading import Entry, Options
 from nas_a3c.datasets.listing import (
     TEST,
     TRAIN,
@@ -23,13 +24,12 @@ from nas_a3c.datasets.listing import (
     encode_groups,
     encode_labels,
 )
-from nas_a3c.datasets.overlaps import Timeline
 from nas_a3c.datasets.settings import REGRESSION
 from nas_a3c.datasets.signals import shaping
 from nas_a3c.datasets.signals.recording import Recording, Unreadable, cut, starts
 from nas_a3c.datasets.spelling import missing_labels, whole_numbers
+from nas_a3c.datasets.split.overlaps import Timeline
 from nas_a3c.datasets.trees import Tree
-from nas_a3c.datasets.values import Values
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.text import plural

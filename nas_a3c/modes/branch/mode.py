@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nas_a3c.datasets.partition import FEWEST_GROUPS
+from nas_a3c.datasets.split.partition import FEWEST_GROUPS
 from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.evaluator.spec import Fit
 from nas_a3c.export.limits import holds_when_measured
@@ -23,10 +23,10 @@ from nas_a3c.run.planning import Brief
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.settings import Settings
-from nas_a3c.space.branching import BranchSpace
 from nas_a3c.space.constraints import Constraint, excess
 from nas_a3c.space.design import Branch, Design
-from nas_a3c.space.prospects import Prospects
+from nas_a3c.space.moves.branching import BranchSpace
+from nas_a3c.space.moves.prospects import Prospects
 from nas_a3c.text import format_seconds
 
 LARGE_SET = 10_000

@@ -9,15 +9,15 @@ import numpy as np
 from nas_a3c.errors import InputError
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.spec import Fit
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.solved import SOLVED
 from nas_a3c.modes.edit import plan as editing
 from nas_a3c.run.planning import Brief
 from nas_a3c.run.state import Notes, Plan, StoredDesign
-from nas_a3c.space.branching import default_branches, front_ends
-from nas_a3c.space.choices import Choice
 from nas_a3c.space.constraints import BUDGET, Constraint, excess, require_fit
 from nas_a3c.space.design import Branch, Design
+from nas_a3c.space.moves.branching import default_branches, front_ends
 from nas_a3c.space.network import Network, Task
-from nas_a3c.space.solved import SOLVED
 
 SAMPLE, SAMPLE_VALUES = 800, 20_000_000
 """The most examples that a search scores its children on, and the most values in them."""

@@ -9,16 +9,16 @@ from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.evaluator.jobs import Appraisal, Appraise, Train
 from nas_a3c.evaluator.spec import Amount, Fit, Recipe, TrainSpec
 from nas_a3c.executors.calls import run_with_retry
+from nas_a3c.layers.choices import Architecture, parse_architecture, parse_choice
 from nas_a3c.modes.branch.plan import BranchNotes, BranchRound, of_branches, packed
 from nas_a3c.modes.children import Children
 from nas_a3c.records import Evaluation, Origin, Step
 from nas_a3c.run.training import Training
 from nas_a3c.searchers.environment import Score
-from nas_a3c.space.choices import Architecture, parse_architecture, parse_choice
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.design import Branch, Design
+from nas_a3c.space.moves.prospects import Prospects
 from nas_a3c.space.network import Network
-from nas_a3c.space.prospects import Prospects
 from nas_a3c.targets import Predictions
 
 FEWEST_EPISODES, PATIENCE = 80, 20

@@ -15,6 +15,10 @@ from nas_a3c.evaluator.spec import Amount, Recipe
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export.limits import holds_when_measured
 from nas_a3c.files import pack, unpack
+from nas_a3c.layers.choices import Choice, parse_architecture
+from nas_a3c.layers.cost import Cost, Unbuildable
+from nas_a3c.layers.ends import Chain
+from nas_a3c.layers.front_ends import front_end
 from nas_a3c.modes import afresh
 from nas_a3c.modes.branch.plan import FEWEST_VALIDATED, BranchNotes
 from nas_a3c.modes.edit.mode import size_limits, widened
@@ -24,13 +28,9 @@ from nas_a3c.run.memo import Request
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.space import branches
-from nas_a3c.space.branching import EVERY_STEP, front_ends, is_audible
-from nas_a3c.space.choices import Choice, parse_architecture
 from nas_a3c.space.constraints import Constraint
-from nas_a3c.space.cost import Cost, Unbuildable
 from nas_a3c.space.design import Branch, Design
-from nas_a3c.space.ends import Chain
-from nas_a3c.space.front_ends import front_end
+from nas_a3c.space.moves.branching import EVERY_STEP, front_ends, is_audible
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings
 from nas_a3c.space.sizing import sized

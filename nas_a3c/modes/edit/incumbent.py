@@ -10,14 +10,14 @@ from functools import partial
 
 from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.spec import Amount
+from nas_a3c.layers.choices import Architecture
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.edit.plan import EditNotes, EditRound, patience
 from nas_a3c.records import Evaluation, Origin
 from nas_a3c.run.memo import Request
 from nas_a3c.run.training import Training
 from nas_a3c.searchers.environment import Score
-from nas_a3c.space.choices import Architecture
-from nas_a3c.space.editing import EditingSpace
+from nas_a3c.space.moves.editing import EditingSpace
 from nas_a3c.targets import Predictions, beats
 
 LEAST_GAIN = 0.1

@@ -17,7 +17,7 @@ from nas_a3c.run.planning import Brief
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.space.constraints import Constraint, excess, whole_cost_cap
-from nas_a3c.space.editing import EditingSpace
+from nas_a3c.space.moves.editing import EditingSpace
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings_for
 from nas_a3c.space.sizing import require_room, sized, widest

@@ -4,11 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from nas_a3c.backbones.catalogue import cuts_of
 from nas_a3c.controller.archive import FAILED
 from nas_a3c.evaluator.gpus import find_gpus
 from nas_a3c.evaluator.hardware import usable_memory
 from nas_a3c.executors.trainers import expected_device
 from nas_a3c.export.limits import holds_when_measured
+from nas_a3c.layers.choices import parse_architecture
 from nas_a3c.modes import episodes, warm_start
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.grow import race
@@ -19,10 +21,8 @@ from nas_a3c.run.planning import Brief, affordable_side
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.settings import Settings
-from nas_a3c.space.backbones import cuts_of
-from nas_a3c.space.choices import parse_architecture
 from nas_a3c.space.constraints import cost_cap
-from nas_a3c.space.growing import GrowingSpace
+from nas_a3c.space.moves.growing import GrowingSpace
 
 
 class Growing(Mode):

@@ -3,12 +3,12 @@
 import math
 from dataclasses import replace
 
+from nas_a3c.backbones.catalogue import cuts_of
 from nas_a3c.evaluator.spec import Amount
 from nas_a3c.modes import warm_start
 from nas_a3c.run.budget import SEARCH_SHARE
 from nas_a3c.run.planning import Brief, with_children
 from nas_a3c.run.state import Notes, Plan
-from nas_a3c.space.backbones import cuts_of
 
 LEAST_DEPTH = 5
 OVERFITTING_EPOCHS = 30

@@ -9,13 +9,13 @@ from nas_a3c.errors import NasError
 from nas_a3c.evaluator.device import BUILDING_SECONDS
 from nas_a3c.evaluator.spec import Amount
 from nas_a3c.executors.calls import all_at_once
+from nas_a3c.layers.choices import EMPTY, Architecture
 from nas_a3c.modes.grow.plan import GrowRound
 from nas_a3c.records import Evaluation, ranked
 from nas_a3c.run.budget import CHOOSING_SHARE, FINAL_SHARE
 from nas_a3c.run.final import FAIR_CHANCE, first_score
 from nas_a3c.run.memo import Request
 from nas_a3c.run.training import Training
-from nas_a3c.space.choices import EMPTY, Architecture
 from nas_a3c.space.network import Network
 
 Acceptable = Callable[[Network], bool]

@@ -6,14 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from nas_a3c.backbones.pretrained import Pretrained
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.jobs import Embed
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.files import pack, unpack
-from nas_a3c.models.pretrained import Pretrained
-from nas_a3c.space.cost import pair
+from nas_a3c.layers.cost import pair
 from nas_a3c.space.network import Network
 from nas_a3c.store import WeightCache
 

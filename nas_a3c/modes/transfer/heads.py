@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from nas_a3c.backbones.catalogue import BACKBONES
+from nas_a3c.backbones.pretrained import Pretrained
 from nas_a3c.evaluator import ridge
 from nas_a3c.evaluator.hardware import usable_cores
 from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.evaluator.ridge import Solution
 from nas_a3c.evaluator.spec import Amount, Recipe
 from nas_a3c.files import pack, unpack
-from nas_a3c.models.pretrained import Pretrained
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.solved import TAPS
 from nas_a3c.modes.transfer.features import Features
 from nas_a3c.records import Evaluation, Origin, Purpose, Timing
 from nas_a3c.run.memo import Request
 from nas_a3c.run.training import Training
-from nas_a3c.space.backbones import BACKBONES
-from nas_a3c.space.choices import Choice
 from nas_a3c.space.network import Network
-from nas_a3c.space.solved import TAPS
 from nas_a3c.targets import Predictions
 
 log = logging.getLogger(__name__)

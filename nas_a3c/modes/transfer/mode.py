@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.modes.edit.mode import Editing
 from nas_a3c.modes.given import Given
@@ -24,7 +25,6 @@ from nas_a3c.run.planning import Brief
 from nas_a3c.run.session import Session
 from nas_a3c.run.state import Notes, Plan
 from nas_a3c.run.training import Training
-from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.ridge import MOST_CENTRES
 from nas_a3c.export.explain import WINDOWS
@@ -10,7 +11,6 @@ from nas_a3c.modes.transfer.features import MOST_IMAGES, Features
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training
 from nas_a3c.space import starts
-from nas_a3c.space.backbones import BACKBONES
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 

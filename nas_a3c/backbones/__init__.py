@@ -1,0 +1,1 @@
+"""Pretrained networks as blocks, and the fetching of their weights."""

@@ -1,0 +1,141 @@
+"""The pretrained networks that a design may start with. A new one is a row of `BACKBONES`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from nas_a3c.backbones.folded import LayerWeights, Tensors
+from nas_a3c.backbones.mobile import Mobile, Row, repeated
+from nas_a3c.backbones.resnet import ResNet
+from nas_a3c.backbones.transformer import Transformer
+from nas_a3c.layers.blocks import Block
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.cost import Shape
+
+AUTO, NONE = "auto", "none"
+"""The --pretrained that lets the search choose, and the one that starts from nothing."""
+
+_ON_IMAGENET = (
+    "Apache-2.0, though timm's author holds that ImageNet's non-commercial terms may apply"
+)
+
+
+class Family(Protocol):
+    """How to count, build and load the networks of one kind."""
+
+    @property
+    def unit(self) -> int:
+        """The sides of its input are best a multiple of this."""
+
+    @property
+    def has_token(self) -> bool:
+        """Whether the first row of a stage's output is a class token."""
+
+    def stages(self) -> Sequence[Block]:
+        """The first takes raw pixels. The network may be cut after any."""
+
+    def tensor_shapes(self) -> Mapping[str, Shape]:
+        """What the publisher's file holds."""
+
+    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
+        """Those tensors as the weights of the stages' Keras layers, on inputs of this size."""
+
+
+@dataclass(frozen=True)
+class Backbone:
+    repository: str
+    """On the Hugging Face hub."""
+    revision: str
+    sha256: str
+    """Of its `model.safetensors`."""
+    licence: str
+    family: Family
+    cuts: tuple[int, ...]
+    """The numbers of stages that a search chooses among, fewest first."""
+    finest: int = 256
+    """The side of the square beyond which more resolution brings it little."""
+    survives_int8: bool = True
+    """By `benchmarks/backbone_exports.py`."""
+
+    @property
+    def source(self) -> str:
+        return f"https://huggingface.co/{self.repository}/tree/{self.revision}"
+
+
+_MOBILENET_V3_SMALL = (
+    (Row(3, 2, 16, 16, 8, "relu"),),
+    (Row(3, 2, 72, 24, 0, "relu"), Row(3, 1, 88, 24, 0, "relu")),
+    (Row(5, 2, 96, 40, 24), Row(5, 1, 240, 40, 64), Row(5, 1, 240, 40, 64)),
+    (Row(5, 1, 120, 48, 32), Row(5, 1, 144, 48, 40)),
+    (Row(5, 2, 288, 96, 72), Row(5, 1, 576, 96, 144), Row(5, 1, 576, 96, 144)),
+)
+_MOBILENET_V2 = repeated(
+    32,
+    *((1, 3, 1, 1, 16), (2, 3, 2, 6, 24), (3, 3, 2, 6, 32), (4, 3, 2, 6, 64)),
+    *((3, 3, 1, 6, 96), (3, 3, 2, 6, 160), (1, 3, 1, 6, 320)),
+)
+_EFFICIENTNET_B0 = repeated(
+    32,
+    *((1, 3, 1, 1, 16), (2, 3, 2, 6, 24), (2, 5, 2, 6, 40), (3, 3, 2, 6, 80)),
+    *((3, 5, 1, 6, 112), (4, 5, 2, 6, 192), (1, 3, 1, 6, 320)),
+    squeeze=4,
+)
+
+BACKBONES = {
+    "dinov2": Backbone(
+        "facebook/dinov2-small",
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        "Apache-2.0",
+        Transformer((4, 2, 2, 2, 2), width=384, heads=6),
+        cuts=(1, 2, 3, 4, 5),
+        finest=224,
+        survives_int8=False,
+    ),
+    "efficientnet": Backbone(
+        "timm/efficientnet_b0.ra_in1k",
+        "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+        "d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
+        _ON_IMAGENET,
+        Mobile(32, _EFFICIENTNET_B0, ("conv_head", "bn2", 1280), "silu"),
+        cuts=(3, 4),
+        survives_int8=False,
+    ),
+    "mobilenetv2": Backbone(
+        "timm/mobilenetv2_100.ra_in1k",
+        "5afa12513b048c79b9147a5d210e9bdc50035481",
+        "55ea4fb3a96010b933710ebf44fc965b070d5cd054d3f35e44f2d1320b4a714e",
+        _ON_IMAGENET,
+        Mobile(32, _MOBILENET_V2, ("conv_head", "bn2", 1280), "relu6"),
+        cuts=(3, 4),
+    ),
+    "resnet18": Backbone(
+        "timm/resnet18.a1_in1k",
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+        _ON_IMAGENET,
+        ResNet((2, 2, 2, 2)),
+        cuts=(2, 3, 4),
+    ),
+    "mobilenetv3": Backbone(
+        "timm/mobilenetv3_small_100.lamb_in1k",
+        "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
+        "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
+        _ON_IMAGENET,
+        Mobile(
+            16,
+            _MOBILENET_V3_SMALL,
+            ("blocks.5.0.conv", "blocks.5.0.bn1", 576),
+            "hard_silu",
+            gates=("relu", "hard_sigmoid"),
+        ),
+        cuts=(3, 4),
+        survives_int8=False,
+    ),
+}
+"""The strongest first."""
+
+
+def cuts_of(name: str) -> tuple[Choice, ...]:
+    """The stems that this backbone offers."""
+    return tuple(Choice.of(name, stages=stages) for stages in BACKBONES[name].cuts)

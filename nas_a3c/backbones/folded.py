@@ -1,0 +1,101 @@
+"""What pretrained networks share: their way in, and convolutions with their batch norms folded in.
+
+Folding saves a pass over every feature map, and leaves no statistics for fine-tuning on small
+batches to spoil.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nas_a3c.layers.blocks import Tensor, keras_layers
+from nas_a3c.layers.cost import Cost, Operator, Shape, copied, weighted
+
+Tensors = Mapping[str, np.ndarray]
+"""As in the publisher's file."""
+LayerWeights = dict[str, list[np.ndarray]]
+"""By the names of Keras layers."""
+
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+_NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
+_NORM_EPSILON = 1e-5
+
+
+def layer_name(part: str) -> str:
+    return "pretrained_" + part.replace(".", "_")
+
+
+def normalised(pixels: Tensor) -> Tensor:
+    """Grey or RGB from 0 to 255, as the networks saw ImageNet."""
+    layers = keras_layers()
+    if pixels.shape[-1] == 1:
+        pixels = layers.Concatenate(name=layer_name("rgb"))([pixels] * 3)
+    scale, offset = 1 / (255 * _IMAGENET_DEVIATION), -_IMAGENET_MEAN / _IMAGENET_DEVIATION
+    return layers.Rescaling(scale.tolist(), offset.tolist(), name=layer_name("normalise"))(pixels)
+
+
+def normalising(shape: Shape) -> Cost:
+    return copied((*shape[:2], 3), 0, 2 + (shape[2] == 1))
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """By its name in the publisher's file, and its batch norm's. Without one it has a bias."""
+
+    name: str
+    norm: str | None
+    inputs: int
+    outputs: int
+    kernel: int = 1
+    stride: int = 1
+    activation: str | None = None
+    depthwise: bool = False
+
+    def cost(self, shape: Shape) -> Cost:
+        rows, columns = (math.ceil(side / self.stride) for side in shape[:2])
+        weights, output = math.prod(self._kernel_shape), (rows, columns, self.outputs)
+        padded = math.prod(side + self.kernel - 1 for side in shape[:2]) * self.inputs
+        graph = (Operator(padded, constants=1),) * (self.stride > 1 and self.kernel > 1)
+        graph += weighted(output)
+        if self.activation not in (None, "relu", "relu6"):
+            graph += Operator(math.prod(output)), Operator(math.prod(output), (1, 2))
+        return Cost(
+            output,
+            weights + self.outputs,
+            2 * weights * rows * columns,
+            channels=self.outputs,
+            operations=3,
+            graph=graph,
+        )
+
+    def build(self, x: Tensor) -> Tensor:
+        layers = keras_layers()
+        # With a stride, Keras's "same" pads one side more than the other. PyTorch pads both alike.
+        if self.stride > 1 and self.kernel > 1:
+            x = layers.ZeroPadding2D(self.kernel // 2, name=layer_name(f"{self.name}.pad"))(x)
+        form = self.kernel, self.stride, "valid" if self.stride > 1 else "same"
+        options = {"activation": self.activation, "name": layer_name(self.name)}
+        if self.depthwise:
+            return layers.DepthwiseConv2D(*form, **options)(x)
+        return layers.Conv2D(self.outputs, *form, **options)(x)
+
+    def tensor_shapes(self) -> dict[str, Shape]:
+        names = [f"{self.norm}.{p}" for p in _NORM_PARTS] if self.norm else [f"{self.name}.bias"]
+        return {f"{self.name}.weight": self._kernel_shape} | dict.fromkeys(names, (self.outputs,))
+
+    def layer_weights(self, tensors: Tensors) -> LayerWeights:
+        kernel = tensors[f"{self.name}.weight"].transpose(2, 3, 1, 0)
+        if self.norm:
+            scale, shift, mean, variance = (tensors[f"{self.norm}.{p}"] for p in _NORM_PARTS)
+            gain = scale / np.sqrt(variance + _NORM_EPSILON)
+            kernel, bias = kernel * gain, shift - mean * gain
+        else:
+            bias = tensors[f"{self.name}.bias"]
+        return {layer_name(self.name): [kernel.swapaxes(2, 3) if self.depthwise else kernel, bias]}
+
+    @property
+    def _kernel_shape(self) -> Shape:
+        return self.outputs, 1 if self.depthwise else self.inputs, self.kernel, self.kernel

@@ -1,0 +1,158 @@
+"""Networks of inverted residual blocks, and timm's weights in their terms.
+
+MobileNetV2 (Sandler et al., 2018), MobileNetV3 (Howard et al., 2019) and EfficientNet (Tan and Le,
+2019) differ only in their rows of blocks.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from nas_a3c.backbones.folded import (
+    Convolution,
+    LayerWeights,
+    Tensors,
+    layer_name,
+    normalised,
+    normalising,
+)
+from nas_a3c.layers.blocks import Tensor, costs_in_turn, keras_layers
+from nas_a3c.layers.cost import Cost, Operator, Shape, added, copied, total
+from nas_a3c.layers.ends import Chain
+
+
+@dataclass(frozen=True)
+class Row:
+    """One block."""
+
+    kernel: int
+    stride: int
+    expanded: int
+    outputs: int
+    squeezed: int = 0
+    """The width of its squeeze-and-excitation, if it has one."""
+    activation: str | None = None
+    """Where it is not the network's."""
+
+
+def repeated(
+    inputs: int, *groups: tuple[int, int, int, int, int], squeeze: int = 0
+) -> tuple[tuple[Row, ...], ...]:
+    """From each group's blocks, kernel, stride, expansion and width, as the papers list them."""
+    rows = []
+    for count, kernel, stride, expansion, width in groups:
+        widths, inputs = [inputs, *[width] * (count - 1)], width
+        rows.append(
+            tuple(
+                Row(kernel, 1 if n else stride, expansion * w, width, squeeze and w // squeeze)
+                for n, w in enumerate(widths)
+            )
+        )
+    return tuple(rows)
+
+
+@dataclass(frozen=True)
+class _Inverted:
+    name: str
+    widening: tuple[Convolution, ...]
+    gating: tuple[Convolution, ...]
+    narrowing: Convolution
+
+    @property
+    def convolutions(self) -> tuple[Convolution, ...]:
+        return *self.widening, *self.gating, self.narrowing
+
+    def cost(self, shape: Shape) -> Cost:
+        wide = costs_in_turn(self.widening, shape)
+        gates = costs_in_turn(self.gating, (1, 1, wide[-1].shape[-1]))
+        if gates:  # Their mean comes first, and the map waits for their answer.
+            mean, waiting = copied((wide[-1].shape[-1],), 0, 1), len(total(gates).graph or ()) + 2
+            gating = Operator(math.prod(wide[-1].shape), (1, waiting))
+            gates = [mean, *gates, Cost(wide[-1].shape, operations=0, graph=(gating,))]
+        whole = total([*wide, *gates, self.narrowing.cost(wide[-1].shape)])
+        return added(whole) if whole.shape == shape else whole
+
+    def build(self, x: Tensor) -> Tensor:
+        layers, y = keras_layers(), Chain(self.widening).build(x)
+        if self.gating:
+            means = layers.GlobalAveragePooling2D(keepdims=True, name=self._named("mean"))(y)
+            y = layers.Multiply(name=self._named("gate"))([y, Chain(self.gating).build(means)])
+        y = self.narrowing.build(y)
+        is_residual = x.shape == y.shape and self.widening[-1].stride == 1
+        return layers.Add(name=self._named("add"))([x, y]) if is_residual else y
+
+    def _named(self, part: str) -> str:
+        return layer_name(f"{self.name}.{part}")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    convolution: Convolution
+
+    def cost(self, shape: Shape) -> Cost:
+        return normalising(shape).then(self.convolution.cost(shape))
+
+    def build(self, x: Tensor) -> Tensor:
+        return self.convolution.build(normalised(x))
+
+
+@dataclass(frozen=True)
+class Mobile:
+    stem: int
+    groups: tuple[tuple[Row, ...], ...]
+    closing: tuple[str, str, int]
+    """The names of the last convolution and of its batch norm, and its width."""
+    activation: str
+    gates: tuple[str, str] = ("silu", "sigmoid")
+    """The activations of a squeeze-and-excitation."""
+
+    unit, has_token = 16, False
+
+    def stages(self) -> list[Chain]:
+        """They end at 1/4, 1/8, 1/16 and 1/32 of the resolution."""
+        first, blocks, last = self._parts()
+        stages: list[list] = [[_Entry(first)]]
+        halvings = 0
+        for block in blocks:
+            halvings += block.widening[-1].stride > 1
+            if halvings > len(stages):
+                stages.append([])
+            stages[-1].append(block)
+        stages[-1].append(last)
+        return [Chain(tuple(stage)) for stage in stages]
+
+    def tensor_shapes(self) -> dict[str, Shape]:
+        return {k: v for each in self._convolutions() for k, v in each.tensor_shapes().items()}
+
+    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
+        return {k: v for c in self._convolutions() for k, v in c.layer_weights(tensors).items()}
+
+    def _convolutions(self) -> list[Convolution]:
+        first, blocks, last = self._parts()
+        return [first, *(each for block in blocks for each in block.convolutions), last]
+
+    def _parts(self) -> tuple[Convolution, list[_Inverted], Convolution]:
+        blocks, inputs = [], self.stem
+        for group, rows in enumerate(self.groups):
+            for number, row in enumerate(rows):
+                blocks.append(self._block(f"blocks.{group}.{number}", inputs, row))
+                inputs = row.outputs
+        name, norm, width = self.closing
+        first = Convolution("conv_stem", "bn1", 3, self.stem, 3, 2, self.activation)
+        return first, blocks, Convolution(name, norm, inputs, width, activation=self.activation)
+
+    def _block(self, name: str, inputs: int, row: Row) -> _Inverted:
+        wide, activation = row.expanded, row.activation or self.activation
+        filters = Convolution("conv_dw", None, wide, wide, row.kernel, row.stride, activation, True)
+        chain = [filters, Convolution("conv_pw", None, wide, row.outputs)]
+        if wide != inputs:
+            widen = Convolution("conv_pw", None, inputs, wide, activation=activation)
+            chain = [widen, filters, replace(chain[-1], name="conv_pwl")]
+        *widening, narrowing = (
+            replace(each, name=f"{name}.{each.name}", norm=f"{name}.bn{n}")
+            for n, each in enumerate(chain, start=1)
+        )
+        gating = (
+            Convolution(f"{name}.se.conv_reduce", None, wide, row.squeezed, 1, 1, self.gates[0]),
+            Convolution(f"{name}.se.conv_expand", None, row.squeezed, wide, 1, 1, self.gates[1]),
+        )
+        return _Inverted(name, tuple(widening), gating if row.squeezed else (), narrowing)

@@ -1,0 +1,1 @@
+"""Decoding image files and arrays into the values that a model takes."""

@@ -1,0 +1,138 @@
+"""Arrays that hold pictures: their scale, and how they become 8-bit grey or colour."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from nas_a3c.datasets.decode import depth
+from nas_a3c.datasets.decode.images import MAX_PIXELS, fit, to_grey
+from nas_a3c.datasets.decode.stacks import Stack, chunks_of
+from nas_a3c.datasets.listing import Block, Size, block_length, hash_each
+from nas_a3c.datasets.settings import MIN_SIDE
+from nas_a3c.inputs import Range
+
+_NEARLY_ALL = 0.9
+"""Of an alpha channel. The rest are a shape's soft edges."""
+_MOST_WHITE = 0.25
+"""Of what a picture with alpha shows."""
+
+
+@dataclass(frozen=True)
+class ArrayPixels:
+    stacks: tuple[Stack, ...]
+    """The training split's comes first."""
+    ranges: tuple[Range, ...]
+    values: None = None
+
+    @property
+    def channels(self) -> int:
+        return 1 if self._image_shape[2] < 3 else 3
+
+    @property
+    def _image_shape(self) -> tuple[int, ...]:
+        return channels_last_shape(self.stacks[0].shape)
+
+    def typical_size(self, among: np.ndarray) -> Size:
+        return self._image_shape[0], self._image_shape[1]
+
+    def pixel_range(self, among: np.ndarray) -> Range | None:
+        return None if self.stacks[0].dtype == np.uint8 else self.ranges[0]
+
+    def stamp(self) -> str:
+        return " ".join(stack.stamp() for stack in self.stacks)
+
+    def blocks(self, size: Size, pixel_range: Range | None) -> Iterator[Block]:
+        longest = block_length(3 * math.prod(size))
+        for stack, own_range in zip(self.stacks, self.ranges, strict=True):
+            is_usual = own_range == depth.usual_range(stack.dtype, *own_range)
+            for chunk in chunks_of(stack, longest):
+                whole = depth.eight_bit(channels_last(chunk), own_range)
+                images = fitted(whole, (*size, self.channels))
+                # A measured range moves as images are added, and their splits must not.
+                given = whole if is_usual else chunk
+                yield Block(images, None if given is images else hash_each(given))
+
+
+def has_picture_shape(shape: tuple[int, ...]) -> bool:
+    if len(shape) not in (3, 4):
+        return False
+    height, width, channels = channels_last_shape(shape)
+    return 1 <= channels <= 4 and min(height, width) >= MIN_SIDE and height * width <= MAX_PIXELS
+
+
+def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
+    """Whether they have the shape of pictures, and no channel beyond colour and alpha."""
+    if not has_picture_shape(stack.shape):
+        return False
+    if channels_last_shape(stack.shape)[2] in (1, 3):
+        return True
+    if not (usual := usual_range_of(sample)):
+        return False
+    counts = np.zeros(3, np.int64)
+    for chunk in chunks_of(stack):
+        alpha = depth.eight_bit(channels_last(chunk)[..., -1], usual)
+        counts += np.array([np.sum(alpha == 0), np.sum(alpha == 255), alpha.size])
+    clear, opaque, total = counts.tolist()
+    return opaque > 0 and clear + opaque >= _NEARLY_ALL * total
+
+
+def hides_something(stack: Stack, usual: Range) -> bool:
+    """Whether taking the last channel for alpha would lose values, as of the planes of a board.
+
+    They may differ behind clear pixels, or be white on the white that those show.
+    """
+    if channels_last_shape(stack.shape)[2] in (1, 3):
+        return False
+    behind, shown, white = None, 0, 0
+    for chunk in map(channels_last, chunks_of(stack)):
+        is_clear = chunk[..., -1] == 0
+        shown += int((~is_clear).sum())
+        white += int((chunk[~is_clear][:, :-1] == usual[1]).all(axis=1).sum())
+        if len(hidden := chunk[is_clear]):
+            behind = hidden[0] if behind is None else behind
+            if (hidden != behind).any():
+                return True
+    return behind is not None and white > _MOST_WHITE * shown
+
+
+def as_pictures(stacks: Mapping[str, Stack], samples: Mapping[str, np.ndarray]) -> ArrayPixels:
+    """Both are by title, the training split's first."""
+    training = next(iter(samples.values()))
+    has_alpha = channels_last_shape(next(iter(stacks.values())).shape)[2] in (2, 4)
+    learned = (has_alpha and usual_range_of(training)) or depth.measured_range(training)
+    ranges = tuple(
+        learned if _type_of(sample) == _type_of(training) else usual_range_of(sample) or learned
+        for sample in samples.values()
+    )
+    return ArrayPixels(tuple(stacks.values()), ranges)
+
+
+def usual_range_of(sample: np.ndarray) -> Range | None:
+    return depth.usual_range(sample.dtype, float(sample.min()), float(sample.max()))
+
+
+def channels_last(images: np.ndarray) -> np.ndarray:
+    if images.ndim == 3:
+        return images[..., np.newaxis]
+    # No side is under 8 pixels, so an axis of at most 4 can only be the channels.
+    return images if images.shape[3] <= 4 else np.moveaxis(images, 1, 3)
+
+
+def fitted(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """8-bit pictures, with their channels last, as files of them would be decoded."""
+    if images.shape[1:] == shape:
+        return images
+    planes = images[..., 0] if images.shape[3] == 1 else images
+    rgb = np.stack([fit(Image.fromarray(image), (shape[0], shape[1])) for image in planes])
+    return to_grey(rgb) if shape[2] == 1 else rgb
+
+
+def channels_last_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return channels_last(np.empty((0, *shape[1:]))).shape[1:]
+
+
+def _type_of(sample: np.ndarray) -> str:
+    return "bytes" if sample.dtype == np.uint8 else sample.dtype.kind.replace("u", "i")

@@ -1,0 +1,168 @@
+"""Arrays of inputs, in memory or in `.npy` files, read a block at a time and never unpickled."""
+
+import hashlib
+import math
+import tokenize
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+import numpy as np
+
+from nas_a3c.datasets.decode.depth import sample_of
+from nas_a3c.datasets.formats import has_suffix
+from nas_a3c.datasets.listing import block_length
+from nas_a3c.datasets.trees import ZIP_DAMAGE, Tree, ZipTree
+from nas_a3c.errors import InputError
+
+_MOST_SAMPLES = 200
+
+FILL_GAPS = "Remove such rows, or fill each gap from its neighbours, as numpy.interp does."
+
+
+class Stack(Protocol):
+    """An array of images that is read a few at a time."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def chunks(self, length: int) -> Iterator[np.ndarray]: ...
+
+    def stamp(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class InMemory:
+    array: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.array.dtype
+
+    def chunks(self, length: int) -> Iterator[np.ndarray]:
+        for start in range(0, len(self.array), length):
+            yield self.array[start : start + length]
+
+    def stamp(self) -> str:
+        digest = hashlib.sha256(f"{self.shape} {self.dtype}".encode())
+        for chunk in chunks_of(self):
+            digest.update(chunk.tobytes())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An `.npy` file. `numpy.load` would bring all of one in an archive into memory at once."""
+
+    tree: Tree
+    name: str
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+
+    @classmethod
+    def open(cls, tree: Tree, name: str) -> "Stored":
+        with _opened(tree, name) as file:
+            stored = cls(tree, name, *_header(file))
+        if stored.dtype.hasobject:
+            raise InputError(
+                f"{tree.path / name} holds Python objects, which are unsafe to load. "
+                "Save images as one array of numbers, and labels with .astype(str)."
+            )
+        return stored
+
+    def whole(self) -> np.ndarray:
+        with _opened(self.tree, self.name) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+    def chunks(self, length: int) -> Iterator[np.ndarray]:
+        if self.fortran_order:
+            yield from InMemory(self._whole_fortran()).chunks(length)
+            return
+        total, *image_shape = self.shape
+        with _opened(self.tree, self.name) as file:
+            _header(file)
+            for start in range(0, total, length):
+                shape = (min(length, total - start), *image_shape)
+                content = file.read(math.prod(shape) * self.dtype.itemsize)
+                yield np.frombuffer(content, self.dtype).reshape(shape)
+
+    def stamp(self) -> str:
+        return self.tree.stamp([self.name])
+
+    def _whole_fortran(self) -> np.ndarray:
+        """Each image is spread over the whole file."""
+        try:
+            return self.whole()
+        except MemoryError as error:
+            raise InputError(
+                f"{self.tree.path / self.name} is in Fortran order, so it must be read whole, and "
+                "there is too little memory for that. Save it with numpy.ascontiguousarray(x)."
+            ) from error
+
+
+def arrays_in(tree: Tree, name: str) -> dict[str, tuple[Tree, str]]:
+    """Where each array of an `.npz` or `.npy` file is, by its name."""
+    if not has_suffix(name, (".npz",)):
+        return {name.rpartition("/")[2][: -len(".npy")]: (tree, name)}
+    archive = ZipTree.within(tree, name)
+    return {member.removesuffix(".npy"): (archive, member) for member in archive.names}
+
+
+def chunks_of(stack: Stack, longest: int | None = None) -> Iterator[np.ndarray]:
+    length = block_length(math.prod(stack.shape[1:]) * stack.dtype.itemsize)
+    return stack.chunks(min(length, longest or length))
+
+
+def first_rows(stack: Stack) -> np.ndarray:
+    return next(chunks_of(stack, 1_000)).astype(np.float64)
+
+
+def survey(stack: Stack, title: str) -> np.ndarray:
+    """A sample of the values, with their extremes. All are checked to be finite."""
+    if stack.dtype == np.uint8:
+        return np.arange(256, dtype=np.uint8)
+    samples, start = [], 0
+    for chunk in chunks_of(stack):
+        if not (finite := finite_rows(chunk)).all():
+            raise InputError(
+                f"Row {start + finite.argmin()} of the {title} has NaN or infinite values. "
+                + FILL_GAPS
+            )
+        samples.append(sample_of(chunk))
+        if len(samples) > _MOST_SAMPLES:
+            samples = [sample_of(np.concatenate(samples))]
+        start += len(chunk)
+    return np.concatenate(samples)
+
+
+def finite_rows(chunk: np.ndarray) -> np.ndarray:
+    """As a model sees them, in float32."""
+    with np.errstate(over="ignore"):
+        single = chunk.astype(np.float32, copy=False)
+    return np.asarray(np.isfinite(single).reshape(len(chunk), -1).all(axis=1))
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)
+
+
+@contextmanager
+def _opened(tree: Tree, name: str) -> Iterator[IO[bytes]]:
+    try:
+        with tree.open(name) as file:
+            yield file
+    except (OSError, ValueError, tokenize.TokenError, *ZIP_DAMAGE) as error:
+        raise InputError(
+            f"{tree.path / name} is not a readable array ({error}). Save it again with NumPy."
+        ) from error

@@ -1,0 +1,152 @@
+"""Which files, labels and splits a path holds. No pixel is decoded here.
+
+A recogniser knows one convention, and returns a `Reading` of a tree or None. The first reading is
+completed by `refining`, checked by `auditing`, and becomes a `Listing`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nas_a3c.datasets import formats
+from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.find import auditing, folders, lists, media, npz, patterns, refining, tables
+from nas_a3c.datasets.find.reading import Options, Reading, Recogniser, by_top_folder
+from nas_a3c.datasets.find.unrecognised import explain
+from nas_a3c.datasets.listing import TRAIN, Listing, encode_groups, encode_labels
+from nas_a3c.datasets.settings import CLASSIFICATION
+from nas_a3c.datasets.trees import ZIP_DAMAGE, DiskTree, Tree, ZipTree, inputs_in
+from nas_a3c.errors import InputError
+
+RECOGNISERS: tuple[Recogniser, ...] = (
+    patterns.labels_in_names,
+    tables.table_for_each_split,
+    tables.table_before_folders,
+    folders.split_folders,
+    folders.class_folders,
+    tables.only_table,
+    patterns.labels_before_dots,
+)
+"""The more a convention has been told, by options or by tables, the earlier it comes."""
+
+
+def find(path: Path, options: Options) -> Listing:
+    beside = DiskTree(path.parent)
+    try:
+        if path.is_dir():
+            return _find_in(media.with_medium(DiskTree(path), options), options)
+        if formats.has_suffix(path.name, (".zip",)):
+            archive = ZipTree.within(beside, path.name, options.encoding)
+            return _find_in(media.with_medium(archive, options), options)
+        if options.label_pattern:
+            raise InputError("--label-pattern is for a folder or a .zip of files. Leave it out.")
+        if formats.has_suffix(path.name, (".npz",)):
+            return npz.read_arrays(beside, [path.name], path.name, options)
+        if formats.has_suffix(path.name, formats.SERIES_SUFFIXES):
+            return _find_by_table(beside, path.name, options)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
+    except ZIP_DAMAGE as error:
+        raise InputError(f"Cannot read {path} ({error}). Unpack it, or copy it again.") from error
+    advice = (
+        formats.advice_on(path.name) or "give a folder, or a .csv, .tsv, .ts, .npz or .zip file"
+    )
+    raise InputError(f"Cannot use {path}: {advice}.")
+
+
+def _find_in(given: Tree, options: Options) -> Listing:
+    """Unpacking an archive often leaves the data a level or two down."""
+    tree, wrapper = given, ""
+    if measured := _measurements_in(tree, options):
+        return measured
+    while not (reading := _recognise(tree, options)):
+        if inner := _wrapped_folder(tree):
+            tree, wrapper = tree.below(inner), f"{wrapper}{inner}/"
+        elif arrays := npz.array_files(tree):
+            listing = npz.read_arrays(tree, arrays, tree.path.resolve().name, options)
+            return auditing.with_ignored_images(listing, inputs_in(given))
+        else:
+            raise explain(tree)
+    reading = auditing.account_for_all(_checked(reading, options), given, wrapper)
+    return _listing(reading, tree.path.resolve().name, options)
+
+
+def _find_by_table(tree: DiskTree, name: str, options: Options) -> Listing:
+    """It lists files by their names or by their ids, or else it holds the measurements itself."""
+    if not (named := media.named_in(tree, name)):
+        own = replace(tree, medium=formats.LOGS)
+        if measured := _measurements_in(own, options, _with_its_splits(tree, name)):
+            return measured
+    tree = replace(tree, medium=named) if named else media.with_medium(tree, options)
+    reading = tables.read_tables(tree, {name: TRAIN}, options)
+    return _listing(_checked(reading, options), name, options)
+
+
+def _with_its_splits(tree: Tree, name: str) -> list[str]:
+    """X_TRAIN.tsv brings X_TEST.tsv along, as in the UCR archive."""
+    others = [name.replace("_TRAIN.", "_TEST.")] if "_TRAIN." in name else []
+    return [name, *filter(tree.has, others)]
+
+
+def _measurements_in(tree: Tree, options: Options, given: Sequence[str] = ()) -> Listing | None:
+    has_series = any(formats.has_suffix(name, (".ts",)) for name in given or tree.names)
+    if not (has_series or tree.medium.holds("a.csv")) or tree.medium.lists or options.label_pattern:
+        return None
+    from nas_a3c.datasets.signals.finding import list_measurements  # pandas is slow to import
+
+    return list_measurements(tree, options, given)
+
+
+def _recognise(tree: Tree, options: Options) -> Reading | None:
+    return next(filter(None, (recognise(tree, options) for recognise in RECOGNISERS)), None)
+
+
+def _wrapped_folder(tree: Tree) -> str | None:
+    """The one folder that holds data, if it holds more than loose images."""
+    tops = by_top_folder(inputs_in(tree) or npz.array_files(tree, deep=True) or tree.names)
+    tops.pop("", None)
+    if len(tops) != 1:
+        return None
+    (top,) = tops
+    inside = by_top_folder(tree.names)[top]
+    kinds = formats.TABLE_SUFFIXES + formats.ARRAY_SUFFIXES
+    return top if any("/" in name or formats.has_suffix(name, kinds) for name in inside) else None
+
+
+def _checked(reading: Reading, options: Options) -> Reading:
+    if options.kind == "signal" and reading.tree.medium == formats.PICTURES:
+        raise InputError("Image files are pictures. Leave out --kind.")
+    reading = auditing.check(lists.with_lists(refining.refine(reading), options), options)
+    return refining.group(refining.set_aside_unlabelled(reading), options)
+
+
+def _listing(reading: Reading, title: str, options: Options) -> Listing:
+    if reading.tree.medium == formats.PICTURES:
+        names, labels, splits, groups = (
+            zip(*reading.entries, strict=True) if reading.entries else [()] * 4
+        )
+        found = Listing(
+            title,
+            FilePixels(reading.tree, names),
+            names,
+            *encode_labels(labels),
+            np.array(splits, np.int8),
+            encode_groups(groups) if any(groups) else None,
+        )
+    else:
+        from nas_a3c.datasets.signals.finding import list_files
+
+        found = list_files(title, reading.tree, reading.entries, options)
+    return replace(
+        found,
+        skipped=reading.skipped + found.skipped,
+        ignored=reading.ignored,
+        notes=reading.notes + found.notes,
+        warnings=(*auditing.counted(reading.ignored), *reading.warnings),
+        task=CLASSIFICATION if reading.labelled_by == "folders" else reading.task,
+        label_name=reading.label_column,
+        guesses_groups=reading.guesses_groups,
+        label_names=reading.label_names,
+    )

@@ -1,0 +1,126 @@
+"""The one place where a reading is checked, whichever recogniser made it.
+
+It is refused if the tree could as well mean something else, and no image is left unaccounted for.
+"""
+
+import os
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from nas_a3c.datasets import formats
+from nas_a3c.datasets.checks import MAX_SKIPPED
+from nas_a3c.datasets.dataset import Skipped
+from nas_a3c.datasets.find import doubts, refining, tables, vocabulary
+from nas_a3c.datasets.find.reading import Options, Reading, stem
+from nas_a3c.datasets.listing import TRAIN, Listing, some
+from nas_a3c.datasets.trees import Tree, inputs_in
+from nas_a3c.errors import InputError
+from nas_a3c.text import plural
+
+_UNCLAIMED = {
+    "folders": "outside any class folder",
+    "pattern": "that --label-pattern does not match",
+    "table": "that no table lists",
+}
+
+
+def check(reading: Reading, options: Options) -> Reading:
+    if reading.labelled_by == "folders":
+        reading = _against_table(reading, options)
+    for doubt in doubts.DOUBTS[reading.labelled_by]:
+        if message := doubt(reading, options):
+            raise InputError(message)
+    if reading.labelled_by == "folders" and (shared := doubts.shared_folders(reading)):
+        return reading.warning(
+            f"Every class holds the folders {some(shared, 3)}. If those are the classes, pass "
+            f"{doubts.BY_LAST_FOLDER}."
+        )
+    return reading
+
+
+def account_for_all(reading: Reading, given: Tree, wrapper: str) -> Reading:
+    """Name what the reading made no use of. Its tree is the folder `wrapper` of the given one."""
+    tree = reading.tree
+    names = [entry.name for entry in reading.entries]
+    names += [each.name for each in reading.skipped + reading.ignored]
+    claimed = {_as_listed(name, tree) for name in names}
+    reason = _UNCLAIMED[reading.labelled_by]
+    ignored = [Skipped(name, reason) for name in inputs_in(tree) if name not in claimed]
+    up = "../" * wrapper.count("/")
+    outside = [up + name for name in given.names if not name.startswith(wrapper)]
+    ignored += [Skipped(n, f"outside {wrapper}") for n in outside if tree.medium.holds(n)]
+    rest = [name for name in tree.names if name not in claimed and name not in reading.tables]
+    ignored += [
+        Skipped(name, f"not named as {tree.medium.noun}s are")
+        for name in rest
+        if not tree.medium.holds(name)
+        and (tree.medium.may_hold(name) or ("/" in name and reading.labelled_by == "folders"))
+    ]
+    reading = replace(reading, ignored=(*reading.ignored, *ignored))
+    if wrapper:
+        reading = replace(reading, notes=(f"Found in: {wrapper}", *reading.notes))
+    unread = list(filter(_may_hold_labels, rest + outside))
+    if unread and reading.labelled_by == "folders":
+        return reading.warning(
+            f"The labels are the folders' names, and {some(unread, 3)} is not read. To use a table "
+            "of files and labels, pass it as --dataset."
+        )
+    return reading.noting(f"Not read: {some(unread, 3)}") if unread else reading
+
+
+def with_ignored_images(listing: Listing, images: Sequence[str]) -> Listing:
+    ignored = tuple(Skipped(name, "beside the arrays") for name in images)
+    return replace(listing, ignored=ignored, warnings=(*counted(ignored), *listing.warnings))
+
+
+def counted(ignored: Sequence[Skipped]) -> Iterator[str]:
+    """A warning for each reason."""
+    by_reason = defaultdict(list)
+    for each in ignored:
+        by_reason[each.reason].append(each.name)
+    for reason, names in by_reason.items():
+        yield f"Ignored {plural(len(names), 'file')} {reason}: {some(names, 3)}."
+
+
+def _against_table(reading: Reading, options: Options) -> Reading:
+    """A table beside class folders must agree with them, and may add splits to them."""
+    if not (rival := tables.rival_of(reading, options)):
+        return reading
+    folders = {entry.name: entry.label for entry in reading.entries if entry.label}
+    listed = {_as_listed(entry.name, reading.tree): entry.label for entry in rival.entries}
+    pairs = Counter((folders[n], label) for n, label in listed.items() if label and n in folders)
+    unlisted = set(folders.values()) - {folder for folder, _ in pairs}
+    if pairs and unlisted and all(map(vocabulary.is_derived, unlisted)):
+        return refining.refine(rival)
+    if pairs.total() < len(folders) / 2:
+        return reading
+    for side in (0, 1):
+        commonest = {pair[side]: count for pair, count in reversed(pairs.most_common())}
+        if sum(commonest.values()) < (1 - MAX_SKIPPED) * pairs.total():
+            raise InputError(
+                f"The folders of {reading.tree.path} and its table {rival.tables[0]} give "
+                f"different classes. Use the table with --label-column '{rival.label_column}', "
+                f"or the folders with {doubts.BY_LAST_FOLDER}."
+            )
+    has_splits = [any(e.split != TRAIN for e in each.entries) for each in (reading, rival)]
+    return refining.refine(rival) if has_splits == [False, True] else reading
+
+
+def _may_hold_labels(name: str) -> bool:
+    """Or splits, as meta/train.txt may."""
+    if formats.has_suffix(name, (*formats.TABLE_SUFFIXES, ".xlsx", ".parquet")):
+        return name.replace("../", "").count("/") <= 1
+    return formats.has_suffix(name, (".txt",)) and vocabulary.split_word(stem(name)) is not None
+
+
+def _as_listed(name: str, tree: Tree) -> str:
+    """A table may write a file as ./a.png, or by its whole path."""
+    if re.match(r"/|\.\./|\w:", name):
+        folder, base = os.path.split(tree.path / name)
+        if (real := Path(folder).resolve()).is_relative_to(root := tree.path.resolve()):
+            return (real.relative_to(root) / base).as_posix()
+    return posixpath.normpath(name)

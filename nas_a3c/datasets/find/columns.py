@@ -1,0 +1,224 @@
+"""Which of a table's columns hold the files, the labels, the splits and the groups."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.reading import Options
+from nas_a3c.datasets.find.sheets import Sheet
+from nas_a3c.datasets.find.vocabulary import plain
+from nas_a3c.datasets.listing import some
+from nas_a3c.errors import InputError
+
+_FILE_TITLES = {"file", "filename", "filepath", "path", "image", "imagepath", "imagename", "img"}
+_FILE_TITLES |= {"audio", "wav", "recording", "log"}
+_ID_TITLES = _FILE_TITLES | {"id", "idcode", "imageid", "imgid", "fileid", "name"}
+LABEL_TITLES = {
+    *("label", "labels", "labelname", "labelid", "target", "y"),
+    *("class", "classes", "classname", "classlabel", "classid", "category", "categoryname"),
+}
+_SPLIT_TITLES = {"split", "set", "subset", "dataset", "datasets", "partition", "usage", "phase"}
+_WORDS = {"true": 1.0, "false": 0.0, "": 0.0}
+_FEW_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Columns:
+    file: int
+    labels: tuple[int, ...]
+    """One column of labels, several of 0 and 1, or none."""
+    group: int | None
+    split: int | None
+    splits: dict[str, int]
+    """What the split column's words mean, in lower case."""
+
+
+def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] | None) -> Columns:
+    """`not_labels` is given for a held-out table, which may have no labels.
+
+    It holds the titles of the training table's other columns.
+    """
+    file = _chosen(sheet, options.file_column, "--file-column")
+    if file is None:
+        file = _file_column(sheet)
+    values = _values(sheet, file)
+    group = _titled(sheet, options.group_by)
+    labels = _chosen_labels(sheet, options.label_column, required=not_labels is None)
+    others = [column for column in _used(sheet) if column not in (file, *(labels or ()))]
+    split = _split_column(sheet, others, values)
+    others = [column for column in others if column not in (group, split)]
+    if split is None:
+        _require_no_numbered_splits(sheet, others, values)
+    if labels is None:
+        free = [column for column in others if sheet.title(column) not in (not_labels or ())]
+        labels = _label_columns(sheet, free, values)
+    if not labels and not_labels is None:
+        raise InputError(f"{sheet.path} has no column of labels. Add one beside the file names.")
+    if options.group is None:
+        group = _group_column(sheet, [at for at in others if at not in labels], values)
+    splits = {} if split is None else vocabulary.mentioned_splits(values[split])
+    meanings = {word.lower(): meaning for word, meaning in splits.items()}
+    return Columns(file, labels, group, split, vocabulary.PLAIN_SPLITS | meanings)
+
+
+def _group_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]]) -> int | None:
+    """One whose title plainly names a subject or the like, and which holds more than flags."""
+    ids = {sheet.title(at): at for at in columns if not set(map(number, values[at])) <= {0, 1}}
+    return ids.get(vocabulary.group_title(ids) or "")
+
+
+def number(cell: str) -> float | None:
+    """What a cell says as a number or a truth value."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return _WORDS.get(cell.lower())
+
+
+def _values(sheet: Sheet, file: int) -> dict[int, set[str]]:
+    """The first few distinct values of each column. A sample would not do, as rows come sorted."""
+    values: dict[int, set[str]] = defaultdict(set)
+    for row in sheet.rows():
+        if len(row.filled) > 1 and row.cell(file) and not row.is_remark:
+            for column in row.filled:
+                if len(values[column]) <= _FEW_VALUES:
+                    values[column].add(row.cells[column])
+    return values
+
+
+def _file_column(sheet: Sheet) -> int:
+    # Labels such as 0 and 1 may be ids too, but few different ones.
+    cells = {column: [row.cell(column) for row in sheet.sample] for column in _used(sheet)}
+    scores = {
+        column: sum(map(sheet.file_score, set(named) if sheet.by_id else named))
+        for column, named in cells.items()
+    }
+    found = [column for column in cells if scores[column]]
+    originals = [column for column in found if not _is_derived(sheet, column, cells[column])]
+    if not originals:
+        for column in cells.keys() - found:
+            title = plain(sheet.title(column))
+            ids = (name for cell in cells[column] for name in sheet.locator.candidates(cell))
+            if title in _FILE_TITLES or (
+                title in _ID_TITLES and not all(map(vocabulary.is_derived, ids))
+            ):
+                raise InputError(
+                    f"In {sheet.path}, {_listed(sheet, found)} may hold thumbnails or masks, and "
+                    f"{_listed(sheet, [column])} the images. Choose one with --file-column."
+                )
+    found = originals or found
+    best = [
+        column for column in found if scores[column] >= 0.8 * max(map(scores.__getitem__, found))
+    ]
+    usual = _ID_TITLES if sheet.by_id else _FILE_TITLES
+    return _settle(sheet, best, usual, "file names", "--file-column")
+
+
+def _is_derived(sheet: Sheet, column: int, cells: list[str]) -> bool:
+    return vocabulary.is_derived(sheet.title(column)) or all(map(vocabulary.is_derived, cells))
+
+
+def _label_columns(sheet: Sheet, free: list[int], values: dict[int, set[str]]) -> tuple[int, ...]:
+    # With no title, the row numbers that pandas writes are not a candidate.
+    free = [column for column in free if sheet.title(column)] or free
+    titles = {plain(sheet.title(column)) for column in free}
+    usual = LABEL_TITLES - {"y"} if "x" in titles else LABEL_TITLES
+    flags = [c for c in free if sheet.title(c) and set(map(number, values[c])) <= {0, 1}]
+    rivals = [c for c in free if c not in flags and 1 < len(values[c]) <= _FEW_VALUES]
+    if len(flags) > 1 and not rivals and not titles & usual:
+        return tuple(flags)
+    return (_settle(sheet, free, usual, "labels", "--label-column"),) if free else ()
+
+
+def _split_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]]) -> int | None:
+    """One with a usual title and some splits' names, or with nothing but such names."""
+    for column in columns:
+        title, cells = plain(sheet.title(column)), values[column]
+        named = vocabulary.named_splits(cells)
+        if title in _SPLIT_TITLES and named:
+            return column
+        only_splits = len(named) == len(cells) and len(set(named.values())) > 1
+        if only_splits and title not in LABEL_TITLES and len(columns) > 1:
+            return column
+    return None
+
+
+def _require_no_numbered_splits(
+    sheet: Sheet, columns: list[int], values: dict[int, set[str]]
+) -> None:
+    for column in columns:
+        title, cells = sheet.title(column), set(map(number, values[column]))
+        is_flag = "is" in vocabulary.words(title) and vocabulary.split_word(title) is not None
+        is_titled = plain(title) in _SPLIT_TITLES or "split" in vocabulary.words(title)
+        if (is_titled or is_flag) and len(cells) > 1 and cells <= {0, 1, 2, 3}:
+            raise InputError(
+                f"In {sheet.path}, the column '{title}' holds {some(sorted(values[column]))}, "
+                "which do not say which split is which. Write train, val and test there. If "
+                "they are folds, or something else, rename the column and it is ignored."
+            )
+
+
+def _settle(sheet: Sheet, columns: list[int], usual: set[str], what: str, option: str) -> int:
+    """The only candidate, or else the only one with a usual title."""
+    likely = [column for column in columns if plain(sheet.title(column)) in usual] or columns
+    if len(likely) > 1:
+        raise InputError(
+            f"In {sheet.path}, the {what} could be in {_listed(sheet, likely)}. "
+            f"Choose one with {option}."
+        )
+    return likely[0]
+
+
+def _chosen_labels(sheet: Sheet, choice: str | None, required: bool) -> tuple[int, ...] | None:
+    """Titles with commas between them name columns of 0 and 1."""
+    if choice is None:
+        return None
+    choices = [choice] if _titled(sheet, choice) is not None else choice.split(",")
+    found = [_find(sheet, each.strip()) for each in choices]
+    if None in found and required:
+        raise _absent(sheet, choice, "--label-column")
+    return tuple(column for column in found if column is not None)
+
+
+def _chosen(sheet: Sheet, choice: str | None, option: str) -> int | None:
+    column = None if choice is None else _find(sheet, choice)
+    if choice is not None and column is None:
+        raise _absent(sheet, choice, option)
+    return column
+
+
+def _find(sheet: Sheet, choice: str) -> int | None:
+    """The column that an option names, by its title or its number from 1."""
+    column = _titled(sheet, choice)
+    if column is None and choice.isdecimal() and int(choice) - 1 in _used(sheet):
+        return int(choice) - 1
+    return column
+
+
+def _absent(sheet: Sheet, choice: str, option: str) -> InputError:
+    return InputError(
+        f"{option} '{choice}' is not in {sheet.path}, which has {_listed(sheet, _used(sheet))}."
+    )
+
+
+def _titled(sheet: Sheet, title: str | None) -> int | None:
+    if sheet.header is None or not title:
+        return None
+    titles = sheet.header.cells
+    if title in titles:
+        return titles.index(title)
+    loose = [plain(cell) for cell in titles]
+    # A regular expression must not pass for a title once its punctuation is gone.
+    is_words = title.replace("_", "").replace("-", "").replace(" ", "").isalnum()
+    return loose.index(plain(title)) if is_words and plain(title) in loose else None
+
+
+def _used(sheet: Sheet) -> list[int]:
+    rows = [sheet.header, *sheet.sample] if sheet.header else sheet.sample
+    return sorted({column for row in rows for column in row.filled})
+
+
+def _listed(sheet: Sheet, columns: Sequence[int]) -> str:
+    named = [f"{at + 1} ('{sheet.title(at) or sheet.sample[0].cell(at)}')" for at in columns]
+    return f"column{'s' * (len(named) > 1)} {some(named, 12)}"

@@ -1,0 +1,87 @@
+"""Tables that give an input several labels: in 0-or-1 columns, in one cell, or in several rows."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.reading import Entry, Options, Reading
+from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN
+from nas_a3c.datasets.settings import MULTILABEL
+from nas_a3c.datasets.tasks import are_numbers
+from nas_a3c.errors import InputError
+
+_MARKS, _LOOSE_MARKS = r"\s*[|;,]\s*", r"\s*[+/]\s*"
+
+
+def with_lists(reading: Reading, options: Options) -> Reading:
+    """If there are such, each entry's label becomes its list, and an empty cell an empty one."""
+    if reading.labelled_by != "table" or options.task not in (None, MULTILABEL):
+        return reading
+    counts = Counter(entry.label for entry in reading.entries)
+    if reading.label_names:
+        if not (options.task or any(BETWEEN_LABELS in label for label in counts)):
+            return replace(reading, label_names=())
+        separator = re.escape(BETWEEN_LABELS)
+    elif not (separator := _separator(counts, reading, options)):
+        return reading
+    labelled = {TRAIN, *(entry.split for entry in reading.entries if entry.label)}
+    lists = defaultdict[str, set[str]](set)
+    for entry in reading.entries:
+        lists[entry.name] |= _parts(entry.label, separator, bool(reading.label_names))
+    entries = [
+        entry._replace(label=BETWEEN_LABELS + BETWEEN_LABELS.join(sorted(lists[name])))
+        if entry.split in labelled
+        else entry
+        for name, entry in {entry.name: entry for entry in reading.entries}.items()
+    ]
+    return replace(reading, entries=_in_one_case(entries), task=MULTILABEL)
+
+
+def _separator(counts: Counter[str], reading: Reading, options: Options) -> str:
+    """Empty if the labels are no lists."""
+    title = reading.label_column or ""
+    if not options.task and are_numbers([label for label in counts if label]):
+        return ""  # Those are decimal commas.
+    for separator in (_MARKS, _LOOSE_MARKS, r"\s+"):
+        parts = {label: _parts(label, separator) for label in counts}
+        alone = {part for own in parts.values() if len(own) == 1 for part in own}
+        uses = Counter(part for own in parts.values() for part in own)
+        recurring = alone | {part for part, count in uses.items() if count > 1}
+        lists = [
+            label
+            for label, own in parts.items()
+            if len(own) > 1
+            and (own <= alone or (_is_written_as_list(label, title) and own & recurring))
+        ]
+        if sum(counts[label] for label in lists) > 0.01 * counts.total():
+            if options.task or separator == _MARKS or _is_written_as_list(lists[0], title):
+                return separator
+            raise InputError(
+                f"In {reading.tables[0]}, '{lists[0]}' in the column '{title}' could be one class "
+                "or several labels. Say which, with --task classification or --task multilabel."
+            )
+        if options.task and separator == _MARKS and any(len(own) > 1 for own in parts.values()):
+            return separator
+    return _MARKS if options.task else ""
+
+
+def _parts(label: str, separator: str, is_exact: bool = False) -> set[str]:
+    parts = re.split(separator, label)
+    return {part if is_exact else part.strip("[]()'\" ") for part in parts} - {""}
+
+
+def _is_written_as_list(label: str, title: str) -> bool:
+    return vocabulary.plain(title) == "tags" or bool(re.search(r"[|;]|^\[.*,.*\]$", label))
+
+
+def _in_one_case(entries: list[Entry]) -> list[Entry]:
+    """'Rust' and 'rust' are one label, as they would be one class."""
+    counts = Counter(part for each in entries for part in each.label.split(BETWEEN_LABELS))
+    usual = {part.casefold(): part for part, _ in reversed(counts.most_common()) if len(part) > 2}
+
+    def respelled(label: str) -> str:
+        parts = (usual.get(part.casefold(), part) for part in label.split(BETWEEN_LABELS))
+        return BETWEEN_LABELS.join(parts)
+
+    return [each._replace(label=respelled(each.label)) for each in entries]

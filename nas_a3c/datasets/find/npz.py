@@ -1,0 +1,158 @@
+"""Which arrays of `.npz` and `.npy` files hold the inputs and labels of which split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nas_a3c.datasets.arrays import Part, list_parts
+from nas_a3c.datasets.dataset import SPLITS
+from nas_a3c.datasets.decode.stacks import Stored, arrays_in
+from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.reading import Options, are_groups, groups_note, stem
+from nas_a3c.datasets.formats import ARRAY_SUFFIXES, has_suffix
+from nas_a3c.datasets.listing import TEST, TRAIN, Listing, encode_groups, some
+from nas_a3c.datasets.spelling import is_missing
+from nas_a3c.datasets.trees import Tree
+from nas_a3c.errors import InputError
+
+_INPUTS = ("x", "images", "image", "imgs", "inputs", "features", "data")
+_LABELS = ("y", "labels", "label", "targets", "target")
+_NAMES = ("classes", "classnames", "labelnames", "names")
+"""Each in the order of preference."""
+
+
+@dataclass(frozen=True)
+class _Array:
+    title: str
+    kind: str
+    """Its name without the split, such as x or labels."""
+    split: int
+    tree: Tree
+    member: str
+
+    @property
+    def labels_title(self) -> str:
+        """Of the labels that go with these inputs."""
+        return self.title.lower().replace(self.kind, "y" if self.kind == "x" else "labels", 1)
+
+    def open(self) -> Stored:
+        return Stored.open(self.tree, self.member)
+
+
+def array_files(tree: Tree, deep: bool = False) -> list[str]:
+    """Those that make up one data set: a single .npz, one for each split, or .npy files."""
+    found = [n for n in tree.names if has_suffix(n, ARRAY_SUFFIXES) and (deep or "/" not in n)]
+    packed = [stem(name) for name in found if has_suffix(name, (".npz",))]
+    is_one_set = len(packed) < 2 or len(vocabulary.named_splits(packed)) == len(packed)
+    return found if is_one_set or deep else []
+
+
+def holds_inputs(name: str) -> bool:
+    return _parse(name)[0] in _INPUTS
+
+
+def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) -> Listing:
+    place = tree.path / files[0] if len(files) == 1 else tree.path
+    arrays = _arrays(tree, files)
+    parts, used, notes = {}, [], []
+    for split, name in enumerate(SPLITS):
+        own = [array for array in arrays if array.split == split]
+        inputs, labels = _pair(own, str(place))
+        if inputs and not labels and split != TEST:
+            raise InputError(f"{place} has {inputs.title} but no {inputs.labels_title}. Add it.")
+        if not inputs and split == TRAIN:
+            raise InputError(
+                f"{place} holds {some([array.title for array in arrays], 10) or 'nothing'}. Save "
+                "the arrays as x and y, or as x_train and y_train: "
+                "numpy.savez(file, x=images, y=labels)."
+            )
+        if not (inputs and labels):
+            continue
+        parts[split] = Part(inputs.open(), labels.open().whole(), f"inputs in {inputs.title}")
+        used += [inputs, labels]
+        notes.append(f"{inputs.title} and {labels.title} are {name}")
+    naming = _preferred(arrays, _NAMES)
+    names = naming.open().whole().ravel().astype(str).tolist() if naming else []
+    listing = replace(
+        list_parts(title, parts, options, names), notes=(f"Arrays: {'; '.join(notes)}",)
+    )
+    used += [naming] if naming and listing.label_names else []
+    found = _group_arrays(arrays, parts, options, str(place))
+    ids = [each for split, part in parts.items() for each in _ids(found.get(split), part)]
+    if options.group_by or are_groups(ids):
+        note = groups_note(next(iter(found.values())).kind, options)
+        listing = replace(listing, groups=encode_groups(ids), notes=(*listing.notes, note))
+    used += found.values()
+    if unused := [array.title for array in arrays if not any(array is each for each in used)]:
+        warning = f"Ignored arrays that are no pair of inputs and labels: {some(unused, 8)}."
+        listing = replace(listing, warnings=(warning, *listing.warnings))
+    return listing
+
+
+def _arrays(tree: Tree, files: Sequence[str]) -> list[_Array]:
+    found = []
+    for file in files:
+        several = len(files) > 1 and has_suffix(file, (".npz",))
+        for name, place in arrays_in(tree, file).items():
+            kind, word = _parse(name)
+            title = f"{name} of {file}" if several else name
+            found.append((title, kind, word or (stem(file) if several else ""), place))
+    splits = vocabulary.mentioned_splits(word for _, _, word, _ in found)
+    return [_Array(title, kind, splits.get(word, TRAIN), *at) for title, kind, word, at in found]
+
+
+def _parse(name: str) -> tuple[str, str]:
+    """The kind and the split's word in x_train, trainX or train_set_x."""
+    text = vocabulary.plain(name)
+    for word in sorted(vocabulary.SPLIT_WORDS, key=len, reverse=True):
+        for spelled in (f"{word}set", word):
+            if text != spelled and text.startswith(spelled):
+                return text.removeprefix(spelled), word
+            if text != spelled and text.endswith(spelled):
+                return text.removesuffix(spelled), word
+    return text, ""
+
+
+def _pair(arrays: list[_Array], place: str) -> tuple[_Array | None, _Array | None]:
+    inputs = _preferred(arrays, _INPUTS)
+    if not inputs:
+        return None, None
+    rivals = [array for array in arrays if array.kind in (inputs.kind, *_INPUTS[:2])]
+    if len(rivals) > 1:
+        raise InputError(f"{place} has both {rivals[0].title} and {rivals[1].title}. Keep one.")
+    spelled_alike = (array for array in arrays if array.title.lower() == inputs.labels_title)
+    return inputs, next(spelled_alike, None) or _preferred(arrays, _LABELS)
+
+
+def _preferred(arrays: list[_Array], kinds: Sequence[str]) -> _Array | None:
+    return next((array for kind in kinds for array in arrays if array.kind == kind), None)
+
+
+def _group_arrays(
+    arrays: list[_Array], parts: dict[int, Part], options: Options, place: str
+) -> dict[int, _Array]:
+    """By split: those that --group names, or that are plainly named for a subject or the like."""
+    name = options.group_by or vocabulary.group_title([array.kind for array in arrays])
+    found = {
+        array.split: array
+        for array in arrays
+        if array.kind == vocabulary.plain(name or "")
+        and array.split in parts
+        and not options.ignores_groups
+        and np.prod(array.open().shape) == parts[array.split].images.shape[0]
+    }
+    if options.group_by and (lacking := sorted(parts.keys() - found.keys())):
+        raise InputError(
+            f"--group needs an array '{name}' in {place}, "
+            f"with a value for each of the {parts[lacking[0]].title}."
+        )
+    return found
+
+
+def _ids(array: _Array | None, part: Part) -> list[str | None]:
+    if array is None:
+        return [None] * part.images.shape[0]
+    values = array.open().whole().ravel()
+    values = np.char.decode(values, "latin-1") if values.dtype.kind == "S" else values
+    return [None if is_missing(str(value)) else repr(value) for value in values.tolist()]

@@ -1,0 +1,202 @@
+"""Recognisers of tables that list files and their labels."""
+
+import contextlib
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from nas_a3c.datasets.dataset import SPLITS, Skipped
+from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.columns import LABEL_TITLES, Columns, choose_columns
+from nas_a3c.datasets.find.locating import Locator
+from nas_a3c.datasets.find.reading import Entry, Options, Reading, by_top_folder, stem
+from nas_a3c.datasets.find.rows import RowReader
+from nas_a3c.datasets.find.sheets import UTF_8, WINDOWS, Sheet, read_sheet
+from nas_a3c.datasets.formats import TABLE_SUFFIXES, TEXT_SUFFIXES, has_suffix
+from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, some
+from nas_a3c.datasets.trees import Tree, inputs_in
+from nas_a3c.errors import InputError
+
+
+def table_for_each_split(tree: Tree, options: Options) -> Reading | None:
+    """train.csv and test.csv."""
+    found = tables_in(tree)
+    splits = vocabulary.named_splits(map(stem, found))
+    named = {table: splits[stem(table)] for table in found if stem(table) in splits}
+    training = [table for table, split in named.items() if split == TRAIN]
+    if not _naming_images(tree, training, options):
+        return None
+    # Beside class folders, a file such as train_list.csv may only be a record of what they hold.
+    is_plain = training[0].lower() in ("train.csv", "train.tsv", "training.csv", "training.tsv")
+    says_more = is_plain or (len(named) > 1 and _has_labels(tree, training[0], options))
+    if not says_more and _has_class_folders(tree):
+        return None
+    if len(set(named.values())) < len(named):
+        raise InputError(
+            f"Two tables name the same split ({some(list(named), 8)}). Keep one for each."
+        )
+    return read_tables(tree, named, options)
+
+
+def table_before_folders(tree: Tree, options: Options) -> Reading | None:
+    """One table beside folders that might be classes, where it is the table that is meant."""
+    found = _label_tables(tree, options)
+    if len(found) != 1:
+        return None
+    tops = by_top_folder(inputs_in(tree)).keys() - {""}
+    is_plain = not {"images", "audio"}.isdisjoint(map(str.lower, tops))
+    hold_no_classes = is_plain or all(map(vocabulary.is_portion, tops))
+    if options.names_a_column or hold_no_classes:
+        return read_tables(tree, {found[0]: TRAIN}, options)
+    return None
+
+
+def only_table(tree: Tree, options: Options) -> Reading | None:
+    found = _label_tables(tree, options)
+    return read_tables(tree, {found[0]: TRAIN}, options) if len(found) == 1 else None
+
+
+def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) -> str | None:
+    """The table of a split folder: in it, or beside it under the split's name."""
+    places = {top, folder.rstrip("/"), folder.rstrip("/").rpartition("/")[0]} - {""}
+    inside = [
+        name
+        for name in tree.names
+        if has_suffix(name, TEXT_SUFFIXES)
+        and posixpath.dirname(name) in places
+        and not tree.medium.holds(name)
+    ]
+    beside = [name for name in tables_in(tree) if vocabulary.split_word(stem(name)) == split]
+    # A text file for each image holds its caption or its boxes.
+    described = set(map(stem, inputs_in(tree))) if inside else set()
+    candidates = [name for name in inside if stem(name) not in described] + beside
+    found = _naming_images(tree, candidates, options)
+    return found[0] if len(found) == 1 else None
+
+
+def tables_in(tree: Tree) -> list[str]:
+    """Those at the top, or else those in a folder of their own, such as annotations/."""
+    others = [name for name in tree.names if not tree.medium.holds(name)]
+    tables = [name for name in others if has_suffix(name, TABLE_SUFFIXES)]
+    if at_top := [name for name in tables if "/" not in name]:
+        return at_top
+    with_images = by_top_folder(inputs_in(tree)).keys() - {""}
+    lists = [name for name in tree.names if has_suffix(name, (".txt",))]
+    return [
+        name
+        for name in tables or [n for n in lists if stem(n).lower() in vocabulary.SPLIT_WORDS]
+        if name.count("/") <= 1 and posixpath.dirname(name) not in with_images
+    ]
+
+
+def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Reading:
+    """Each table is given with the split of its rows."""
+    locator = Locator(tree)
+    reading = Reading(tree, "table", [], tables=tuple(tables))
+    not_labels: set[str] = set()
+    grouped = set()
+    for name, split in sorted(tables.items(), key=lambda item: item[1]):
+        sheet = _sheet(locator, name, options)
+        columns = choose_columns(sheet, options, None if split == TRAIN else not_labels)
+        if split == TRAIN and sheet.header:
+            not_labels = set(sheet.header.cells) - {sheet.title(at) for at in columns.labels}
+        if len(columns.labels) == 1 and reading.label_column is None:
+            title = sheet.title(columns.labels[0]) or str(columns.labels[0] + 1)
+            reading = replace(reading, label_column=title)
+        if columns.labels[1:] and not reading.label_names:
+            titles = (sheet.title(at).replace(BETWEEN_LABELS, "/") for at in columns.labels)
+            reading = replace(reading, label_names=tuple(titles))
+        if columns.labels:
+            grouped.add(columns.group is not None)
+        if columns.group is not None:
+            reading = replace(reading, group_column=sheet.title(columns.group))
+        rows = list(map(RowReader(sheet, columns, split).read, sheet.rows()))
+        reading = replace(
+            reading,
+            entries=reading.entries + [row for row in rows if isinstance(row, Entry)],
+            skipped=(*reading.skipped, *(row for row in rows if isinstance(row, Skipped))),
+        )
+        role = f" ({SPLITS[split]})" if len(tables) > 1 else ""
+        reading = reading.noting(f"Table: {name}{role}, {', '.join(_roles(sheet, columns))}")
+        if sheet.encoding == WINDOWS and not options.encoding:
+            reading = reading.warning(
+                f"{name} is not UTF-8, and was read as {WINDOWS}. If the classes look wrong, name "
+                "its encoding, as in --encoding cp1251."
+            )
+    if len(grouped) > 1 and options.group_by:
+        raise InputError(f"Only some of the tables have a '{options.group}' column. Add it to all.")
+    return reading
+
+
+def rival_of(reading: Reading, options: Options) -> Reading | None:
+    """What a table beside class folders says, if it plainly holds labels too."""
+    found = [name for name in _label_tables(reading.tree, options) if name not in reading.tables]
+    if len(found) == 1 and _has_labels(reading.tree, found[0], options):
+        return read_tables(reading.tree, {found[0]: TRAIN}, options)
+    return None
+
+
+def groups_beside(tree: Tree, options: Options) -> Reading | None:
+    """What a table beside labelled images says of their groups, read as if those were labels."""
+    for name in tables_in(tree):
+        with contextlib.suppress(InputError):  # It is reported as not read.
+            header = _sheet(Locator(tree), name, options).header
+            if title := options.group_by or vocabulary.group_title(header.cells if header else ()):
+                asked = options.model_copy(update={"label_column": title, "group": title})
+                return read_tables(tree, {name: TRAIN}, asked)
+    return None
+
+
+def _has_class_folders(tree: Tree) -> bool:
+    folders = {posixpath.basename(posixpath.dirname(name)) for name in inputs_in(tree)} - {""}
+    others = filter(vocabulary.is_container, folders), filter(vocabulary.is_portion, folders)
+    return len(folders.difference(*others, vocabulary.mentioned_splits(folders))) > 1
+
+
+def _has_labels(tree: Tree, table: str, options: Options) -> bool:
+    """Whether a usual title, or the user, says so."""
+    if options.label_column:
+        return True
+    try:
+        title = read_tables(tree, {table: TRAIN}, options).label_column
+    except InputError:
+        return False
+    return vocabulary.plain(title or "") in LABEL_TITLES
+
+
+def _label_tables(tree: Tree, options: Options) -> list[str]:
+    """Without a competition's sample of answers, or mere lists of what class folders hold."""
+    found = [name for name in tables_in(tree) if "submission" not in name.lower()]
+    if any(
+        "/" in name or not has_suffix(name, TABLE_SUFFIXES) for name in found
+    ) and _has_class_folders(tree):
+        found = [name for name in found if _has_labels(tree, name, options)]
+    return _naming_images(tree, found, options)
+
+
+def _naming_images(tree: Tree, tables: Iterable[str], options: Options) -> list[str]:
+    locator = Locator(tree)
+    return [name for name in tables if read_sheet(locator, name, options.encoding)]
+
+
+def _sheet(locator: Locator, name: str, options: Options) -> Sheet:
+    if sheet := read_sheet(locator, name, options.encoding):
+        return sheet
+    raise InputError(
+        f"{locator.tree.path / name} names no {locator.tree.medium.noun} files. Each row needs a "
+        f"label and the path or id of one under {locator.tree.path.resolve()}."
+    )
+
+
+def _roles(sheet: Sheet, columns: Columns) -> Iterator[str]:
+    roles = {
+        "files": [columns.file],
+        "labels" if len(columns.labels) == 1 else "labels as 0 or 1": list(columns.labels),
+        "splits": [] if columns.split is None else [columns.split],
+    }
+    for role, used in roles.items():
+        titles = [f"'{sheet.title(at)}'" if sheet.title(at) else f"column {at + 1}" for at in used]
+        if titles:
+            yield f"{role} in {some(titles, 3)}"
+    if sheet.encoding != UTF_8:
+        yield f"read as {sheet.encoding}"

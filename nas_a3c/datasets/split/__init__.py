@@ -1,0 +1,1 @@
+"""Splitting inputs so that no held-out input is known from training."""

@@ -1,0 +1,88 @@
+"""Ways of looking at an input. Each makes a map of rows, columns and channels from its grid."""
+
+from dataclasses import dataclass
+
+from nas_a3c.inputs import InputSpec
+from nas_a3c.layers.blocks import Block, Tensor, keras_layers
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.cost import Cost, Shape, copied, pair
+
+RESHAPE = 4
+"""Operations in an exported file, which works the new shape out from the batch's."""
+
+
+@dataclass(frozen=True)
+class ToGrid:
+    """From the user's layout to the data set's. Only the delivered model needs it."""
+
+    inputs: InputSpec
+
+    def cost(self, shape: Shape) -> Cost:
+        turned, reshaped = self.inputs.channels_first, len(shape) < 3
+        return copied(self.inputs.grid, turned + RESHAPE * reshaped, turned + reshaped)
+
+    def build(self, x: Tensor) -> Tensor:
+        if self.inputs.channels_first:
+            x = keras_layers().Permute((*range(2, len(x.shape)), 1))(x)
+        return _reshaped(x, self.inputs.grid)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """At any size: averaged down to a whole fraction of its own, or else resized bilinearly."""
+
+    size: str
+
+    def cost(self, shape: Shape) -> Cost:
+        changes = pair(self.size) != shape[:2]
+        return copied((*pair(self.size), shape[2]), changes, changes)
+
+    def build(self, x: Tensor) -> Tensor:
+        (rows, columns), (height, width) = pair(self.size), x.shape[1:3]
+        if height % rows or width % columns:
+            return keras_layers().Resizing(rows, columns)(x)
+        window = height // rows, width // columns
+        return x if window == (1, 1) else keras_layers().AveragePooling2D(window)(x)
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """One step for each of its rows, or each of its columns, with all of that line as channels."""
+
+    along: str
+
+    def cost(self, shape: Shape) -> Cost:
+        rows, columns, channels = shape
+        if self.along == "columns":
+            return copied((columns, 1, rows * channels), 1 + RESHAPE, 2)
+        return copied((rows, 1, columns * channels), RESHAPE * (columns > 1), columns > 1)
+
+    def build(self, x: Tensor) -> Tensor:
+        shape = self.cost(tuple(x.shape[1:])).shape
+        if self.along == "columns":
+            x = keras_layers().Permute((2, 1, 3))(x)
+        return _reshaped(x, shape)
+
+
+@dataclass(frozen=True)
+class Planes:
+    """The channels side by side, as one grey picture: for channels that do not line up."""
+
+    def cost(self, shape: Shape) -> Cost:
+        rows, columns, channels = shape
+        return copied((rows, channels * columns, 1), 1 + RESHAPE, 2)
+
+    def build(self, x: Tensor) -> Tensor:
+        shape = self.cost(tuple(x.shape[1:])).shape
+        return _reshaped(keras_layers().Permute((1, 3, 2))(x), shape)
+
+
+VIEWS: dict[str, type[Block]] = {"picture": Picture, "sequence": Sequence, "planes": Planes}
+
+
+def view(part: Choice) -> Block:
+    return VIEWS[part.kind](**dict(part.options))
+
+
+def _reshaped(x: Tensor, shape: Shape) -> Tensor:
+    return x if tuple(x.shape[1:]) == shape else keras_layers().Reshape(shape)(x)

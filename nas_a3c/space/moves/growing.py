@@ -1,0 +1,129 @@
+"""The space that episodes grow networks in: which layer may follow which, within constraints."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from nas_a3c.backbones.catalogue import cuts_of
+from nas_a3c.layers import cost
+from nas_a3c.layers.blocks import Block
+from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions, architecture_of
+from nas_a3c.layers.cost import Cost, Shape, Unbuildable
+from nas_a3c.space.constraints import Constraint, excess, require_fit
+from nas_a3c.space.moves import priors
+from nas_a3c.space.network import Network, Task
+
+
+class GrowingSpace:
+    """Offers only layers that can be built, and that leave a way to end within the constraints."""
+
+    stops_at_loss = False
+
+    def __init__(
+        self,
+        task: Task,
+        depth: int,
+        constraints: Sequence[Constraint] = (),
+        backbone: str | None = None,
+        withheld: Collection[str] = (),
+    ) -> None:
+        """With a `backbone`, the first decision is its cut. A `withheld` kind is never offered."""
+        self.task, self.depth = task, depth
+        self._constraints = constraints
+        self._cuts = cuts_of(backbone) if backbone else ()
+        self._layers = task.definition.layers()
+        offered = [layer for layer in self._layers[1:] if layer.kind not in withheld]
+        self._blocks = {layer: task.definition.block(layer) for layer in offered}
+        self._mask = lru_cache(maxsize=50_000)(self._compute_mask)
+        self._endings = lru_cache(maxsize=1_000)(self._compute_endings)
+        start = self._cuts[:1]
+        require_fit(constraints, self._least(task.grown(start), depth - len(start)))
+
+    def choices(self, step: int) -> Sequence[Choice]:
+        return self._cuts if self._cuts and step == 0 else self._layers
+
+    def allowed(self, decisions: Decisions) -> np.ndarray:
+        return self._mask(architecture_of(decisions), len(decisions))
+
+    def offers(self, architecture: Architecture) -> bool:
+        """Whether an episode could come to it, the priors aside. Every one starts from none."""
+        cut, layers = (architecture[:1], architecture[1:]) if self._cuts else ((), architecture)
+        known = set(cut) <= set(self._cuts) and set(layers) <= set(self._blocks)
+        if not architecture or not known or len(architecture) > self.depth:
+            return not architecture
+        return self._fits(self.task.grown(architecture))
+
+    def _compute_mask(self, architecture: Architecture, step: int) -> np.ndarray:
+        network = self.task.grown(architecture)
+        if self._cuts and step == 0:
+            offered = self._leading_in({cut: self.task.grown((cut,)) for cut in self._cuts}, step)
+        elif self._fits(network):
+            offered = {NOTHING, *self._next_layers(network, step)}
+        else:
+            over = partial(excess, self._constraints)
+            options = self._extensions(network).items()
+            nearer = {layer: each for layer, each in options if over(each) < over(network)}
+            offered = self._leading_in(nearer, step)
+        mask = np.array([layer in offered for layer in self.choices(step)])
+        mask.setflags(write=False)
+        return mask
+
+    def _next_layers(self, network: Network, step: int) -> list[Choice]:
+        extensions = self._extensions(network)
+        if not self.task.definition.priors:
+            return [layer for layer, longer in extensions.items() if self._fits(longer)]
+        # Early layers must leave room for later ones.
+        share = min(1.0, (step + 2) / self.depth)
+        bare = self.task.network(network.design.but(layers=()))
+        tighter = [
+            replace(each, maximum=each.maximum - (1 - share) * room)
+            for each in self._constraints
+            for room in [max(0.0, each.maximum - each.measure(bare))]
+        ]
+        affordable = {
+            layer: longer.costs[-2]
+            for layer, longer in extensions.items()
+            if all(each.allows(longer) for each in tighter)
+        }
+        architecture, last = network.design.architecture, step + 1 == self.depth
+        return priors.suitable(affordable, architecture, network.costs[:-1], self._blocks, last)
+
+    def _leading_in(self, options: dict[Choice, Network], step: int) -> set[Choice]:
+        left = self.depth - step - 1
+        return {layer for layer, each in options.items() if self._fits(self._least(each, left))}
+
+    def _least(self, network: Network, steps: int) -> Network:
+        """Add up to so many layers while that helps it fit, as a narrow one before the head may."""
+        over = partial(excess, self._constraints)
+        if steps == 0 or self._fits(network):
+            return network
+        best = min([network, *self._extensions(network).values()], key=over)
+        return network if best is network else self._least(best, steps - 1)
+
+    def _extensions(self, network: Network) -> dict[Choice, Network]:
+        """The network with each layer that can follow it, counted without counting all anew."""
+        design, before = network.design, network.costs[:-1]
+        body = cost.total(before)
+        return {
+            layer: Network(
+                self.task,
+                design.but(layers=(*design.branch.layers, layer)),
+                (*before, own, head),
+                body.then(both),
+            )
+            for layer, own, head, both in self._endings(body.shape, self.task.head(design))
+        }
+
+    def _compute_endings(self, shape: Shape, head: Block) -> list[tuple[Choice, Cost, Cost, Cost]]:
+        endings = []
+        for layer, block in self._blocks.items():
+            with suppress(Unbuildable):
+                own = block.cost(shape)
+                endings.append((layer, own, last := head.cost(own.shape), own.then(last)))
+        return endings
+
+    def _fits(self, network: Network) -> bool:
+        return all(each.allows(network) for each in self._constraints)
