@@ -85,7 +85,7 @@ def _fix() -> str:
     )
 
 
-class Shelf(Mapping[str, Pretrained]):
+class BackboneFiles(Mapping[str, Pretrained]):
     """The backbones that a run may try. Each is fetched when it is first asked for."""
 
     def __init__(self, source: str | None, say: Callable[[str], None]) -> None:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from nas_a3c.backbones.catalogue import AUTO, NONE
-from nas_a3c.backbones.pretrained import Pretrained, Shelf
+from nas_a3c.backbones.pretrained import BackboneFiles, Pretrained
 from nas_a3c.datasets import Dataset
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
@@ -94,7 +94,7 @@ def start(
     design, side = order.design if order else None, None
     preflight.check_options(settings)
     is_default = not order and preflight.is_pretrained_by_default(settings)
-    shelf = Shelf(AUTO if is_default else settings.backbone, display.say)
+    shelf = BackboneFiles(AUTO if is_default else settings.backbone, display.say)
     lacking = cache(shelf.keep_what_can_be_had) if is_default or settings.backbone == AUTO else list
 
     def suitable(inputs: InputSpec | None = None) -> tuple[str, type[Mode]]:
@@ -114,7 +114,7 @@ def start(
         display.say("Pretrained networks are for pictures, so this search starts from nothing.")
     if is_default or settings.backbone == AUTO:
         if not preflight.suits_a_backbone(dataset, is_default):
-            shelf = Shelf(None, display.say)
+            shelf = BackboneFiles(None, display.say)
         elif missing := lacking():
             warning = preflight.going_without(missing, has_others=bool(shelf))
             display.say(f"Warning: {warning}")
@@ -184,7 +184,7 @@ def reopen(
             return
 
         preflight.check_options(settings, new=state.plan is None)
-        shelf = Shelf(settings.backbone, display.say)
+        shelf = BackboneFiles(settings.backbone, display.say)
         if state.pretrained not in (None, _digest_of(shelf, settings)):
             raise InputError(
                 f"{settings.pretrained} has changed since this run began. Put the original back, "
@@ -204,6 +204,6 @@ def reopen(
         yield Session(folder, store, settings, journal, dataset, clock, shelf, mode, display)
 
 
-def _digest_of(shelf: Shelf, settings: Settings) -> str | None:
+def _digest_of(shelf: BackboneFiles, settings: Settings) -> str | None:
     """If the weights are a single file."""
     return None if settings.backbone in (None, AUTO) else next(iter(shelf.values())).digest()

@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 
 from nas_a3c.backbones import pretrained
 from nas_a3c.backbones.catalogue import BACKBONES
-from nas_a3c.backbones.pretrained import Shelf, fetch_weights
+from nas_a3c.backbones.pretrained import BackboneFiles, fetch_weights
 from nas_a3c.errors import InputError
 from tests.backbones.resnet_weights import random_tensors
 
@@ -80,7 +80,7 @@ def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_network(hub):
 
 def test_a_shelf_downloads_only_what_is_asked_for_and_says_so(hub):
     said = []
-    shelf = Shelf("auto", said.append)
+    shelf = BackboneFiles("auto", said.append)
     assert (shelf.keep_what_can_be_had(), list(shelf), said) == ([], list(BACKBONES), [])
     assert shelf["resnet18"] is shelf["resnet18"]
     assert len(said) == 1 and "Downloading timm/resnet18" in said[0]
