@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks.sampling import picture_task
 from nas_a3c.export import micro
-from nas_a3c.export.card import ModelCard
 from nas_a3c.export.litert import int8_file
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
 from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint

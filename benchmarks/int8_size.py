@@ -11,9 +11,9 @@ import sys
 import numpy as np
 
 from benchmarks.sampling import draw, picture_task
-from nas_a3c.export.card import ModelCard
 from nas_a3c.export.litert import int8_file
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.footprint import int8_bytes

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from nas_a3c.scores import Scores
+from nas_a3c.targets.scores import Scores
 
 INPUTS, CLASSES = 600, 3
 

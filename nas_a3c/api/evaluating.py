@@ -11,8 +11,8 @@ from nas_a3c import datasets
 from nas_a3c.datasets import DataSettings, cache
 from nas_a3c.datasets.listing import hash_each
 from nas_a3c.errors import InputError
-from nas_a3c.export.assessment import Assessment, assess
-from nas_a3c.export.model import Model
+from nas_a3c.export.runtimes import open_model
+from nas_a3c.inference.assessment import Assessment, assess
 from nas_a3c.settings import flag, make_settings
 from nas_a3c.store import RunFolder, Store
 
@@ -58,7 +58,7 @@ def assessment(
 
         model = choose(run, trial=None).runnable()
     else:
-        model, run = Model.open(path, lender), RunFolder((lender or path).parent)
+        model, run = open_model(path, lender), RunFolder((lender or path).parent)
     if settings.task not in (None, model.card.task):
         raise InputError(f"This model is for {model.card.task}. Leave out --task.")
     settings = settings.model_copy(update={"task": model.card.task})

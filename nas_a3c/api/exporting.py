@@ -10,12 +10,11 @@ import numpy as np
 
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
-from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import check_output, export_model
-from nas_a3c.export.model import Model
-from nas_a3c.export.promise import Promise
-from nas_a3c.export.runtimes import classify, keras_classifier
 from nas_a3c.files import is_whole_archive, unpack
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.model import Model, classify, keras_classifier
+from nas_a3c.inference.promise import Promise
 from nas_a3c.modes.retrain import backbone_of, retrain
 from nas_a3c.modes.transfer import heads
 from nas_a3c.records import Evaluation, Threshold

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from nas_a3c.store import LeaderboardRow, RunFolder, Store
 
 if TYPE_CHECKING:
-    from nas_a3c.export.predict import Labelling
     from nas_a3c.frameworks import keras
+    from nas_a3c.inference.labelling import Labelling
 
 
 class Run:
@@ -50,7 +50,7 @@ class Run:
         import numpy as np
 
         from nas_a3c.api.exporting import choose
-        from nas_a3c.export.predict import label_array, label_files
+        from nas_a3c.inference.labelling import label_array, label_files
 
         model = choose(self._folder, trial=None).runnable()
         paths = inputs if isinstance(inputs, list | tuple) else [inputs]

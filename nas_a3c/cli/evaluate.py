@@ -11,7 +11,7 @@ from nas_a3c.api.evaluating import OPTIONS, assessment
 from nas_a3c.cli.options import with_settings
 from nas_a3c.cli.predict import Card, progress_bar
 from nas_a3c.evaluator.hardware import use_every_core
-from nas_a3c.export.assessment import Assessment
+from nas_a3c.inference.assessment import Assessment
 from nas_a3c.report import terminal
 from nas_a3c.text import percent
 

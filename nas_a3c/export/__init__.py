@@ -1,1 +1,1 @@
-"""Model files for other runtimes, and labelling images with them."""
+"""Writing model files for each runtime, and opening them again."""

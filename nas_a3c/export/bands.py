@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nas_a3c.export.card import ModelCard
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import VALUES, InputSpec
 from nas_a3c.layers.front_ends import EPSILON, taper
 from nas_a3c.space.design import Design

@@ -13,12 +13,13 @@ import numpy as np
 from nas_a3c.errors import InputError, NasError, missing_extra
 from nas_a3c.export import micro, runtimes
 from nas_a3c.export.bands import Bands
-from nas_a3c.export.card import ModelCard, read_card
+from nas_a3c.export.card import read_card
 from nas_a3c.export.header import content_of, header
 from nas_a3c.export.place import aside, check_place
-from nas_a3c.export.promise import Promise
-from nas_a3c.export.runtimes import Classifier, classify, keras_classifier
-from nas_a3c.export.timing import keras_latency_ms, latency_ms
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.model import Classifier, classify, keras_classifier
+from nas_a3c.inference.promise import Promise
+from nas_a3c.inference.timing import keras_latency_ms, latency_ms
 from nas_a3c.quiet import quiet
 from nas_a3c.text import metric_name
 

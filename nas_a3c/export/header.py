@@ -12,7 +12,7 @@ import numpy as np
 
 from nas_a3c.export import micro
 from nas_a3c.export.bands import Bands
-from nas_a3c.export.card import ModelCard
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.front_ends import taper
 
 

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from nas_a3c.export.card import ModelCard, append_card
+from nas_a3c.export.card import append_card
 from nas_a3c.files import atomic
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 
 
 def save_keras(model: keras.Model, card: ModelCard, path: Path) -> None:

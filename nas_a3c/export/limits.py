@@ -8,8 +8,8 @@ import numpy as np
 
 from nas_a3c.errors import InputError
 from nas_a3c.export import micro
-from nas_a3c.export.card import ModelCard
-from nas_a3c.export.timing import keras_latency_ms
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.timing import keras_latency_ms
 from nas_a3c.layers.blocks import Block, Conv, Section, costs_in_turn
 from nas_a3c.layers.cost import Speed, total
 from nas_a3c.settings import Settings, flag

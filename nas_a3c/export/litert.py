@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.export.bands import Bands
-from nas_a3c.export.card import ModelCard, append_card
+from nas_a3c.export.card import append_card
 from nas_a3c.export.folding import for_integers, needs_standardising, without
-from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME, classify, keras_classifier, load_litert
+from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME, load_litert
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.model import classify, keras_classifier
 from nas_a3c.quiet import quiet
 from nas_a3c.targets.regression import SCALING, SQUARING
 

@@ -7,9 +7,10 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 
-from nas_a3c.export.card import CARD_NAME, ModelCard
+from nas_a3c.export.card import CARD_NAME
 from nas_a3c.export.saved_model import input_signature, serving_function
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 
 OPSET = 15
 

@@ -1,61 +1,24 @@
 """Running each kind of model file in its own runtime, which is imported only when needed."""
 
-import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nas_a3c.errors import missing_extra
+from nas_a3c.errors import InputError, missing_extra
 from nas_a3c.export.card import read_card
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.model import Classifier, Model, keras_classifier
 from nas_a3c.quiet import quiet
-
-if TYPE_CHECKING:
-    from nas_a3c.frameworks import keras
-
-Classifier = Callable[[np.ndarray], np.ndarray]
-"""A batch of raw float32 inputs in, probabilities out."""
 
 INPUT_NAME = "pixels"
 OUTPUT_NAME = "probabilities"
-
-_VALUES_PER_BATCH = 2**19
-_LARGE_WEIGHTS, _FEW = 5_000_000, 8
-"""A large model is worth compiling, for a batch whose maps stay in the processor's cache."""
-
-
-def batch_size(input_shape: tuple[int, ...]) -> int:
-    """Counted in values, so that large inputs need no more memory than small ones."""
-    return _FEW * max(1, _VALUES_PER_BATCH // math.prod(input_shape) // _FEW)
-
-
-def classify(classifier: Classifier, images: np.ndarray) -> np.ndarray:
-    """The probabilities for any number of images but none."""
-    size = batch_size(images.shape[1:])
-    batches = (images[start : start + size] for start in range(0, len(images), size))
-    return np.concatenate([classifier(np.asarray(batch, np.float32)) for batch in batches])
 
 
 def first_line(error: Exception) -> str:
     """The gist of a converter's or runtime's error, which may go on to list a whole graph."""
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
-
-
-def keras_classifier(model: "keras.Model") -> Classifier:
-    from nas_a3c.frameworks import keras
-
-    is_large = model.count_params() > _LARGE_WEIGHTS
-
-    def run(pixels: np.ndarray) -> np.ndarray:
-        # A GPU may round products to 10 bits, which would drown the differences between formats.
-        with keras.device("cpu:0"):
-            if is_large and len(pixels) >= _FEW:
-                padded = np.resize(pixels, (-(-len(pixels) // _FEW), _FEW, *pixels.shape[1:]))
-                return np.concatenate(list(map(model.predict_on_batch, padded)))[: len(pixels)]
-            return keras.ops.convert_to_numpy(model(pixels, training=False))
-
-    return run
 
 
 def load_keras(path: Path) -> Classifier:
@@ -124,3 +87,41 @@ def load_saved_model(path: Path) -> Classifier:
             return signature(**{INPUT_NAME: tf.constant(pixels)})[OUTPUT_NAME].numpy()
 
     return run
+
+
+_LOADERS = {
+    ".keras": load_keras,
+    ".onnx": load_onnx,
+    ".tflite": load_litert,
+}
+
+
+def open_model(path: Path, card_of: Path | None = None) -> Model:
+    """`card_of` is another model file, whose card stands in for this one's."""
+    is_saved_model = (path / "saved_model.pb").is_file()
+    if not is_saved_model and (path.suffix not in _LOADERS or path.is_dir()):
+        raise InputError(
+            f"{path} is not a .keras, .onnx or .tflite file. Name the model first, as in: "
+            "nas-a3c predict model.keras photo.jpg"
+        )
+    loader = load_saved_model if is_saved_model else _LOADERS[path.suffix]
+    card = read_card(card_of if card_of and path.exists() else path)
+    return Model(card, partial(_load, loader, path, card))
+
+
+def _load(loader: Callable[[Path], Classifier], path: Path, card: ModelCard) -> Classifier:
+    try:
+        classifier = loader(path)
+    except InputError:
+        raise
+    except Exception as error:  # each runtime has errors of its own
+        raise InputError(
+            f"{path} cannot be loaded: {first_line(error)} Write it again with: nas-a3c export"
+        ) from error
+    try:
+        answers = classifier(np.zeros((1, *card.input_shape), np.float32)).shape[1:]
+    except Exception as error:
+        raise InputError(f"{path} does not take its card's {card.input_shape}.") from error
+    if answers != (len(card.classes),):
+        raise InputError(f"{path} gives {answers}, and its card has {len(card.classes)} classes.")
+    return classifier

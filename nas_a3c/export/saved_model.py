@@ -6,9 +6,10 @@ from pathlib import Path
 import tensorflow as tf
 
 from nas_a3c.errors import InputError
-from nas_a3c.export.card import SAVED_MODEL_CARD, ModelCard
+from nas_a3c.export.card import SAVED_MODEL_CARD
 from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 
 
 def input_signature(card: ModelCard, batch: int | None = None) -> list[tf.TensorSpec]:

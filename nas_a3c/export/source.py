@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from nas_a3c.errors import InputError
-from nas_a3c.export.card import CARD_VARIABLE, ModelCard
+from nas_a3c.export.card import CARD_VARIABLE
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 
 _TEMPLATE = '''\
 """A model's architecture, found by nas-a3c.

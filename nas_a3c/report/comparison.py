@@ -13,8 +13,8 @@ from nas_a3c.report import plots
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
 from nas_a3c.report.summary import Summary, read_summary
-from nas_a3c.scores import Figure
 from nas_a3c.store import FirstScore, RunFolder, Store
+from nas_a3c.targets.scores import Figure
 
 _INCIDENTAL = {
     *("cache_size", "data_dir", "dataset", "out", "resume", "scheduler"),

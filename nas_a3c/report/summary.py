@@ -10,7 +10,6 @@ from nas_a3c.files import unpack
 from nas_a3c.records import Episode, Evaluation, FinalModel, Int8, Threshold, Trial
 from nas_a3c.report import wording
 from nas_a3c.report.gains import bought
-from nas_a3c.scores import Figure, Scores
 from nas_a3c.store import (
     FirstScore,
     LeaderboardRow,
@@ -21,6 +20,7 @@ from nas_a3c.store import (
     TrialCounts,
 )
 from nas_a3c.targets import ANSWERINGS, Answering, Classes, Scorecard
+from nas_a3c.targets.scores import Figure, Scores
 
 
 @dataclass(frozen=True)

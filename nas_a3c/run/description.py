@@ -13,9 +13,9 @@ from nas_a3c.backbones.catalogue import AUTO, BACKBONES, NONE
 from nas_a3c.datasets import Dataset
 from nas_a3c.datasets.builtin import NAMES
 from nas_a3c.errors import InputError
-from nas_a3c.export.card import ModelCard
-from nas_a3c.export.promise import Promise
 from nas_a3c.files import pack
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.promise import Promise
 from nas_a3c.records import Threshold
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import Settings

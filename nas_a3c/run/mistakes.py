@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from nas_a3c.datasets import Dataset, Split
-from nas_a3c.export.card import ModelCard
-from nas_a3c.export.drawing import draw, playable
-from nas_a3c.export.explain import WINDOWS, heat_map
-from nas_a3c.export.runtimes import Classifier
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.drawing import draw, playable
+from nas_a3c.inference.explain import WINDOWS, heat_map
+from nas_a3c.inference.model import Classifier
 from nas_a3c.records import Mistake
 from nas_a3c.targets import Predictions
 

@@ -6,8 +6,8 @@ from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export.formats import shipped_latency
 from nas_a3c.export.keras_file import save_keras
-from nas_a3c.export.runtimes import keras_classifier
 from nas_a3c.files import pack
+from nas_a3c.inference.model import keras_classifier
 from nas_a3c.models.builder import classifier
 from nas_a3c.records import CurvePoint, Evaluation, FinalModel, Threshold
 from nas_a3c.run import mistakes, quantised

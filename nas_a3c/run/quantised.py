@@ -13,10 +13,11 @@ from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export import micro, runtimes
-from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import Job, check_output, write
-from nas_a3c.export.timing import latency_ms
 from nas_a3c.files import unpack
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.model import classify
+from nas_a3c.inference.timing import latency_ms
 from nas_a3c.models.builder import classifier
 from nas_a3c.quiet import quiet
 from nas_a3c.records import Int8
@@ -61,7 +62,7 @@ def measure(
 
     def score(split: Split, answers: np.ndarray | None = None) -> float:
         if answers is None:
-            answers = own.decide(runtimes.classify(run, dataset.inputs.from_grid(split.images)))
+            answers = own.decide(classify(run, dataset.inputs.from_grid(split.images)))
         return network.task.target.figures(answers, split.labels)[network.task.target.metric]
 
     for name, found in (("max_size", size), ("max_ram", ram)):

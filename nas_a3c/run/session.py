@@ -13,9 +13,9 @@ from nas_a3c.backbones.pretrained import BackboneFiles, Pretrained
 from nas_a3c.datasets import Dataset
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
-from nas_a3c.export.card import ModelCard
-from nas_a3c.export.explain import WINDOWS
 from nas_a3c.files import PARTIAL_PREFIX, is_whole_archive
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.explain import WINDOWS
 from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Episode
 from nas_a3c.run import budget, preflight

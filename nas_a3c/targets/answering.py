@@ -5,7 +5,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from nas_a3c.scores import Figure
+from nas_a3c.targets.scores import Figure
 from nas_a3c.targets.target import Target
 
 Table = tuple[Sequence[str], Sequence[Sequence[str]]]

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nas_a3c.records import Metric
-from nas_a3c.scores import UNEVEN, Scores
 from nas_a3c.targets.predictions import Predictions
+from nas_a3c.targets.scores import UNEVEN, Scores
 from nas_a3c.targets.target import Encoding, Tensor
 
 LABEL_SMOOTHING = 0.1

@@ -9,9 +9,9 @@ import numpy as np
 
 from nas_a3c import text
 from nas_a3c.records import Metric
-from nas_a3c.scores import ClassScore, Figure, Share, class_table, resampled_interval
 from nas_a3c.targets.answering import Table
 from nas_a3c.targets.predictions import Predictions
+from nas_a3c.targets.scores import ClassScore, Figure, Share, class_table, resampled_interval
 from nas_a3c.targets.target import Encoding, Tensor
 
 SMOOTHING = 0.02

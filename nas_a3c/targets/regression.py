@@ -9,9 +9,9 @@ import numpy as np
 
 from nas_a3c import text
 from nas_a3c.records import Metric
-from nas_a3c.scores import Figure, Share, resampled_interval
 from nas_a3c.targets.answering import Table
 from nas_a3c.targets.predictions import Predictions
+from nas_a3c.targets.scores import Figure, Share, resampled_interval
 from nas_a3c.targets.target import Encoding, Tensor
 
 COVERAGE, SKEWED = 0.9, 1.5

@@ -8,7 +8,7 @@ from scipy.special import betaincinv
 
 from nas_a3c.errors import InputError
 from nas_a3c.records import Threshold
-from nas_a3c.scores import design_effect
+from nas_a3c.targets.scores import design_effect
 
 CONFIDENCE = 0.93
 """That the recall holds on new inputs. Nine runs in ten are promised, and groups are estimated."""

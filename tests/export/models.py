@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import export_model
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.cost import Cost
 from tests.networks import PIXELS, pooled_head
 

@@ -5,9 +5,9 @@ from PIL import Image
 from nas_a3c import InputError, datasets
 from nas_a3c.cli.evaluate import print_assessment
 from nas_a3c.datasets.listing import hash_each
-from nas_a3c.export.assessment import assess
-from nas_a3c.export.card import ModelCard
-from nas_a3c.export.model import Model
+from nas_a3c.inference.assessment import assess
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.model import Model
 from nas_a3c.inputs import InputSpec
 
 SIGNALS = InputSpec((20,), "float32", "none", mean=(0,), deviation=(1,))

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from nas_a3c.errors import InputError
-from nas_a3c.export.card import CARD_NAME, CARD_VERSION, ModelCard, append_card, read_card
+from nas_a3c.export.card import CARD_NAME, append_card, read_card
+from nas_a3c.inference.card import CARD_VERSION, ModelCard
 from nas_a3c.inputs import InputSpec
 
 CARD = ModelCard(("2", "10", "猫", "caf\udce9"), (8, 12, 1), "stretch", "empty")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from nas_a3c.export import micro
-from nas_a3c.export.card import ModelCard
 from nas_a3c.export.formats import export_model
 from nas_a3c.export.litert import int8_file
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
 from nas_a3c.models.builder import classifier
 from nas_a3c.space.footprint import int8_bytes

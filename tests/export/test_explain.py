@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from nas_a3c.export.card import ModelCard
-from nas_a3c.export.explain import heat_map
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.explain import heat_map
 from nas_a3c.inputs import InputSpec
 
 

@@ -12,12 +12,13 @@ import pytest
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError, NasError
 from nas_a3c.export import runtimes
-from nas_a3c.export.card import ModelCard, append_card, read_card
+from nas_a3c.export.card import append_card, read_card
 from nas_a3c.export.formats import check_output, export_model
 from nas_a3c.export.keras_file import save_keras
 from nas_a3c.export.litert import int8_file
 from nas_a3c.files import partial_beside
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.blocks import Conv, Pool
 from nas_a3c.layers.ends import Chain, Flatten, Whitening
 from nas_a3c.space.definition import BUILT_IN_SPACES, read_definition

@@ -4,6 +4,7 @@ from nas_a3c.evaluator.initial import whitening_weights
 from nas_a3c.export import runtimes
 from nas_a3c.export.litert import round_keeping_sums, write_litert
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.model import classify, keras_classifier
 from nas_a3c.layers.ends import Whitening
 from tests.export.models import card_for
 from tests.networks import PIXELS
@@ -36,7 +37,7 @@ def test_faint_edges_on_a_bright_page_survive_int8_and_the_model_is_left_as_it_w
 
     write_litert(model, card_for(shape), tmp_path / "stem.tflite", pages)
 
-    expected = runtimes.classify(runtimes.keras_classifier(model), pages)
-    actual = runtimes.classify(runtimes.load_litert(tmp_path / "stem.tflite"), pages)
+    expected = classify(keras_classifier(model), pages)
+    actual = classify(runtimes.load_litert(tmp_path / "stem.tflite"), pages)
     assert np.abs(actual - expected).mean() < 0.2 * expected.mean()
     np.testing.assert_array_equal(model.get_weights()[0], weights[0])

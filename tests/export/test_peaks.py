@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from nas_a3c.export.formats import FORMATS, Job
-from nas_a3c.export.runtimes import classify
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.model import classify
 from tests.export.models import card_for
 
 SHAPE = (32, 1)

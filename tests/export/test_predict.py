@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 from nas_a3c.cli.predict import predict as predict_command
 from nas_a3c.errors import InputError
 from nas_a3c.export import runtimes
-from nas_a3c.export.card import ModelCard, append_card
+from nas_a3c.export.card import append_card
 from nas_a3c.export.predict import predict
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.ends import Whitening
 from tests.export.models import AWKWARD_CLASSES, card_for, export, network, random_images
@@ -52,7 +53,7 @@ def spy(tmp_path, monkeypatch):
             given.extend(batch)
             return np.tile([0.4, 0.6], (len(batch), 1))
 
-        monkeypatch.setattr("nas_a3c.export.model._load", lambda *_: None)
+        monkeypatch.setattr("nas_a3c.export.runtimes._load", lambda *_: None)
         monkeypatch.setattr(runtimes, "classify", classify)
         append_card(ModelCard.of(classes, inputs, ""), tmp_path / "spy.keras")
         return tmp_path / "spy.keras", given

@@ -5,8 +5,9 @@ import pytest
 
 from nas_a3c.export.card import read_card
 from nas_a3c.export.formats import export_model
-from nas_a3c.export.promise import Promise
-from nas_a3c.export.runtimes import keras_classifier, load_litert
+from nas_a3c.export.runtimes import load_litert
+from nas_a3c.inference.model import keras_classifier
+from nas_a3c.inference.promise import Promise
 from nas_a3c.layers.blocks import Conv
 from tests.export.models import card_for, network, random_images
 

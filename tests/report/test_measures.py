@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import binomtest
 
 from nas_a3c.report.measures import LayerGain, front, layer_gains
-from nas_a3c.scores import wilson_interval
 from nas_a3c.store import FirstScore
+from nas_a3c.targets.scores import wilson_interval
 
 
 @pytest.mark.parametrize(("correct", "images"), [(0, 5), (90, 100), (360, 360), (8280, 10_000)])

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.ridge import MOST_CENTRES
-from nas_a3c.export.explain import WINDOWS
 from nas_a3c.export.limits import holds_when_measured
+from nas_a3c.inference.explain import WINDOWS
 from nas_a3c.modes.transfer.features import MOST_IMAGES, Features
 from nas_a3c.run.session import Session
 from nas_a3c.run.training import Training

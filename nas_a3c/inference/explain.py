@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.errors import InputError
-from nas_a3c.export.card import ModelCard
-from nas_a3c.export.drawing import SOFTWARE, draw, stretched
-from nas_a3c.export.runtimes import Classifier, classify
 from nas_a3c.files import clear_partials, write_bytes
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.drawing import SOFTWARE, draw, stretched
+from nas_a3c.inference.model import Classifier, classify
 
 WINDOWS = 49
 """Passes through the model for each input, or a third of that if coarse."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nas_a3c.export.runtimes import Classifier, classify
+from nas_a3c.inference.model import Classifier, classify
 from nas_a3c.records import Threshold
 from nas_a3c.targets import threshold
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from nas_a3c.scores import Scores
+from nas_a3c.targets.scores import Scores
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

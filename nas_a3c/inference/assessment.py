@@ -12,7 +12,7 @@ from nas_a3c.datasets.checks import LEFT_OUT
 from nas_a3c.datasets.listing import Listing, hash_each, some
 from nas_a3c.datasets.split import splits
 from nas_a3c.errors import InputError
-from nas_a3c.export.model import Model
+from nas_a3c.inference.model import Model
 from nas_a3c.targets import Scorecard
 from nas_a3c.text import plural
 

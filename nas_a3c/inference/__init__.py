@@ -1,0 +1,1 @@
+"""Running, scoring and explaining a model that is already open."""
