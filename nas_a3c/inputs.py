@@ -14,10 +14,9 @@ Scaling = tuple[float, float] | tuple[tuple[float, ...], tuple[float, ...]]
 @dataclass(frozen=True)
 class InputSpec:
     shape: tuple[int, ...]
-    """Of one input, as the model takes it: a picture's height, width and channels, or values as
-    the user gave them."""
+    """The shape of one input: a picture's height, width and channels, or values as given."""
     dtype: str = PICTURES
-    """How the data set stores it. A model takes the same values as float32."""
+    """The type that the data set stores. A model takes the same values as float32."""
     resize: str = "stretch"
     """How a file is fitted to `shape`: "none" for values."""
     pixel_range: Range | None = None
@@ -28,16 +27,16 @@ class InputSpec:
     channels_first: bool = False
     """Whether `shape` is (channels, steps) or (channels, height, width)."""
     mean: tuple[float, ...] = ()
-    """Of each channel of values, over the training split. Several make a map a sequence."""
+    """Each channel's mean over the training split. With several, two axes are a sequence."""
     deviation: tuple[float, ...] = ()
-    """The same, and never 0."""
+    """Each channel's standard deviation, which is never 0."""
     rate: float | None = None
     """Steps a second, where that is known."""
     source: str | None = None
-    """The kind of file that it was cut from: a sound, a log, or a table of series."""
+    """The kind of file that inputs are cut from: a sound, a log, or a table of series."""
     channel_names: tuple[str, ...] = ()
     time_column: str | None = None
-    """Of a log."""
+    """The title of a log's column of times."""
     stride: int = 0
     """The steps from one window of a recording to the next. 0 if each recording was one input."""
     longest_clip: int = 0
@@ -94,12 +93,12 @@ class InputSpec:
         return tuple(1 / d for d in deviation), offsets
 
     def to_grid(self, batch: np.ndarray) -> np.ndarray:
-        """(N, *shape) as (N, *grid)."""
+        """Rearrange a batch from (N, *shape) to (N, *grid)."""
         batch = np.moveaxis(batch, 1, -1) if self.channels_first else batch
         return batch.reshape(len(batch), *self.grid)
 
     def from_grid(self, batch: np.ndarray) -> np.ndarray:
-        """(N, *grid) as (N, *shape)."""
+        """Rearrange a batch from (N, *grid) to (N, *shape)."""
         batch = batch.reshape(len(batch), *self._channels_last)
         return np.moveaxis(batch, -1, 1) if self.channels_first else batch
 
@@ -109,5 +108,5 @@ class InputSpec:
 
 
 def is_map(shape: tuple[int, ...]) -> bool:
-    """Whether two axes are so long and so alike that neither is taken for the channels."""
+    """Tell whether two axes are so long and so alike that neither is taken for the channels."""
     return len(shape) == 2 and min(shape) >= 8 and max(shape) <= 3 * min(shape)

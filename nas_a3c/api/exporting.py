@@ -26,7 +26,7 @@ from nas_a3c.run.state import RunState
 from nas_a3c.settings import make_settings, parse_duration
 from nas_a3c.space.network import Network
 from nas_a3c.store import RunFolder, RunInfo, Store, WeightCache
-from nas_a3c.targets import Predictions
+from nas_a3c.targets import ANSWERINGS, Predictions
 from nas_a3c.text import command
 
 if TYPE_CHECKING:
@@ -184,7 +184,7 @@ def _settled(
         held_out = Predictions.of(target, outputs, samples["labels"], None)
     elif content := WeightCache(folder.weights, 0).get(predictions_key(choice.evaluation.key)):
         held_out = Predictions.from_bytes(target, content)
-    return target.answering(choice.info.classes, held_out).fields
+    return ANSWERINGS[target.kind].calibrated(choice.info.classes, held_out).fields
 
 
 def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> Promise | None:

@@ -15,7 +15,7 @@ from nas_a3c.run.budget import explaining_seconds
 from nas_a3c.run.description import model_card
 from nas_a3c.run.session import Session
 from nas_a3c.store import Store, disk
-from nas_a3c.targets import Predictions, threshold
+from nas_a3c.targets import ANSWERINGS, Predictions, threshold
 
 
 def publish(
@@ -38,7 +38,7 @@ def publish(
         chosen = threshold.choose(
             settings.positive, settings.min_recall, chances, truth, unseen.groups[truth]
         )
-    settled = state.target.answering(dataset.classes, held_out).fields
+    settled = ANSWERINGS[dataset.task].calibrated(dataset.classes, held_out).fields
     card = model_card(store.info, network.name, chosen, settled)
     model = classifier(network, weights)
     with disk.writing(file):

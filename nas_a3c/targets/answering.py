@@ -5,11 +5,9 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from nas_a3c.targets.scores import Figure
+from nas_a3c.targets.predictions import Predictions
+from nas_a3c.targets.scores import Figure, Table
 from nas_a3c.targets.target import Target
-
-Table = tuple[Sequence[str], Sequence[Sequence[str]]]
-"""Headers and rows. The last column is words, and the others are figures."""
 
 
 class Scorecard(Protocol):
@@ -22,13 +20,13 @@ class Scorecard(Protocol):
     def beats_baseline(self) -> bool: ...
 
     def figures(self, balanced: bool = False) -> list[Figure]:
-        """The headline first."""
+        """Return the figures to show, the headline first."""
 
     def baseline(self, balanced: bool = False) -> str:
-        """A sentence on the best that can be done without looking at the inputs."""
+        """Say in a sentence what can be scored without looking at the inputs."""
 
     def table(self) -> Table:
-        """A row for each class or label, the worst first."""
+        """Return a row for each class or label, the worst first."""
 
     def to_json(self) -> dict[str, Any]: ...
 
@@ -36,46 +34,50 @@ class Scorecard(Protocol):
 class Answering(Protocol):
     @classmethod
     def of(cls, names: Sequence[str], fields: Mapping[str, Any]) -> Self:
-        """From a model card's. Raises ValueError if they do not suit."""
+        """Read a model card's fields. Raise ValueError if they do not suit this task."""
+
+    @classmethod
+    def calibrated(cls, names: Sequence[str], held_out: Predictions | None) -> Self:
+        """Set any margin or thresholds from a finished model's held-out predictions."""
 
     @property
     def fields(self) -> dict[str, Any]:
-        """What held-out inputs have settled, as the card's fields."""
+        """The calibrated margin or thresholds, as fields of a model card."""
 
     @property
     def sentences(self) -> list[str]:
-        """The same in words."""
+        """What the calibration means to a user, in sentences."""
 
     @property
     def targets(self) -> Sequence[Target]:
-        """One for each metric by which an export may lose too much. The plainest is first."""
+        """A target for each metric in which an export may lose too much, the plainest first."""
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
-        """The answers."""
+        """Turn outputs into answers, applying any threshold."""
 
     def agreement(self, ours: np.ndarray, theirs: np.ndarray) -> float:
-        """The share of the answers that a user would take as the same."""
+        """Return the share of two models' answers that a user would take as the same."""
 
     def words(self, answer: Any) -> str:
-        """One answer, or one input's label."""
+        """Put one answer, or one input's label, into words."""
 
     def told(self, output: np.ndarray, answer: Any) -> dict[str, Any]:
-        """What `predict` says of one input, by the keys of its JSON."""
+        """Return the keys and values that `predict --json` gives for one input."""
 
     def cells(self, output: np.ndarray, answer: Any) -> list[str]:
-        """The same in its line."""
+        """Return the cells of the line that `predict` prints for one input."""
 
     def confidence(self, output: np.ndarray, answer: Any) -> float | None:
-        """The answer's probability, if it is one class."""
+        """Return the answer's probability, or None if the answer is not one class."""
 
     def confusion(self, labels: np.ndarray, answers: np.ndarray) -> Mapping[tuple[int, int], int]:
-        """Inputs by their true and their predicted class, if they have one each."""
+        """Count inputs by true and predicted class. Other tasks have no counts."""
 
     def blame(self, outputs: np.ndarray, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """How bad each input's mistake is. 0 where there is none."""
+        """Return how bad each input's mistake is, or 0 where there is none."""
 
     def evidence(self, outputs: np.ndarray, answer: Any) -> np.ndarray:
-        """How strongly each row speaks for this answer."""
+        """Return how strongly each row of outputs speaks for this answer."""
 
     def scorecard(
         self, labels: np.ndarray, answers: np.ndarray, groups: np.ndarray

@@ -10,7 +10,7 @@ import numpy as np
 from nas_a3c.records import Metric
 from nas_a3c.targets.predictions import Predictions
 from nas_a3c.targets.scores import UNEVEN, Scores
-from nas_a3c.targets.target import Encoding, Tensor
+from nas_a3c.targets.target import Encoding, Tensor, share_tolerance
 
 LABEL_SMOOTHING = 0.1
 
@@ -21,13 +21,14 @@ class Classes:
     sharpnesses: ClassVar[Sequence[float]] = tuple(np.geomspace(2, 32, 13))
     reach: ClassVar[float] = 1.0
     is_shared_out: ClassVar[bool] = True
+    float_layers: ClassVar[Sequence[str]] = ()
 
     width: int
     metric: Metric = "accuracy"
 
     @classmethod
     def of(cls, labels: np.ndarray, count: int, metric: Metric | None) -> "Classes":
-        """For a training split. Unless a metric is asked for, uneven classes are balanced."""
+        """Unless a metric is asked for, uneven classes are scored by balanced accuracy."""
         sizes = np.bincount(labels)
         is_uneven = sizes.max() >= UNEVEN * sizes.min()
         return cls(count, metric or ("balanced_accuracy" if is_uneven else "accuracy"))
@@ -72,7 +73,7 @@ class Classes:
         return (answers != labels).astype(float)
 
     def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Cross-entropy, in nats."""
+        """Return each input's cross-entropy, in nats."""
         return -np.log(outputs[np.arange(len(labels)), labels].clip(min=1e-30), dtype=float)
 
     def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -91,8 +92,8 @@ class Classes:
         had, has = (np.bincount(labels, each == labels) for each in (before, after))
         return bool(np.any((had - has > 3 * np.sqrt(had + has)) & (has < had / 4)))
 
-    def answering(self, names: Sequence[str], held_out: Predictions | None) -> "OneOf":
-        return OneOf(tuple(names))
+    def tolerance(self, error: float) -> float:
+        return share_tolerance(error)
 
     @property
     def _is_balanced(self) -> bool:
@@ -115,6 +116,10 @@ class OneOf:
         if positive is not None and not (positive in names and isinstance(threshold, int | float)):
             raise ValueError("a threshold needs a number, and one of the classes")
         return cls(tuple(names), positive, threshold)
+
+    @classmethod
+    def calibrated(cls, names: Sequence[str], held_out: Predictions | None) -> "OneOf":
+        return cls(tuple(names))
 
     @property
     def targets(self) -> Sequence[Classes]:
@@ -148,11 +153,11 @@ class OneOf:
         return Counter(zip(labels.tolist(), answers.tolist(), strict=True))
 
     def blame(self, outputs: np.ndarray, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The wrong answer's probability."""
+        """A mistake is as bad as the wrong answer is probable."""
         return outputs[np.arange(len(answers)), answers].clip(min=1e-9) * (answers != labels)
 
     def evidence(self, outputs: np.ndarray, answer: Any) -> np.ndarray:
-        """The logarithm of its odds."""
+        """The evidence for a class is the logarithm of its odds."""
         chances = outputs.astype(float) + 1e-9
         return np.log(chances[:, answer] / np.delete(chances, answer, axis=1).sum(axis=1))
 

@@ -9,14 +9,13 @@ import numpy as np
 
 from nas_a3c import text
 from nas_a3c.records import Metric
-from nas_a3c.targets.answering import Table
 from nas_a3c.targets.predictions import Predictions
-from nas_a3c.targets.scores import ClassScore, Figure, Share, class_table, resampled_interval
-from nas_a3c.targets.target import Encoding, Tensor
+from nas_a3c.targets.scores import ClassScore, Figure, Share, Table, class_table, resampled_interval
+from nas_a3c.targets.target import Encoding, Tensor, share_tolerance
 
 SMOOTHING = 0.02
 FEWEST_POSITIVES = 5
-"""Of a label, to set its threshold by. With fewer it stays at a half."""
+"""The fewest positives that a label's threshold is set by. With fewer, it stays at 0.5."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Multilabel:
     sharpnesses: ClassVar[Sequence[float]] = tuple(np.geomspace(2, 24, 10))
     reach: ClassVar[float] = 1.0
     is_shared_out: ClassVar[bool] = True
+    float_layers: ClassVar[Sequence[str]] = ()
     metric: ClassVar[Metric] = "mean_average_precision"
 
     width: int
@@ -60,7 +60,7 @@ class Multilabel:
         return np.full(len(labels), 1 / len(labels))
 
     def errors(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """A negative that outranks a positive costs precision, and the luck is that of both."""
+        """Share the precision lost where a negative outranks a positive between those inputs."""
         blames, present = np.zeros(len(labels)), np.flatnonzero(labels.any(axis=0))
         for chances, truth in zip(answers.T[present], labels.T[present] > 0, strict=True):
             positives, negatives = np.sort(chances[truth]), np.sort(chances[~truth])
@@ -75,14 +75,14 @@ class Multilabel:
         return len(labels) * blames - blames.sum() / 2
 
     def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Cross-entropy, in nats, for each label that an input usually has."""
+        """Return each input's cross-entropy in nats, divided by 1 + the usual count of labels."""
         logits = self.logits(outputs)
         return (np.logaddexp(0, logits) - labels * logits).sum(axis=1) / (
             1 + labels.mean() * self.width
         )
 
     def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-        """Over the labels that occur."""
+        """The mean average precision is taken over the labels that occur."""
         return {self.metric: 1 - float(self.errors(answers, labels).mean())}
 
     def baseline(self, labels: np.ndarray) -> np.ndarray:
@@ -92,15 +92,12 @@ class Multilabel:
         had, has = (((each >= 0.5) & (labels > 0)).sum(axis=0) for each in (before, after))
         return bool(np.any((had - has > 3 * np.sqrt(had + has)) & (has < had / 4)))
 
-    def answering(self, names: Sequence[str], held_out: Predictions | None) -> "Tags":
-        if held_out is None:
-            return Tags(tuple(names), (0.5,) * self.width)
-        columns = zip(held_out.outputs.T, held_out.labels.T > 0, strict=True)
-        return Tags(tuple(names), tuple(_best_threshold(*each) for each in columns))
+    def tolerance(self, error: float) -> float:
+        return share_tolerance(error)
 
 
 def _best_threshold(chances: np.ndarray, truth: np.ndarray) -> float:
-    """Between two inputs, where precision and recall together (F1) are highest."""
+    """Return the threshold with the highest F1, midway between two inputs' probabilities."""
     if truth.sum() < FEWEST_POSITIVES:
         return 0.5
     order = np.argsort(-chances, kind="stable")
@@ -123,6 +120,13 @@ class Tags:
         if len(thresholds) != len(names):
             raise ValueError("each label needs a threshold")
         return cls(tuple(names), thresholds)
+
+    @classmethod
+    def calibrated(cls, names: Sequence[str], held_out: Predictions | None) -> "Tags":
+        if held_out is None:
+            return cls.of(names, {})
+        columns = zip(held_out.outputs.T, held_out.labels.T > 0, strict=True)
+        return cls(tuple(names), tuple(_best_threshold(*each) for each in columns))
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -207,20 +211,16 @@ class Ranks:
         def of(rows: np.ndarray | slice, chances: np.ndarray = self.chances) -> float:
             return target.figures(chances[rows], self.labels[rows])[target.metric]
 
-        interval, baseline = (
-            resampled_interval(of, self.groups, (0, 1)),
-            target.baseline(self.labels),
-        )
-        return Figure(
-            "mean average precision", of(slice(None)), interval, of(slice(None), baseline)
-        )
+        interval = resampled_interval(of, self.groups, (0, 1))
+        baseline = of(slice(None), target.baseline(self.labels))
+        return Figure("mean average precision", of(slice(None)), interval, baseline)
 
     def figures(self, balanced: bool = False) -> list[Figure]:
         return [self._mean]
 
     def baseline(self, balanced: bool = False) -> str:
         said = f"Giving every input the same answer scores {text.percent(self._mean.baseline)}."
-        return said + " The model is no better." * (not self.beats_baseline)
+        return said if self.beats_baseline else f"{said} The model is no better."
 
     def table(self) -> Table:
         return class_table(self.classes, "Label")

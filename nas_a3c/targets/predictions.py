@@ -9,12 +9,12 @@ from nas_a3c.files import pack, unpack
 from nas_a3c.targets.target import Target
 
 CONFIDENCE = 0.977
-"""That a lead is not luck. With many groups, this takes two standard errors."""
+"""The confidence that a lead is not luck. With many groups, it takes two standard errors."""
 
 SMOOTHING = 0.7
 
 FEWEST_DEGREES = 4
-"""Of freedom. With fewer, not even a model that guesses could be shown to be the worse one."""
+"""The fewest degrees of freedom. With fewer, not even a guessing model could be shown worse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +24,13 @@ class Predictions:
     labels: np.ndarray
     groups: np.ndarray
     rows: np.ndarray
-    """Which inputs these are: places in their split, and for training inputs -1 less the place."""
+    """Each input's place in its split. The training input at place n has the row -1 - n."""
 
     @classmethod
     def of(
         cls, target: Target, outputs: np.ndarray, labels: np.ndarray, groups: np.ndarray | None
     ) -> "Predictions":
-        """For the leading inputs of a held-out split, which has these labels and groups."""
+        """Pair outputs with the labels and groups of the first inputs of a held-out split."""
         rows = np.arange(len(outputs))
         return cls(target, outputs, labels[rows], rows if groups is None else groups[rows], rows)
 
@@ -83,12 +83,12 @@ class Predictions:
 
     @property
     def baseline(self) -> "Predictions":
-        """Those of the best model that does not look at its inputs."""
+        """The predictions of the best model that does not look at its inputs."""
         return replace(self, outputs=self.target.baseline(self.labels))
 
     @property
     def skill(self) -> float:
-        """How far it is on the way from that model's score to a perfect one."""
+        """The score, rescaled so that the baseline has 0 and a perfect model 1."""
         least = self.baseline.score
         return (self.score - least) / max(1 - least, 1e-9)
 
@@ -96,11 +96,11 @@ class Predictions:
 class Lead(NamedTuple):
     value: float
     noise: float
-    """What luck might give between two models that are equally good."""
+    """The lead that luck might give between two models that are equally good."""
 
 
 def lead(challenger: Predictions, holder: Predictions, *, by_loss: bool = False) -> Lead:
-    """By how much the challenger's error, or its loss, is the lower.
+    """Measure by how much the challenger's error, or its loss, is the lower.
 
     The two need not be of the same inputs. The luck of those that they share cancels, and inputs
     of one group are lucky or unlucky together.
@@ -128,6 +128,6 @@ def lead(challenger: Predictions, holder: Predictions, *, by_loss: bool = False)
 def beats(
     challenger: Predictions, holder: Predictions, *, by_loss: bool = False, least: float = 0.0
 ) -> bool:
-    """Whether the challenger leads beyond noise, and by more than `least`."""
+    """Tell whether the challenger leads beyond noise, and by more than `least`."""
     value, noise = lead(challenger, holder, by_loss=by_loss)
     return value > max(noise, least, 1e-9)

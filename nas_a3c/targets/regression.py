@@ -9,14 +9,12 @@ import numpy as np
 
 from nas_a3c import text
 from nas_a3c.records import Metric
-from nas_a3c.targets.answering import Table
 from nas_a3c.targets.predictions import Predictions
-from nas_a3c.targets.scores import Figure, Share, resampled_interval
+from nas_a3c.targets.scores import Figure, Share, Table, resampled_interval
 from nas_a3c.targets.target import Encoding, Tensor
 
 COVERAGE, SKEWED = 0.9, 1.5
 SCALING, SQUARING = "in_units", "squared"
-"""The names of a model's last layers, which an int8 file leaves in floats."""
 
 
 @dataclass(frozen=True)
@@ -25,15 +23,15 @@ class Regression:
     sharpnesses: ClassVar[Sequence[float]] = (1.0,)
     width: ClassVar[int] = 1
     metric: ClassVar[Metric] = "r2"
-
     reach: ClassVar[float] = 0.4
     is_shared_out: ClassVar[bool] = False
+    float_layers: ClassVar[Sequence[str]] = (SCALING, SQUARING)
 
     mean: float = 0.0
     deviation: float = 1.0
-    """Of the training split's labels, or of their roots. Networks work in these units."""
+    """The mean and deviation of the training labels or their roots: a network's units."""
     is_rooted: bool = False
-    """Whether they learn the square root, so that a few large amounts do not drown the rest."""
+    """Whether networks learn the square root, so that a few large amounts do not drown the rest."""
 
     @classmethod
     def of(cls, labels: np.ndarray, count: int, metric: Metric | None) -> "Regression":
@@ -58,7 +56,8 @@ class Regression:
         return lambda logits: layers.Multiply(name=SQUARING)([scaling(logits)] * 2)
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
-        return (logits.astype(float) * self.deviation + self.mean) ** (1 + self.is_rooted)
+        learned = logits.astype(float) * self.deviation + self.mean
+        return np.square(learned) if self.is_rooted else learned
 
     def logits(self, outputs: np.ndarray) -> np.ndarray:
         learned = np.sqrt(outputs.clip(min=0)) if self.is_rooted else outputs
@@ -71,7 +70,7 @@ class Regression:
         return np.full(len(labels), 1 / len(labels))
 
     def errors(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """So the score is the share of the labels' variance that is explained."""
+        """Squared errors are divided by the labels' variance, so that the score is R2."""
         return np.square(answers - labels) / (labels.var() or 1)
 
     def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -87,13 +86,9 @@ class Regression:
         """A zoom that changes a count moves every answer, and may yet leave most of the score."""
         return bool(np.square(after - before).mean() > np.square(before - labels).mean() / 4)
 
-    def answering(self, names: Sequence[str], held_out: Predictions | None) -> "Numbers":
-        """The margin is a conformal quantile of the errors (Lei et al., 2018)."""
-        if held_out is None:
-            return Numbers(None)
-        errors = np.sort(np.abs(held_out.answers - held_out.labels))
-        rank = min(len(errors), math.ceil(COVERAGE * (len(errors) + 1)))
-        return Numbers(float(f"{errors[rank - 1]:.5g}"))
+    def tolerance(self, error: float) -> float:
+        """Allow a fifth more RMSE. The `error` is a mean square."""
+        return (1.2**2 - 1) * error
 
 
 @dataclass(frozen=True)
@@ -107,6 +102,15 @@ class Numbers:
     def of(cls, names: Sequence[str], fields: Mapping[str, Any]) -> "Numbers":
         return cls(None if fields.get("margin") is None else float(fields["margin"]))
 
+    @classmethod
+    def calibrated(cls, names: Sequence[str], held_out: Predictions | None) -> "Numbers":
+        """The margin is a conformal quantile of the errors (Lei et al., 2018)."""
+        if held_out is None:
+            return cls(None)
+        errors = np.sort(np.abs(held_out.answers - held_out.labels))
+        rank = min(len(errors), math.ceil(COVERAGE * (len(errors) + 1)))
+        return cls(float(f"{errors[rank - 1]:.5g}"))
+
     @property
     def fields(self) -> dict[str, Any]:
         return {"margin": self.margin}
@@ -114,7 +118,7 @@ class Numbers:
     @property
     def sentences(self) -> list[str]:
         said = f"Nine times in ten, expect the true value within {text.figure(self.margin)}."
-        return [said] * (self.margin is not None)
+        return [] if self.margin is None else [said]
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0].astype(float)
@@ -123,7 +127,7 @@ class Numbers:
         return float(np.mean(np.abs(ours - theirs) <= (self.margin or theirs.std()) / 4))
 
     def words(self, answer: Any) -> str:
-        """To about a hundredth of the margin."""
+        """Write a number to about a hundredth of the margin."""
         sizes = abs(answer) / self.margin if self.margin else 1
         return text.figure(float(answer), digits=min(9, max(4, 3 + int(math.log10(1 + sizes)))))
 
@@ -175,10 +179,8 @@ class Errors:
         return None if self.margin is None else Share.of(errors <= self.margin, self.groups)
 
     def figures(self, balanced: bool = False) -> list[Figure]:
-        errors, spread = (
-            np.abs(self.answers - self.labels),
-            np.abs(self.labels - self.labels.mean()),
-        )
+        errors = np.abs(self.answers - self.labels)
+        spread = np.abs(self.labels - self.labels.mean())
 
         def figure(name: str, power: int) -> Figure:
             def of(values: np.ndarray) -> float:
@@ -192,7 +194,7 @@ class Errors:
     def baseline(self, balanced: bool = False) -> str:
         rmse, mae = (text.figure(each.baseline) for each in self.figures())
         said = f"Always answering the mean gives an RMSE of {rmse} and an MAE of {mae}."
-        return said + " The model is no better." * (not self.beats_baseline)
+        return said if self.beats_baseline else f"{said} The model is no better."
 
     def table(self) -> Table:
         return (), ()

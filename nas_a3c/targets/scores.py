@@ -11,7 +11,10 @@ import numpy as np
 from nas_a3c import text
 
 Interval = tuple[float, float]
-"""At 95%."""
+"""The two ends of a 95% confidence interval."""
+
+Table = tuple[Sequence[str], Sequence[Sequence[str]]]
+"""Headers and rows. The last column is words, and the others are figures."""
 
 UNEVEN = 2.0
 """Classes are uneven if the largest has this many times the inputs of the smallest."""
@@ -21,15 +24,16 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def wilson_interval(share: float, count: float) -> Interval:
-    """The score interval (Wilson, 1927), which stays honest near 100% and on few inputs."""
-    weight = _Z**2 / count
-    centre = (share + weight / 2) / (1 + weight)
-    half = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
-    return max(0.0, centre - half), min(1.0, centre + half)
+    """Return Wilson's interval for a share of inputs that are worth `count` independent ones."""
+    from scipy.stats import binomtest
+
+    trials = max(1, round(count))
+    low, high = binomtest(round(share * trials), trials).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def design_effect(hits: np.ndarray, groups: np.ndarray, strata: np.ndarray | None = None) -> float:
-    """How many inputs are worth one independent input, for their mean or their strata's.
+    """Estimate how many inputs are worth one independent input, for their mean or their strata's.
 
     It is the variance that leaving out each group gives, over that of leaving out each input, and
     more where few groups leave that in doubt (Korn and Graubard, 1998). At worst, a whole group is
@@ -59,7 +63,7 @@ def design_effect(hits: np.ndarray, groups: np.ndarray, strata: np.ndarray | Non
 def resampled_interval(
     statistic: Callable[[np.ndarray], float], groups: np.ndarray, bounds: Interval
 ) -> Interval:
-    """Of a statistic of some rows, by drawing whole groups anew (Efron, 1979).
+    """Bootstrap an interval for a statistic of some rows, drawing whole groups (Efron, 1979).
 
     It is widened where groups are few, as Student's t is (Hesterberg, 2015). One group shows
     nothing of how groups differ, so the interval is then the `bounds`.
@@ -95,7 +99,7 @@ class Share:
 
     @property
     def value(self) -> float:
-        """0 where there is nothing to count, as in scikit-learn."""
+        """The share, which is 0 where there is nothing to count, as in scikit-learn."""
         return self.hits / max(1, self.count)
 
     @property
@@ -119,8 +123,8 @@ class ClassScore:
         }
 
 
-def class_table(classes: Sequence[ClassScore], title: str) -> tuple[list[str], list[list[str]]]:
-    """Of those that occur or were answered, the worst first."""
+def class_table(classes: Sequence[ClassScore], title: str) -> Table:
+    """Tabulate the classes that occur or were answered, the worst first."""
 
     def cells(share: Share) -> tuple[str, str]:
         return text.percent(share.value if share.count else None), text.span(share.interval)
@@ -174,7 +178,7 @@ class Scores:
     def of_answers(
         cls, labels: np.ndarray, answers: np.ndarray, groups: np.ndarray, names: Sequence[str]
     ) -> "Scores":
-        """Each input's true and predicted class, and its group. There must be some."""
+        """Score one or more inputs by their true classes, predicted classes and groups."""
         hits = labels == answers
 
         def among(chosen: np.ndarray) -> Share:
@@ -188,7 +192,7 @@ class Scores:
 
     @classmethod
     def of(cls, confusion: Mapping[tuple[int, int], int], names: Sequence[str]) -> "Scores":
-        """Of independent inputs, counted by true and predicted class."""
+        """Score independent inputs from their counts by true and predicted class."""
         labels, answers = np.repeat(list(confusion), list(confusion.values()), axis=0).T
         return cls.of_answers(labels, answers, np.arange(len(labels)), names)
 
@@ -220,7 +224,7 @@ class Scores:
         return Figure("balanced accuracy", value, interval, 1 / len(recalls))
 
     def figures(self, balanced: bool = False) -> list[Figure]:
-        """The headline first. That is balanced accuracy if asked for, or if classes are uneven."""
+        """Balanced accuracy is the headline if it is asked for, or if the classes are uneven."""
         counts = [each.count for each in self._recalls]
         if balanced or max(counts) >= UNEVEN * min(counts):
             return [self.balanced, self.accuracy]
@@ -238,7 +242,7 @@ class Scores:
         lagging = next(e.name for e in (self.balanced, self.accuracy) if e.value <= e.baseline)
         return f"{said} The model's {lagging} is no better."
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
+    def table(self) -> Table:
         return class_table(self.classes, "Class")
 
     def to_json(self) -> dict[str, Any]:

@@ -1,19 +1,20 @@
 """What the trainer, the search and the run need to know of a kind of target."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from nas_a3c.records import Metric
 
-if TYPE_CHECKING:
-    from nas_a3c.targets.answering import Answering
-    from nas_a3c.targets.predictions import Predictions
-
 Tensor = Any
 Encoding = Callable[[np.ndarray], np.ndarray]
-"""From labels to a row for each, as wide as a network's last layer."""
+"""A function from labels to one row each, as wide as a network's last layer."""
+
+
+def share_tolerance(error: float) -> float:
+    """Allow rounding to cost a score 2 points, or a fifth of its error if that is less."""
+    return min(0.02, error / 5)
 
 
 class Target(Protocol):
@@ -23,61 +24,63 @@ class Target(Protocol):
     sharpnesses: ClassVar[Sequence[float]]
     """The factors that may turn a solved head's values into logits."""
     reach: ClassVar[float]
-    """Scales the distances between examples. Below 1 a solved head curves less."""
+    """The factor on the distances between examples. Below 1, a solved head curves less."""
     is_shared_out: ClassVar[bool]
     """Whether a patch of an input may be given its share of the label."""
+    float_layers: ClassVar[Sequence[str]]
+    """The names of the last layers, which an int8 file leaves in floats."""
 
     def __hash__(self) -> int: ...
 
     @classmethod
     def of(cls, labels: np.ndarray, count: int, metric: Metric | None) -> Self:
-        """For a training split whose outputs have so many names."""
+        """Make the target for a training split with these labels and `count` named outputs."""
 
     @property
     def width(self) -> int:
-        """Of a network's last layer."""
+        """The width of a network's last layer."""
 
     @property
     def metric(self) -> Metric:
-        """Which of its `figures` is the score."""
+        """The name of the figure that is the score."""
 
     def centred(self, labels: np.ndarray) -> np.ndarray:
-        """What a head is solved towards."""
+        """Return the values that a head is solved towards."""
 
     def training_encoding(self, labels: np.ndarray) -> Encoding:
-        """What a network is trained towards, on a split with these labels."""
+        """Return the encoding that a network is trained towards, on a split with these labels."""
 
     def training_loss(self, encoded: Tensor, logits: Tensor, ops: Any) -> Tensor:
-        """The mean over a batch. `ops` is Keras's."""
+        """Return the mean loss over a batch. `ops` is `keras.ops`."""
 
     def output_layer(self, layers: Any) -> Any:
-        """From logits to outputs, made of Keras's own `layers`."""
+        """Build the layer that turns logits into outputs. `layers` is `keras.layers`."""
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
-        """The same in NumPy."""
+        """Turn logits into outputs, as the output layer does."""
 
     def logits(self, outputs: np.ndarray) -> np.ndarray:
-        """Some that give these outputs."""
+        """Return logits that give these outputs."""
 
     def answers(self, outputs: np.ndarray) -> np.ndarray: ...
 
     def weights(self, labels: np.ndarray) -> np.ndarray:
-        """What each input counts for in the score. They sum to 1."""
+        """Return each input's weight in the score. The weights sum to 1."""
 
     def errors(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Each input's. The score is 1 less their weighted mean."""
+        """Return each input's error. The score is 1 minus their weighted mean."""
 
     def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Each input's. They tell models apart where errors are too few to."""
+        """Return each input's loss, which tells models apart where errors are too few to."""
 
     def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-        """Every metric that is recorded, by name. The best of each is 1."""
+        """Return every recorded metric by name. A perfect model scores 1 in each."""
 
     def baseline(self, labels: np.ndarray) -> np.ndarray:
-        """The best outputs that a model can give without looking at its inputs."""
+        """Return the best outputs that a model can give without looking at its inputs."""
 
     def loses_a_part(self, before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> bool:
-        """Whether a change of the inputs spoils the answers in a way that the score may hide."""
+        """Tell whether a change of the inputs spoils the answers in a way the score may hide."""
 
-    def answering(self, names: Sequence[str], held_out: "Predictions | None") -> "Answering":
-        """For the finished model that made these predictions."""
+    def tolerance(self, error: float) -> float:
+        """Return the most that rounding to int8 may add to a model's `error`."""

@@ -11,22 +11,22 @@ from nas_a3c.records import Threshold
 from nas_a3c.targets.scores import design_effect
 
 CONFIDENCE = 0.93
-"""That the recall holds on new inputs. Nine runs in ten are promised, and groups are estimated."""
+"""The confidence that the recall holds. It is above the promised 90%, as groups are estimated."""
 
 HIGHEST = 0.5
-"""A model that finds more than was asked for is not made to miss any."""
+"""The highest threshold, so that a model that finds more than was asked is not made to miss any."""
 
 SLACK = 1 - 1e-4
 """Runtimes round differently, and the input that set the threshold must still pass it."""
 
 
 def require_positives(positive: str, classes: Sequence[str], labels: np.ndarray) -> None:
-    """`labels` are the validation split's."""
+    """Refuse a `--positive` that is no class, or is not among the validation `labels`."""
     if labels.ndim > 1 or labels.dtype.kind == "f":
         raise InputError("--positive and --min-recall are for one class an input. Leave them out.")
     if positive not in classes:
         close = difflib.get_close_matches(positive, classes, n=1)
-        listed = ", ".join(classes[:10]) + ", ..." * (len(classes) > 10)
+        listed = ", ".join(classes if len(classes) <= 10 else [*classes[:10], "..."])
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed}."
         raise InputError(f"--positive: this data has no class {positive!r}. {hint}")
     if classes.index(positive) not in labels:
@@ -39,11 +39,11 @@ def require_positives(positive: str, classes: Sequence[str], labels: np.ndarray)
 def choose(
     positive: str, recall: float, chances: np.ndarray, truth: np.ndarray, groups: np.ndarray
 ) -> Threshold:
-    """`chances` is each input's probability of the class, and `truth` whether it is of it.
-    `groups` are of those that are.
+    """Choose the highest threshold that still promises the `recall`.
 
-    A threshold at the k-th highest of n positives has a recall that follows Beta(k, n - k + 1),
-    whatever the model (Wilks, 1941). It is put as high as still promises the `recall`.
+    `chances` is each input's probability of the class, `truth` whether it is of the class, and
+    `groups` the groups of those that are. A threshold at the k-th highest of n positives has a
+    recall that follows Beta(k, n - k + 1), whatever the model (Wilks, 1941).
     """
     own = chances[truth]
     ranked, count = np.sort(own)[::-1], len(own)

@@ -1,17 +1,7 @@
 import random
 
-import pytest
-from scipy.stats import binomtest
-
 from nas_a3c.report.measures import LayerGain, front, layer_gains
 from nas_a3c.store import FirstScore
-from nas_a3c.targets.scores import wilson_interval
-
-
-@pytest.mark.parametrize(("correct", "images"), [(0, 5), (90, 100), (360, 360), (8280, 10_000)])
-def test_the_interval_is_wilsons(correct, images):
-    expected = binomtest(correct, images).proportion_ci(method="wilson")
-    assert wilson_interval(correct / images, images) == pytest.approx(tuple(expected))
 
 
 def test_the_front_is_what_nothing_as_cheap_beats():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from nas_a3c.targets import Predictions, beats
+from nas_a3c.targets import ANSWERINGS, Numbers, Predictions, Tags, beats
 from nas_a3c.targets.multilabel import Multilabel
 from nas_a3c.targets.regression import Regression
 
@@ -24,7 +24,9 @@ def flags(count=400, noise=0.4):
 
 
 def scorecard(found, groups=None):
-    answering = found.target.answering(["a", "b", "c"][: found.target.width], found)
+    answering = ANSWERINGS[found.target.kind].calibrated(
+        ["a", "b", "c"][: found.target.width], found
+    )
     return answering.scorecard(
         found.labels, found.answers, found.groups if groups is None else groups
     )
@@ -41,7 +43,7 @@ def test_the_scores_of_a_number_are_scikit_learns():
 
 def test_the_range_holds_nine_new_values_in_ten():
     held_out, new = numbers(2000, noise=2), numbers(2000, noise=2, seed=1)
-    answering = held_out.target.answering(["a"], held_out)
+    answering = Numbers.calibrated(["a"], held_out)
     assert 0.87 < answering.scorecard(new.labels, new.answers, new.groups).within_range.value < 0.93
 
 
@@ -75,7 +77,7 @@ def test_mean_average_precision_is_scikit_learns_with_ties_too():
 
 def test_each_label_gets_the_threshold_with_the_best_f1():
     found = flags()
-    thresholds = found.target.answering("abc", found).thresholds
+    thresholds = Tags.calibrated("abc", found).thresholds
     for truth, chances, own in zip(found.labels.T, found.outputs.T, thresholds, strict=True):
         best = max(metrics.f1_score(truth, chances >= each) for each in np.unique(chances))
         assert metrics.f1_score(truth, chances >= own) == pytest.approx(best)

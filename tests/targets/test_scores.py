@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from nas_a3c.targets.scores import Scores
+from nas_a3c.targets.scores import Scores, Share
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -55,3 +55,11 @@ def test_groups_that_are_right_throughout_count_as_one_input_each():
         for count in (200, 10)
     )
     assert grouped.accuracy.interval == pytest.approx(few.accuracy.interval)
+
+
+@pytest.mark.parametrize(
+    ("hits", "count", "expected"),
+    [(81, 263, (0.2553, 0.3662)), (15, 148, (0.0624, 0.1605)), (0, 20, (0, 0.1611))],
+)
+def test_the_interval_is_wilsons(hits, count, expected):
+    assert Share(hits, count).interval == pytest.approx(expected, abs=1e-4)

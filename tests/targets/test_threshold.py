@@ -13,8 +13,11 @@ def choose(recall, chances, positives, groups=None):
     return threshold.choose("x", recall, chances, places < positives, groups[:positives])
 
 
-@pytest.mark.parametrize(("positives", "likeness"), [(20, 0), (60, 0), (300, 0), (300, 0.4)])
-def test_the_promised_recall_holds_in_nine_runs_of_ten(positives, likeness):
+@pytest.mark.parametrize(
+    ("positives", "likeness", "promise", "typical"),
+    [(20, 0, 0.875, 0.966), (60, 0, 0.95, 0.989), (300, 0, 0.95, 0.968), (300, 0.4, 0.95, 0.99)],
+)
+def test_the_promised_recall_holds_in_nine_runs_of_ten(positives, likeness, promise, typical):
     rng, groups = np.random.default_rng(0), np.arange(positives) // (10 if likeness else 1)
     chosen = []
     for _ in range(400):
@@ -26,7 +29,9 @@ def test_the_promised_recall_holds_in_nine_runs_of_ten(positives, likeness):
     low, high = np.transpose([each.recall_interval for each in chosen])
     assert np.mean(recalls >= promises) >= 0.9
     assert np.mean((low <= recalls) & (recalls <= high)) > 0.94
-    assert np.median(promises) == 0.95 or positives == 20 or likeness
+    assert np.median(promises) == pytest.approx(promise, abs=1e-3)
+    # A threshold of 0 would keep any promise, and raise an alarm for every input.
+    assert np.median(recalls) == pytest.approx(typical, abs=0.006)
 
 
 def test_a_model_that_finds_more_than_asked_is_not_made_to_miss_any():
