@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.settings import Task
 from nas_a3c.datasets.spelling import loose
 from nas_a3c.inputs import InputSpec, Range
-
-if TYPE_CHECKING:
-    from nas_a3c.datasets.split.overlaps import Timeline
 
 Size = tuple[int, int]
 """Height and width."""
@@ -75,6 +72,22 @@ class Targets:
 
 
 @dataclass(frozen=True)
+class Timeline:
+    recordings: np.ndarray
+    """Equal for windows that a chain of overlaps links."""
+    starts: np.ndarray
+    """The step of its recording at which each window begins."""
+    length: int
+
+    def overlapping(self, chosen: np.ndarray) -> np.ndarray:
+        """A mask of the windows that share a step with one of those in the mask `chosen`."""
+        times = self.recordings * (self.starts.max() + self.length) + self.starts
+        theirs = np.sort(times[chosen])
+        before = np.searchsorted(theirs, times - self.length, side="right")
+        return np.searchsorted(theirs, times + self.length) > before
+
+
+@dataclass(frozen=True)
 class Listing:
     name: str
     pixels: Pixels
@@ -103,7 +116,7 @@ class Listing:
     """The title of the labels' column."""
     label_names: tuple[str, ...] = ()
     """The titles of columns of 0 and 1, in order."""
-    timeline: "Timeline | None" = None
+    timeline: Timeline | None = None
     """Where the inputs lie, if they were cut from recordings here."""
     inputs: InputSpec | None = None
     """How a model is to cut recordings, if these are."""

@@ -200,7 +200,7 @@ def test_any_spelling_of_the_date_gives_the_same_clock_across_midnight(spelling)
 
 def test_the_sensors_of_a_short_log_are_not_taken_to_give_its_label_away():
     rows = (f"{np.sin(n):.3f},{n // 10 + 2},{'ab'[n // 10]}" for n in range(20))
-    layout = logs.layout_of(
+    layout = logs.roles_of(
         [cells.parse("\n".join(["x,code,label", *rows]))], datasets.DataSettings()
     )
     assert (layout.channels, layout.unused["code"]) == (("x",), "it gives the label away")

@@ -1,6 +1,6 @@
 """Which files, labels and splits a path holds. No pixel is decoded here.
 
-A recogniser knows one convention, and returns a `Reading` of a tree or None. The first reading is
+A recogniser knows one convention, and returns a `Layout` of a tree or None. The first layout is
 completed by `refining`, checked by `auditing`, and becomes a `Listing`.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 from nas_a3c.datasets import formats
 from nas_a3c.datasets.decode.photos import FilePixels
 from nas_a3c.datasets.find import auditing, folders, lists, media, npz, patterns, refining, tables
-from nas_a3c.datasets.find.reading import Options, Reading, Recogniser, by_top_folder
+from nas_a3c.datasets.find.layout import Layout, Options, Recogniser, by_top_folder
 from nas_a3c.datasets.find.unrecognised import explain
 from nas_a3c.datasets.listing import TRAIN, Listing, encode_groups, encode_labels
 from nas_a3c.datasets.settings import CLASSIFICATION
@@ -61,7 +61,7 @@ def _find_in(given: Tree, options: Options) -> Listing:
     tree, wrapper = given, ""
     if measured := _measurements_in(tree, options):
         return measured
-    while not (reading := _recognise(tree, options)):
+    while not (layout := _recognise(tree, options)):
         if inner := _wrapped_folder(tree):
             tree, wrapper = tree.below(inner), f"{wrapper}{inner}/"
         elif arrays := npz.array_files(tree):
@@ -69,8 +69,8 @@ def _find_in(given: Tree, options: Options) -> Listing:
             return auditing.with_ignored_images(listing, inputs_in(given))
         else:
             raise explain(tree)
-    reading = auditing.account_for_all(_checked(reading, options), given, wrapper)
-    return _listing(reading, tree.path.resolve().name, options)
+    layout = auditing.account_for_all(_checked(layout, options), given, wrapper)
+    return _listing(layout, tree.path.resolve().name, options)
 
 
 def _find_by_table(tree: DiskTree, name: str, options: Options) -> Listing:
@@ -80,8 +80,8 @@ def _find_by_table(tree: DiskTree, name: str, options: Options) -> Listing:
         if measured := _measurements_in(own, options, _with_its_splits(tree, name)):
             return measured
     tree = replace(tree, medium=named) if named else media.with_medium(tree, options)
-    reading = tables.read_tables(tree, {name: TRAIN}, options)
-    return _listing(_checked(reading, options), name, options)
+    layout = tables.read_tables(tree, {name: TRAIN}, options)
+    return _listing(_checked(layout, options), name, options)
 
 
 def _with_its_splits(tree: Tree, name: str) -> list[str]:
@@ -99,7 +99,7 @@ def _measurements_in(tree: Tree, options: Options, given: Sequence[str] = ()) ->
     return list_measurements(tree, options, given)
 
 
-def _recognise(tree: Tree, options: Options) -> Reading | None:
+def _recognise(tree: Tree, options: Options) -> Layout | None:
     return next(filter(None, (recognise(tree, options) for recognise in RECOGNISERS)), None)
 
 
@@ -115,21 +115,21 @@ def _wrapped_folder(tree: Tree) -> str | None:
     return top if any("/" in name or formats.has_suffix(name, kinds) for name in inside) else None
 
 
-def _checked(reading: Reading, options: Options) -> Reading:
-    if options.kind == "signal" and reading.tree.medium == formats.PICTURES:
+def _checked(layout: Layout, options: Options) -> Layout:
+    if options.kind == "signal" and layout.tree.medium == formats.PICTURES:
         raise InputError("Image files are pictures. Leave out --kind.")
-    reading = auditing.check(lists.with_lists(refining.refine(reading), options), options)
-    return refining.group(refining.set_aside_unlabelled(reading), options)
+    layout = auditing.check(lists.with_lists(refining.refine(layout), options), options)
+    return refining.group(refining.set_aside_unlabelled(layout), options)
 
 
-def _listing(reading: Reading, title: str, options: Options) -> Listing:
-    if reading.tree.medium == formats.PICTURES:
+def _listing(layout: Layout, title: str, options: Options) -> Listing:
+    if layout.tree.medium == formats.PICTURES:
         names, labels, splits, groups = (
-            zip(*reading.entries, strict=True) if reading.entries else [()] * 4
+            zip(*layout.entries, strict=True) if layout.entries else [()] * 4
         )
         found = Listing(
             title,
-            FilePixels(reading.tree, names),
+            FilePixels(layout.tree, names),
             names,
             *encode_labels(labels),
             np.array(splits, np.int8),
@@ -138,15 +138,15 @@ def _listing(reading: Reading, title: str, options: Options) -> Listing:
     else:
         from nas_a3c.datasets.signals.finding import list_files
 
-        found = list_files(title, reading.tree, reading.entries, options)
+        found = list_files(title, layout.tree, layout.entries, options)
     return replace(
         found,
-        skipped=reading.skipped + found.skipped,
-        ignored=reading.ignored,
-        notes=reading.notes + found.notes,
-        warnings=(*auditing.counted(reading.ignored), *reading.warnings),
-        task=CLASSIFICATION if reading.labelled_by == "folders" else reading.task,
-        label_name=reading.label_column,
-        guesses_groups=reading.guesses_groups,
-        label_names=reading.label_names,
+        skipped=layout.skipped + found.skipped,
+        ignored=layout.ignored,
+        notes=layout.notes + found.notes,
+        warnings=(*auditing.counted(layout.ignored), *layout.warnings),
+        task=CLASSIFICATION if layout.labelled_by == "folders" else layout.task,
+        label_name=layout.label_column,
+        guesses_groups=layout.guesses_groups,
+        label_names=layout.label_names,
     )

@@ -1,4 +1,4 @@
-"""The one place where a reading is checked, whichever recogniser made it.
+"""The one place where a layout is checked, whichever recogniser made it.
 
 It is refused if the tree could as well mean something else, and no image is left unaccounted for.
 """
@@ -15,7 +15,7 @@ from nas_a3c.datasets import formats
 from nas_a3c.datasets.checks import MAX_SKIPPED
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.find import doubts, refining, tables, vocabulary
-from nas_a3c.datasets.find.reading import Options, Reading, stem
+from nas_a3c.datasets.find.layout import Layout, Options, stem
 from nas_a3c.datasets.listing import TRAIN, Listing, some
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
@@ -28,48 +28,48 @@ _UNCLAIMED = {
 }
 
 
-def check(reading: Reading, options: Options) -> Reading:
-    if reading.labelled_by == "folders":
-        reading = _against_table(reading, options)
-    for doubt in doubts.DOUBTS[reading.labelled_by]:
-        if message := doubt(reading, options):
+def check(layout: Layout, options: Options) -> Layout:
+    if layout.labelled_by == "folders":
+        layout = _against_table(layout, options)
+    for doubt in doubts.DOUBTS[layout.labelled_by]:
+        if message := doubt(layout, options):
             raise InputError(message)
-    if reading.labelled_by == "folders" and (shared := doubts.shared_folders(reading)):
-        return reading.warning(
+    if layout.labelled_by == "folders" and (shared := doubts.shared_folders(layout)):
+        return layout.warning(
             f"Every class holds the folders {some(shared, 3)}. If those are the classes, pass "
             f"{doubts.BY_LAST_FOLDER}."
         )
-    return reading
+    return layout
 
 
-def account_for_all(reading: Reading, given: Tree, wrapper: str) -> Reading:
-    """Name what the reading made no use of. Its tree is the folder `wrapper` of the given one."""
-    tree = reading.tree
-    names = [entry.name for entry in reading.entries]
-    names += [each.name for each in reading.skipped + reading.ignored]
+def account_for_all(layout: Layout, given: Tree, wrapper: str) -> Layout:
+    """Name what the layout made no use of. Its tree is the folder `wrapper` of the given one."""
+    tree = layout.tree
+    names = [entry.name for entry in layout.entries]
+    names += [each.name for each in layout.skipped + layout.ignored]
     claimed = {_as_listed(name, tree) for name in names}
-    reason = _UNCLAIMED[reading.labelled_by]
+    reason = _UNCLAIMED[layout.labelled_by]
     ignored = [Skipped(name, reason) for name in inputs_in(tree) if name not in claimed]
     up = "../" * wrapper.count("/")
     outside = [up + name for name in given.names if not name.startswith(wrapper)]
     ignored += [Skipped(n, f"outside {wrapper}") for n in outside if tree.medium.holds(n)]
-    rest = [name for name in tree.names if name not in claimed and name not in reading.tables]
+    rest = [name for name in tree.names if name not in claimed and name not in layout.tables]
     ignored += [
         Skipped(name, f"not named as {tree.medium.noun}s are")
         for name in rest
         if not tree.medium.holds(name)
-        and (tree.medium.may_hold(name) or ("/" in name and reading.labelled_by == "folders"))
+        and (tree.medium.may_hold(name) or ("/" in name and layout.labelled_by == "folders"))
     ]
-    reading = replace(reading, ignored=(*reading.ignored, *ignored))
+    layout = replace(layout, ignored=(*layout.ignored, *ignored))
     if wrapper:
-        reading = replace(reading, notes=(f"Found in: {wrapper}", *reading.notes))
+        layout = replace(layout, notes=(f"Found in: {wrapper}", *layout.notes))
     unread = list(filter(_may_hold_labels, rest + outside))
-    if unread and reading.labelled_by == "folders":
-        return reading.warning(
+    if unread and layout.labelled_by == "folders":
+        return layout.warning(
             f"The labels are the folders' names, and {some(unread, 3)} is not read. To use a table "
             "of files and labels, pass it as --dataset."
         )
-    return reading.noting(f"Not read: {some(unread, 3)}") if unread else reading
+    return layout.noting(f"Not read: {some(unread, 3)}") if unread else layout
 
 
 def with_ignored_images(listing: Listing, images: Sequence[str]) -> Listing:
@@ -86,28 +86,28 @@ def counted(ignored: Sequence[Skipped]) -> Iterator[str]:
         yield f"Ignored {plural(len(names), 'file')} {reason}: {some(names, 3)}."
 
 
-def _against_table(reading: Reading, options: Options) -> Reading:
+def _against_table(layout: Layout, options: Options) -> Layout:
     """A table beside class folders must agree with them, and may add splits to them."""
-    if not (rival := tables.rival_of(reading, options)):
-        return reading
-    folders = {entry.name: entry.label for entry in reading.entries if entry.label}
-    listed = {_as_listed(entry.name, reading.tree): entry.label for entry in rival.entries}
+    if not (rival := tables.rival_of(layout, options)):
+        return layout
+    folders = {entry.name: entry.label for entry in layout.entries if entry.label}
+    listed = {_as_listed(entry.name, layout.tree): entry.label for entry in rival.entries}
     pairs = Counter((folders[n], label) for n, label in listed.items() if label and n in folders)
     unlisted = set(folders.values()) - {folder for folder, _ in pairs}
     if pairs and unlisted and all(map(vocabulary.is_derived, unlisted)):
         return refining.refine(rival)
     if pairs.total() < len(folders) / 2:
-        return reading
+        return layout
     for side in (0, 1):
         commonest = {pair[side]: count for pair, count in reversed(pairs.most_common())}
         if sum(commonest.values()) < (1 - MAX_SKIPPED) * pairs.total():
             raise InputError(
-                f"The folders of {reading.tree.path} and its table {rival.tables[0]} give "
+                f"The folders of {layout.tree.path} and its table {rival.tables[0]} give "
                 f"different classes. Use the table with --label-column '{rival.label_column}', "
                 f"or the folders with {doubts.BY_LAST_FOLDER}."
             )
-    has_splits = [any(e.split != TRAIN for e in each.entries) for each in (reading, rival)]
-    return refining.refine(rival) if has_splits == [False, True] else reading
+    has_splits = [any(e.split != TRAIN for e in each.entries) for each in (layout, rival)]
+    return refining.refine(rival) if has_splits == [False, True] else layout
 
 
 def _may_hold_labels(name: str) -> bool:

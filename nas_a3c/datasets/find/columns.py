@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.reading import Options
+from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.find.sheets import Sheet
 from nas_a3c.datasets.find.vocabulary import plain
 from nas_a3c.datasets.listing import some

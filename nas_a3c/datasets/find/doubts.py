@@ -1,4 +1,4 @@
-"""Signs that a reading is wrong. Each returns what was seen and what would settle it, or None."""
+"""Signs that a layout is wrong. Each returns what was seen and what would settle it, or None."""
 
 import re
 from collections import defaultdict
@@ -7,11 +7,11 @@ from collections.abc import Callable
 from nas_a3c.datasets import formats
 from nas_a3c.datasets.checks import MAX_SKIPPED
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.reading import Entry, Options, Reading, by_top_folder, stem
+from nas_a3c.datasets.find.layout import Entry, Layout, Options, by_top_folder, stem
 from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.text import plural
 
-Doubt = Callable[[Reading, Options], str | None]
+Doubt = Callable[[Layout, Options], str | None]
 
 BY_LAST_FOLDER = "--label-pattern '([^/]+)/[^/]+$'"
 _MASK_ENDING = re.compile(
@@ -19,9 +19,9 @@ _MASK_ENDING = re.compile(
 )
 
 
-def _nested_data(reading: Reading, options: Options) -> str | None:
+def _nested_data(layout: Layout, options: Options) -> str | None:
     """A folder that was taken for a class holds classes or splits of its own."""
-    inside = _folders_inside(reading)
+    inside = _folders_inside(layout)
     for label, paths in inside.items():
         tops = by_top_folder(f"{path}/" for path in paths)
         splits = vocabulary.named_splits(tops)
@@ -33,30 +33,30 @@ def _nested_data(reading: Reading, options: Options) -> str | None:
         is_container = vocabulary.is_container(label) and len(tops) > 1
         if repeats_classes or has_split_classes or is_container:
             return (
-                f"In {reading.tree.path}, '{label}' would be a class, but it holds "
+                f"In {layout.tree.path}, '{label}' would be a class, but it holds "
                 f"{some(sorted(tops), 3)} as a data set does. Pass that folder as --dataset, or "
                 "move it away."
             )
     return None
 
 
-def _portions_as_classes(reading: Reading, options: Options) -> str | None:
-    labels = sorted({entry.label for entry in reading.entries} - {""})
+def _portions_as_classes(layout: Layout, options: Options) -> str | None:
+    labels = sorted({entry.label for entry in layout.entries} - {""})
     splits = vocabulary.mentioned_splits(labels)
     are_splits = len(splits) == len(labels) and len(set(splits.values())) > 1
-    if are_splits or (all(map(vocabulary.is_portion, labels)) and shared_folders(reading)):
+    if are_splits or (all(map(vocabulary.is_portion, labels)) and shared_folders(layout)):
         return (
-            f"In {reading.tree.path}, {some(labels, 4)} would be the classes, but are named as "
+            f"In {layout.tree.path}, {some(labels, 4)} would be the classes, but are named as "
             f"parts of the data. Say where the label is, as in {BY_LAST_FOLDER}."
         )
     return None
 
 
-def _masks(reading: Reading, options: Options) -> str | None:
+def _masks(layout: Layout, options: Options) -> str | None:
     """Files named as masks that share their names with other images. A class may be 'mask'."""
     labels: dict[tuple[int, str], set[str]] = defaultdict(set)
     marked = []
-    for entry in reading.entries:
+    for entry in layout.entries:
         folders = [folder for folder in entry.name.split("/")[:-1] if _is_mask_folder(folder)]
         original = _MASK_ENDING.sub("", stem(entry.name))
         if folders or original != stem(entry.name):
@@ -64,7 +64,7 @@ def _masks(reading: Reading, options: Options) -> str | None:
         else:
             labels[entry.split, original].add(entry.label)
     twins = [(entry, labels.get((entry.split, original), set())) for entry, original in marked]
-    inside = _folders_inside(reading)
+    inside = _folders_inside(layout)
     with_images = {label for label in inside if any(map(vocabulary.is_container, inside[label]))}
     if all("masks" in paths for paths in inside.values()):
         with_images = set(inside)
@@ -81,53 +81,53 @@ def _masks(reading: Reading, options: Options) -> str | None:
     if not found:
         return None
     return (
-        f"{reading.tree.path} has masks among its images ({some(found, 3)}), which would be "
+        f"{layout.tree.path} has masks among its images ({some(found, 3)}), which would be "
         "learned as pictures. Move them away, or give a --label-pattern that matches only the "
         "images, such as '([^/]+)/images/'."
     )
 
 
-def _unread_pictures(reading: Reading, options: Options) -> str | None:
+def _unread_pictures(layout: Layout, options: Options) -> str | None:
     """Many of the pictures are of a format that is not read, and have no converted copy."""
-    converted = {stem(entry.name) for entry in reading.entries}
-    has_splits = any(entry.split != TRAIN for entry in reading.entries)
-    used = by_top_folder(entry.name for entry in reading.entries)
+    converted = {stem(entry.name) for entry in layout.entries}
+    has_splits = any(entry.split != TRAIN for entry in layout.entries)
+    used = by_top_folder(entry.name for entry in layout.entries)
     unread = [
         name
-        for name in reading.tree.names
-        if formats.has_suffix(name, reading.tree.medium.unread)
+        for name in layout.tree.names
+        if formats.has_suffix(name, layout.tree.medium.unread)
         and "/" in name
         and stem(name.removesuffix(".gz")) not in converted
         and (not has_splits or name.partition("/")[0] in used)
     ]
-    if len(unread) <= MAX_SKIPPED * (len(unread) + len(reading.entries)):
+    if len(unread) <= MAX_SKIPPED * (len(unread) + len(layout.entries)):
         return None
     return (
-        f"{reading.tree.path} has {plural(len(unread), 'file')} such as {unread[0]}: "
+        f"{layout.tree.path} has {plural(len(unread), 'file')} such as {unread[0]}: "
         f"{formats.advice_on(unread[0])}, or move them away."
     )
 
 
-def _rows_for_each_label(reading: Reading, options: Options) -> str | None:
+def _rows_for_each_label(layout: Layout, options: Options) -> str | None:
     labels = defaultdict(set)
-    for entry in filter(lambda entry: entry.label, reading.entries):
+    for entry in filter(lambda entry: entry.label, layout.entries):
         labels[entry.name].add(entry.label)
     several = [name for name, own in labels.items() if len(own) > 1]
     if len(several) <= max(1, MAX_SKIPPED * len(labels)):
         return None
     return (
-        f"{some(reading.tables, 3)} gives {plural(len(several), 'file')} several labels, as "
+        f"{some(layout.tables, 3)} gives {plural(len(several), 'file')} several labels, as "
         f"{several[0]} has {some(sorted(labels[several[0]]))}. Keep one row for each, or add "
         "--task multilabel."
     )
 
 
-def _garbled_labels(reading: Reading, options: Options) -> str | None:
-    garbled = sorted({entry.label for entry in reading.entries if "\ufffd" in entry.label})
+def _garbled_labels(layout: Layout, options: Options) -> str | None:
+    garbled = sorted({entry.label for entry in layout.entries if "\ufffd" in entry.label})
     if not garbled:
         return None
     return (
-        f"{reading.tables[0]} has labels that are not text in its encoding, such as "
+        f"{layout.tables[0]} has labels that are not text in its encoding, such as "
         f"'{garbled[0]}'. Name the encoding, as in --encoding shift_jis, or save it as UTF-8."
     )
 
@@ -139,18 +139,18 @@ DOUBTS: dict[str, tuple[Doubt, ...]] = {
 }
 
 
-def shared_folders(reading: Reading) -> list[str]:
+def shared_folders(layout: Layout) -> list[str]:
     """The folders that every class holds, if each holds the same several and they are no splits."""
-    inside = [{path.split("/")[0] for path in own} for own in _folders_inside(reading).values()]
+    inside = [{path.split("/")[0] for path in own} for own in _folders_inside(layout).values()]
     if len(inside) < 2 or len(inside[0]) < 2 or any(tops != inside[0] for tops in inside):
         return []
     return [] if vocabulary.named_splits(inside[0]) else sorted(inside[0])
 
 
-def _folders_inside(reading: Reading) -> dict[str, set[str]]:
+def _folders_inside(layout: Layout) -> dict[str, set[str]]:
     """For each class, the paths of the folders below its own that hold images."""
     inside: dict[str, set[str]] = {}
-    for entry in filter(lambda entry: entry.label, reading.entries):
+    for entry in filter(lambda entry: entry.label, layout.entries):
         inside.setdefault(entry.label, set()).add(_below_class(entry))
     return {label: paths - {""} for label, paths in inside.items()}
 

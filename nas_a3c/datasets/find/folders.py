@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.find import tables, vocabulary
-from nas_a3c.datasets.find.reading import Entry, Options, Reading, by_top_folder
+from nas_a3c.datasets.find.layout import Entry, Layout, Options, by_top_folder
 from nas_a3c.datasets.listing import TRAIN
 from nas_a3c.datasets.trees import Tree, inputs_in
 
 
-def class_folders(tree: Tree, options: Options) -> Reading | None:
+def class_folders(tree: Tree, options: Options) -> Layout | None:
     """cat/ and dog/."""
     images = inputs_in(tree)
     tops = by_top_folder(images).keys() - {""}
@@ -19,10 +19,10 @@ def class_folders(tree: Tree, options: Options) -> Reading | None:
     if is_lone or _are_splits(tops):
         return None
     entries = list(_labelled("", images, TRAIN))
-    return Reading(tree, "folders", entries).noting("Labels: the folders' names")
+    return Layout(tree, "folders", entries).noting("Labels: the folders' names")
 
 
-def split_folders(tree: Tree, options: Options) -> Reading | None:
+def split_folders(tree: Tree, options: Options) -> Layout | None:
     """train/ and test/, each with class folders, with a table, or without labels."""
     tops = by_top_folder(inputs_in(tree))
     tops.pop("", None)
@@ -45,13 +45,13 @@ def split_folders(tree: Tree, options: Options) -> Reading | None:
     # Beside bus/ and car/, train/ may well be a class.
     if not (TRAIN in found.values() or len(classes) > 1 or (classes and _are_splits(tops))):
         return None
-    reading = tables.read_tables(tree, found, options) if found else Reading(tree, "folders", [])
+    layout = tables.read_tables(tree, found, options) if found else Layout(tree, "folders", [])
     from_folders = [entry for top in tops for entry in entries.get(top, ())]
-    reading = replace(reading, entries=from_folders + reading.entries)
+    layout = replace(layout, entries=from_folders + layout.entries)
     if classes:
-        reading = replace(reading, labelled_by="folders").noting("Labels: the folders' names")
+        layout = replace(layout, labelled_by="folders").noting("Labels: the folders' names")
     listed = ", ".join(f"{top}/ is {SPLITS[splits[top]]}" for top in entries)
-    return reading.noting(f"Given splits: {listed}")
+    return layout.noting(f"Given splits: {listed}")
 
 
 def _labelled(folder: str, names: list[str], split: int) -> Iterator[Entry]:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.reading import Entry, Options, Reading
+from nas_a3c.datasets.find.layout import Entry, Layout, Options
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN
 from nas_a3c.datasets.settings import MULTILABEL
 from nas_a3c.datasets.tasks import are_numbers
@@ -14,33 +14,33 @@ from nas_a3c.errors import InputError
 _MARKS, _LOOSE_MARKS = r"\s*[|;,]\s*", r"\s*[+/]\s*"
 
 
-def with_lists(reading: Reading, options: Options) -> Reading:
+def with_lists(layout: Layout, options: Options) -> Layout:
     """If there are such, each entry's label becomes its list, and an empty cell an empty one."""
-    if reading.labelled_by != "table" or options.task not in (None, MULTILABEL):
-        return reading
-    counts = Counter(entry.label for entry in reading.entries)
-    if reading.label_names:
+    if layout.labelled_by != "table" or options.task not in (None, MULTILABEL):
+        return layout
+    counts = Counter(entry.label for entry in layout.entries)
+    if layout.label_names:
         if not (options.task or any(BETWEEN_LABELS in label for label in counts)):
-            return replace(reading, label_names=())
+            return replace(layout, label_names=())
         separator = re.escape(BETWEEN_LABELS)
-    elif not (separator := _separator(counts, reading, options)):
-        return reading
-    labelled = {TRAIN, *(entry.split for entry in reading.entries if entry.label)}
+    elif not (separator := _separator(counts, layout, options)):
+        return layout
+    labelled = {TRAIN, *(entry.split for entry in layout.entries if entry.label)}
     lists = defaultdict[str, set[str]](set)
-    for entry in reading.entries:
-        lists[entry.name] |= _parts(entry.label, separator, bool(reading.label_names))
+    for entry in layout.entries:
+        lists[entry.name] |= _parts(entry.label, separator, bool(layout.label_names))
     entries = [
         entry._replace(label=BETWEEN_LABELS + BETWEEN_LABELS.join(sorted(lists[name])))
         if entry.split in labelled
         else entry
-        for name, entry in {entry.name: entry for entry in reading.entries}.items()
+        for name, entry in {entry.name: entry for entry in layout.entries}.items()
     ]
-    return replace(reading, entries=_in_one_case(entries), task=MULTILABEL)
+    return replace(layout, entries=_in_one_case(entries), task=MULTILABEL)
 
 
-def _separator(counts: Counter[str], reading: Reading, options: Options) -> str:
+def _separator(counts: Counter[str], layout: Layout, options: Options) -> str:
     """Empty if the labels are no lists."""
-    title = reading.label_column or ""
+    title = layout.label_column or ""
     if not options.task and are_numbers([label for label in counts if label]):
         return ""  # Those are decimal commas.
     for separator in (_MARKS, _LOOSE_MARKS, r"\s+"):
@@ -58,7 +58,7 @@ def _separator(counts: Counter[str], reading: Reading, options: Options) -> str:
             if options.task or separator == _MARKS or _is_written_as_list(lists[0], title):
                 return separator
             raise InputError(
-                f"In {reading.tables[0]}, '{lists[0]}' in the column '{title}' could be one class "
+                f"In {layout.tables[0]}, '{lists[0]}' in the column '{title}' could be one class "
                 "or several labels. Say which, with --task classification or --task multilabel."
             )
         if options.task and separator == _MARKS and any(len(own) > 1 for own in parts.values()):

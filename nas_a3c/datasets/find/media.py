@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from nas_a3c.datasets.find import npz
-from nas_a3c.datasets.find.reading import Options, base_name
+from nas_a3c.datasets.find.layout import Options, base_name
 from nas_a3c.datasets.find.sheets import decode
 from nas_a3c.datasets.formats import LOGS, PICTURES, SOUNDS, TABLE_SUFFIXES, Medium, has_suffix
 from nas_a3c.datasets.trees import DiskTree, ZipTree

@@ -9,7 +9,7 @@ from nas_a3c.datasets.arrays import Part, list_parts
 from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.decode.stacks import Stored, arrays_in
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.reading import Options, are_groups, groups_note, stem
+from nas_a3c.datasets.find.layout import Options, are_groups, groups_note, stem
 from nas_a3c.datasets.formats import ARRAY_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, encode_groups, some
 from nas_a3c.datasets.spelling import is_missing

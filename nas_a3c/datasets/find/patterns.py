@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from nas_a3c.datasets.find.reading import Entry, Options, Reading, base_name, stem
+from nas_a3c.datasets.find.layout import Entry, Layout, Options, base_name, stem
 from nas_a3c.datasets.formats import PICTURES
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
@@ -17,7 +17,7 @@ _GROUP_ADVICE = (
 )
 
 
-def labels_in_names(tree: Tree, options: Options) -> Reading | None:
+def labels_in_names(tree: Tree, options: Options) -> Layout | None:
     pattern = options.label_pattern
     if not pattern or not (names := inputs_in(tree)):
         return None
@@ -27,10 +27,10 @@ def labels_in_names(tree: Tree, options: Options) -> Reading | None:
         for name, match in zip(names, matches, strict=True)
         if match and (label := _label(match))
     ]
-    return Reading(tree, "pattern", entries).noting("Labels: from the names, by --label-pattern")
+    return Layout(tree, "pattern", entries).noting("Labels: from the names, by --label-pattern")
 
 
-def labels_before_dots(tree: Tree, options: Options) -> Reading | None:
+def labels_before_dots(tree: Tree, options: Options) -> Layout | None:
     """Recordings as Edge Impulse exports them: training/walk.3k2j.csv."""
     parts = {name: base_name(name).split(".") for name in inputs_in(tree)}
     labels = {own[0] for own in parts.values()}
@@ -39,7 +39,7 @@ def labels_before_dots(tree: Tree, options: Options) -> Reading | None:
     if tree.medium == PICTURES or not (is_named_so and are_classes):
         return None
     entries = [Entry(name, own[0]) for name, own in parts.items()]
-    return Reading(tree, "pattern", entries).noting("Labels: the names, up to their first dot")
+    return Layout(tree, "pattern", entries).noting("Labels: the names, up to their first dot")
 
 
 def groups_in_names(names: Sequence[str], pattern: str) -> list[str | None]:

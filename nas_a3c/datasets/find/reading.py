@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Layout:
     """One way to understand a tree."""
 
     tree: Tree
@@ -61,14 +61,14 @@ class Reading:
     """The titles of columns of 0 and 1."""
     task: Task | None = None
 
-    def noting(self, *notes: str) -> "Reading":
+    def noting(self, *notes: str) -> "Layout":
         return replace(self, notes=self.notes + notes)
 
-    def warning(self, *warnings: str) -> "Reading":
+    def warning(self, *warnings: str) -> "Layout":
         return replace(self, warnings=self.warnings + warnings)
 
 
-Recogniser = Callable[[Tree, Options], Reading | None]
+Recogniser = Callable[[Tree, Options], Layout | None]
 """Returns None if the tree is not of its convention. Raises if it is, and cannot be read."""
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.find.columns import Columns, number
-from nas_a3c.datasets.find.reading import Entry
+from nas_a3c.datasets.find.layout import Entry
 from nas_a3c.datasets.find.sheets import Row, Sheet
 from nas_a3c.datasets.listing import BETWEEN_LABELS, some
 from nas_a3c.datasets.spelling import is_missing

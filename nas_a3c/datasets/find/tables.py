@@ -8,8 +8,8 @@ from dataclasses import replace
 from nas_a3c.datasets.dataset import SPLITS, Skipped
 from nas_a3c.datasets.find import vocabulary
 from nas_a3c.datasets.find.columns import LABEL_TITLES, Columns, choose_columns
+from nas_a3c.datasets.find.layout import Entry, Layout, Options, by_top_folder, stem
 from nas_a3c.datasets.find.locating import Locator
-from nas_a3c.datasets.find.reading import Entry, Options, Reading, by_top_folder, stem
 from nas_a3c.datasets.find.rows import RowReader
 from nas_a3c.datasets.find.sheets import UTF_8, WINDOWS, Sheet, read_sheet
 from nas_a3c.datasets.formats import TABLE_SUFFIXES, TEXT_SUFFIXES, has_suffix
@@ -18,7 +18,7 @@ from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
 
 
-def table_for_each_split(tree: Tree, options: Options) -> Reading | None:
+def table_for_each_split(tree: Tree, options: Options) -> Layout | None:
     """train.csv and test.csv."""
     found = tables_in(tree)
     splits = vocabulary.named_splits(map(stem, found))
@@ -38,7 +38,7 @@ def table_for_each_split(tree: Tree, options: Options) -> Reading | None:
     return read_tables(tree, named, options)
 
 
-def table_before_folders(tree: Tree, options: Options) -> Reading | None:
+def table_before_folders(tree: Tree, options: Options) -> Layout | None:
     """One table beside folders that might be classes, where it is the table that is meant."""
     found = _label_tables(tree, options)
     if len(found) != 1:
@@ -51,7 +51,7 @@ def table_before_folders(tree: Tree, options: Options) -> Reading | None:
     return None
 
 
-def only_table(tree: Tree, options: Options) -> Reading | None:
+def only_table(tree: Tree, options: Options) -> Layout | None:
     found = _label_tables(tree, options)
     return read_tables(tree, {found[0]: TRAIN}, options) if len(found) == 1 else None
 
@@ -89,10 +89,10 @@ def tables_in(tree: Tree) -> list[str]:
     ]
 
 
-def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Reading:
+def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Layout:
     """Each table is given with the split of its rows."""
     locator = Locator(tree)
-    reading = Reading(tree, "table", [], tables=tuple(tables))
+    layout = Layout(tree, "table", [], tables=tuple(tables))
     not_labels: set[str] = set()
     grouped = set()
     for name, split in sorted(tables.items(), key=lambda item: item[1]):
@@ -100,43 +100,43 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Read
         columns = choose_columns(sheet, options, None if split == TRAIN else not_labels)
         if split == TRAIN and sheet.header:
             not_labels = set(sheet.header.cells) - {sheet.title(at) for at in columns.labels}
-        if len(columns.labels) == 1 and reading.label_column is None:
+        if len(columns.labels) == 1 and layout.label_column is None:
             title = sheet.title(columns.labels[0]) or str(columns.labels[0] + 1)
-            reading = replace(reading, label_column=title)
-        if columns.labels[1:] and not reading.label_names:
+            layout = replace(layout, label_column=title)
+        if columns.labels[1:] and not layout.label_names:
             titles = (sheet.title(at).replace(BETWEEN_LABELS, "/") for at in columns.labels)
-            reading = replace(reading, label_names=tuple(titles))
+            layout = replace(layout, label_names=tuple(titles))
         if columns.labels:
             grouped.add(columns.group is not None)
         if columns.group is not None:
-            reading = replace(reading, group_column=sheet.title(columns.group))
+            layout = replace(layout, group_column=sheet.title(columns.group))
         rows = list(map(RowReader(sheet, columns, split).read, sheet.rows()))
-        reading = replace(
-            reading,
-            entries=reading.entries + [row for row in rows if isinstance(row, Entry)],
-            skipped=(*reading.skipped, *(row for row in rows if isinstance(row, Skipped))),
+        layout = replace(
+            layout,
+            entries=layout.entries + [row for row in rows if isinstance(row, Entry)],
+            skipped=(*layout.skipped, *(row for row in rows if isinstance(row, Skipped))),
         )
         role = f" ({SPLITS[split]})" if len(tables) > 1 else ""
-        reading = reading.noting(f"Table: {name}{role}, {', '.join(_roles(sheet, columns))}")
+        layout = layout.noting(f"Table: {name}{role}, {', '.join(_roles(sheet, columns))}")
         if sheet.encoding == WINDOWS and not options.encoding:
-            reading = reading.warning(
+            layout = layout.warning(
                 f"{name} is not UTF-8, and was read as {WINDOWS}. If the classes look wrong, name "
                 "its encoding, as in --encoding cp1251."
             )
     if len(grouped) > 1 and options.group_by:
         raise InputError(f"Only some of the tables have a '{options.group}' column. Add it to all.")
-    return reading
+    return layout
 
 
-def rival_of(reading: Reading, options: Options) -> Reading | None:
+def rival_of(layout: Layout, options: Options) -> Layout | None:
     """What a table beside class folders says, if it plainly holds labels too."""
-    found = [name for name in _label_tables(reading.tree, options) if name not in reading.tables]
-    if len(found) == 1 and _has_labels(reading.tree, found[0], options):
-        return read_tables(reading.tree, {found[0]: TRAIN}, options)
+    found = [name for name in _label_tables(layout.tree, options) if name not in layout.tables]
+    if len(found) == 1 and _has_labels(layout.tree, found[0], options):
+        return read_tables(layout.tree, {found[0]: TRAIN}, options)
     return None
 
 
-def groups_beside(tree: Tree, options: Options) -> Reading | None:
+def groups_beside(tree: Tree, options: Options) -> Layout | None:
     """What a table beside labelled images says of their groups, read as if those were labels."""
     for name in tables_in(tree):
         with contextlib.suppress(InputError):  # It is reported as not read.

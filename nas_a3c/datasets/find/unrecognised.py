@@ -4,8 +4,8 @@ from collections import Counter
 
 from nas_a3c.datasets import formats
 from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.layout import by_top_folder
 from nas_a3c.datasets.find.patterns import LABEL_EXAMPLE
-from nas_a3c.datasets.find.reading import by_top_folder
 from nas_a3c.datasets.listing import some
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError

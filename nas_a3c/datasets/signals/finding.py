@@ -16,7 +16,7 @@ from nas_a3c.datasets.listing import TEST, TRAIN, Listing, some
 from nas_a3c.datasets.signals import logs, series
 from nas_a3c.datasets.signals.cells import Cells, read_cells
 from nas_a3c.datasets.signals.clocks import time_columns
-from nas_a3c.datasets.signals.logs import Layout
+from nas_a3c.datasets.signals.logs import Roles
 from nas_a3c.datasets.signals.recording import Recording, Unreadable, cut
 from nas_a3c.datasets.signals.sounds import read_sound
 from nas_a3c.datasets.signals.sources import list_recordings
@@ -36,16 +36,16 @@ def list_files(title: str, tree: Tree, entries: Sequence[Entry], options: Option
     if tree.medium == SOUNDS:
         kind = replace(_KIND, source=SOUND)
         return list_recordings(title, tree, entries, partial(read_sound, tree), kind, options)
-    layout = _layout(tree, [each.name for each in entries if each.split != TEST], options)
+    roles = _roles(tree, [each.name for each in entries if each.split != TEST], options)
     if all(each.label for each in entries):
-        layout = replace(layout, label=None)
+        roles = replace(roles, label=None)
     if options.ignores_groups:
-        layout = replace(layout, group=None)
-    read = partial(read_log, tree, layout=layout, options=options)
-    kind = replace(_KIND, source=LOG, channel_names=layout.channels, time_column=layout.time)
+        roles = replace(roles, group=None)
+    read = partial(read_log, tree, roles=roles, options=options)
+    kind = replace(_KIND, source=LOG, channel_names=roles.channels, time_column=roles.time)
     listing = list_recordings(title, tree, entries, read, kind, options)
-    notes = [f"Channels: {', '.join(layout.channels)}"]
-    if unused := [f"{title} ({why})" for title, why in layout.unused.items()]:
+    notes = [f"Channels: {', '.join(roles.channels)}"]
+    if unused := [f"{title} ({why})" for title, why in roles.unused.items()]:
         notes.append(f"Not inputs: {', '.join(unused)}")
     return replace(listing, notes=(*listing.notes, *notes))
 
@@ -112,11 +112,11 @@ def _first_cells(tree: Tree, entries: Sequence[Entry], options: Options) -> Cell
     return None
 
 
-def read_log(tree: Tree, name: str, layout: Layout, options: Options) -> Iterator[Recording]:
+def read_log(tree: Tree, name: str, roles: Roles, options: Options) -> Iterator[Recording]:
     cells = _cells(tree, name, options)
-    if layout.label and not cells.find(layout.label):
-        raise Unreadable(f"it lacks the column '{layout.label}'")
-    return logs.recordings_in(cells, layout)
+    if roles.label and not cells.find(roles.label):
+        raise Unreadable(f"it lacks the column '{roles.label}'")
+    return logs.recordings_in(cells, roles)
 
 
 def windows_in(
@@ -146,7 +146,7 @@ def _recordings_for(inputs: InputSpec, tree: Tree, name: str) -> Iterator[Record
     elif inputs.source == SOUND:
         raise Unreadable("this model takes sounds: WAV, FLAC or Ogg files")
     elif inputs.source == LOG:
-        yield from read_log(tree, name, Layout(inputs.channel_names, inputs.time_column), Options())
+        yield from read_log(tree, name, Roles(inputs.channel_names, inputs.time_column), Options())
     else:
         yield from series.read_series(tree, name, Options(), steps=inputs.grid[0])
 
@@ -155,7 +155,7 @@ def _cells(tree: Tree, name: str, options: Options) -> Cells:
     return read_cells(tree, name, options.encoding, [options.label_column or ""])
 
 
-def _layout(tree: Tree, names: Sequence[str], options: Options) -> Layout:
+def _roles(tree: Tree, names: Sequence[str], options: Options) -> Roles:
     if model := options.model:
         options = options.model_copy(update={"channels": ",".join(model.channel_names) or None})
     sample, reason = [], "there are none to learn from"
@@ -168,4 +168,4 @@ def _layout(tree: Tree, names: Sequence[str], options: Options) -> Layout:
         raise InputError(f"The logs in {tree.path} cannot be used: {reason}.")
     headers = [frozenset(each.titles) for each in sample]
     sample.sort(key=lambda each: -headers.count(frozenset(each.titles)))
-    return logs.layout_of(sample, options)
+    return logs.roles_of(sample, options)

@@ -26,7 +26,7 @@ _FEW_VALUES = 32
 
 
 @dataclass(frozen=True)
-class Layout:
+class Roles:
     """What the columns of some logs are."""
 
     channels: tuple[str, ...]
@@ -53,7 +53,7 @@ def column_named(cells: Cells, asked: str) -> str | None:
     return cells.find(asked) or (cells.titles[int(asked) - 1] if is_number else None)
 
 
-def layout_of(logs: Iterable[Cells], settings: DataSettings) -> Layout:
+def roles_of(logs: Iterable[Cells], settings: DataSettings) -> Roles:
     """From a sample of the training logs. The first says which columns there are."""
     first, *_ = logs = list(logs)
     clocks = time_columns(first)
@@ -83,7 +83,7 @@ def layout_of(logs: Iterable[Cells], settings: DataSettings) -> Layout:
             f"Name from 1 to {MOST_CHANNELS} with --channels."
         )
     unused = {title: unused.get(title, "not asked for") for title in first.titles}
-    return Layout(
+    return Roles(
         tuple(channels),
         time,
         label,
@@ -92,19 +92,19 @@ def layout_of(logs: Iterable[Cells], settings: DataSettings) -> Layout:
     )
 
 
-def recordings_in(cells: Cells, layout: Layout) -> Iterator[Recording]:
+def recordings_in(cells: Cells, roles: Roles) -> Iterator[Recording]:
     """The stretches between its long gaps, with the short ones filled."""
-    titles = [cells.find(each) for each in layout.channels]
+    titles = [cells.find(each) for each in roles.channels]
     if not cells.has_titles and len(cells.titles) == len(titles):
         titles = list(cells.titles)
-    if lacking := [each for each, title in zip(layout.channels, titles, strict=True) if not title]:
+    if lacking := [each for each, title in zip(roles.channels, titles, strict=True) if not title]:
         raise Unreadable(f"it lacks the column '{lacking[0]}', and has {some(cells.titles, 12)}")
     values = np.column_stack([cells.numbers(title) for title in titles if title])
-    clocks = [cells.find(layout.time or ""), *(e for e in time_columns(cells) if e not in titles)]
+    clocks = [cells.find(roles.time or ""), *(e for e in time_columns(cells) if e not in titles)]
     clock = clock_of(cells, next(filter(None, clocks), None))
     labels, groups = (
         cells.words(title) if (title := each and cells.find(each)) else None
-        for each in (layout.label, layout.group)
+        for each in (roles.label, roles.group)
     )
     rows = np.flatnonzero(~_in_long_gaps(np.isnan(values)))
     breaks = np.diff(clock.places[rows]) > LONGEST_GAP + 1

@@ -20,6 +20,7 @@ from nas_a3c.datasets.listing import (
     Block,
     Listing,
     Size,
+    Timeline,
     block_length,
     encode_groups,
     encode_labels,
@@ -28,7 +29,6 @@ from nas_a3c.datasets.settings import REGRESSION
 from nas_a3c.datasets.signals import shaping
 from nas_a3c.datasets.signals.recording import Recording, Unreadable, cut, starts
 from nas_a3c.datasets.spelling import missing_labels, whole_numbers
-from nas_a3c.datasets.split.overlaps import Timeline
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range

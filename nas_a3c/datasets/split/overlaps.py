@@ -8,11 +8,11 @@ survive the scaling of each window by itself.
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from nas_a3c.datasets.listing import Timeline
 from nas_a3c.datasets.split.splits import linked
 
 _EVIDENCE = 12
@@ -25,22 +25,6 @@ _BASE = 0x9E3779B97F4A7C15
 _PROBED = 16
 _BLOCK = 2**16
 """Values at a time: few enough for the processor's cache."""
-
-
-@dataclass(frozen=True)
-class Timeline:
-    recordings: np.ndarray
-    """Equal for windows that a chain of overlaps links."""
-    starts: np.ndarray
-    """The step of its recording at which each window begins."""
-    length: int
-
-    def overlapping(self, chosen: np.ndarray) -> np.ndarray:
-        """A mask of the windows that share a step with one of those in the mask `chosen`."""
-        times = self.recordings * (self.starts.max() + self.length) + self.starts
-        theirs = np.sort(times[chosen])
-        before = np.searchsorted(theirs, times - self.length, side="right")
-        return np.searchsorted(theirs, times + self.length) > before
 
 
 def find(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | None:

@@ -7,10 +7,9 @@ import numpy as np
 
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.checks import LEFT_OUT
-from nas_a3c.datasets.listing import NO_GROUP, TEST, TRAIN, VALIDATION, Listing
+from nas_a3c.datasets.listing import NO_GROUP, TEST, TRAIN, VALIDATION, Listing, Timeline
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.datasets.split import shuffled, splits
-from nas_a3c.datasets.split.overlaps import Timeline
 from nas_a3c.errors import InputError
 from nas_a3c.text import plural
 
