@@ -1,6 +1,6 @@
-"""Neural architecture search for image classifiers, with an actor-critic controller.
+"""Neural architecture search for pictures and signals, with an actor-critic controller.
 
-The names below and `nas_a3c.optuna.ActorCriticSampler` are the public API. All else may change.
+The names below, `nas_a3c.optuna` and `nas_a3c.sklearn` are the public API. All else may change.
 """
 
 import importlib
@@ -24,12 +24,17 @@ _HOMES = {
     "evaluate": "evaluating",
     "train": "training",
 }
+_MODULES = ("optuna", "sklearn")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `import nas_a3c` and `--help` are quick."""
     if name in _HOMES:
         return getattr(importlib.import_module(f"nas_a3c.api.{_HOMES[name]}"), name)
-    if name == "optuna":
-        return importlib.import_module("nas_a3c.optuna")
+    if name in _MODULES:
+        return importlib.import_module(f"nas_a3c.{name}")
     raise AttributeError(f"module 'nas_a3c' has no attribute {name!r}")

@@ -67,7 +67,7 @@ def test_ci_runs_the_readmes_test_command():
 
 def test_the_python_example_runs_as_a_script_with_no_main_guard(tmp_path, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # One trainer starts sooner than two.
-    (example,) = blocks("python.md", "python")
+    example = blocks("python.md", "python")[0]
     (tmp_path / "example.py").write_text(example)
     printed = subprocess.check_output([sys.executable, "example.py"], cwd=tmp_path, text=True)
     assert printed.startswith("1 ")

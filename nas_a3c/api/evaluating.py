@@ -9,6 +9,7 @@ import numpy as np
 
 from nas_a3c import datasets
 from nas_a3c.datasets import DataSettings, cache
+from nas_a3c.datasets.in_memory import gather
 from nas_a3c.datasets.listing import hash_each
 from nas_a3c.errors import InputError
 from nas_a3c.export.runtimes import open_model
@@ -39,6 +40,7 @@ def evaluate(
     whose figures leave out the inputs that the model was trained on.
     """
     path = Path(model if isinstance(model, str | os.PathLike) else model.folder)
+    dataset, options = gather(dataset, options)
     return assessment(path, dataset, card, options).to_json()
 
 

@@ -1,5 +1,7 @@
 """A run's results, and what can be made from them."""
 
+import html
+import io
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,24 +22,36 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 
+    def _repr_html_(self) -> str:
+        """Show a notebook the search's closing message."""
+        from rich.console import Console
+
+        from nas_a3c.report.summary import summarise
+        from nas_a3c.report.terminal import print_result
+
+        text = io.StringIO()
+        console = Console(file=text, width=100, color_system=None, force_jupyter=False)
+        print_result(summarise(self.folder), console)
+        return f'<pre style="white-space: pre-wrap">{html.escape(text.getvalue())}</pre>'
+
     @property
     def folder(self) -> Path:
         return self._folder.path
 
     @property
     def trials(self) -> list[LeaderboardRow]:
-        """The rows of the `leaderboard` view, best first."""
+        """The run's trials, best first, as rows of the `leaderboard` view."""
         with Store.open(self._folder.database) as store:
             return store.leaderboard()
 
     def summary(self) -> dict[str, Any]:
-        """What `nas-a3c search --json` prints."""
+        """Return what `nas-a3c search --json` prints."""
         from nas_a3c.report.summary import summarise
 
         return summarise(self.folder).to_json()
 
     def best_model(self) -> "keras.Model":
-        """Raw pixels in, probabilities out. For an unfinished run, the best so far."""
+        """Load the best Keras model so far. It takes raw inputs, and scales them itself."""
         from nas_a3c.api.exporting import choose
 
         return choose(self._folder, trial=None).model()
@@ -47,16 +61,15 @@ class Run:
 
         `force` labels inputs on another scale than the training ones, which are otherwise refused.
         """
-        import numpy as np
-
         from nas_a3c.api.exporting import choose
+        from nas_a3c.datasets.in_memory import as_array
         from nas_a3c.inference.labelling import label_array, label_files
 
         model = choose(self._folder, trial=None).runnable()
         paths = inputs if isinstance(inputs, list | tuple) else [inputs]
         if all(isinstance(each, str | os.PathLike) for each in paths):
             return label_files(model, [Path(each).expanduser() for each in paths], force=force)
-        return label_array(model, np.asarray(inputs), force)
+        return label_array(model, as_array(inputs), force)
 
     def report(self, output: str | os.PathLike[str] | None = None) -> Path:
         """Write the report, by default as `report.html` in the run folder."""
@@ -73,18 +86,24 @@ class Run:
         quantize: str | None = None,
         io: str | None = None,
         dataset: Any = None,
+        group: Any = None,
+        validation: Any = None,
+        test: Any = None,
         force: bool = False,
         quiet: bool = False,
     ) -> Path:
         """Write the best model, or a trial's, in the format that the name's ending stands for.
 
         `train`, such as "5m", trains it further first, on the run's data; `dataset` gives that
-        data again if it has moved or was arrays. `force` writes it even over a file that is no
-        earlier export, into another run, or with far less accuracy than its source.
+        data again if it has moved or was arrays, with any `group`, `validation` and `test` arrays.
+        `force` writes it even over a file that is no earlier export, into another run, or with far
+        less accuracy than its source.
         """
         from nas_a3c.api.exporting import export
+        from nas_a3c.datasets.in_memory import gather
         from nas_a3c.display import Display
 
+        dataset, _ = gather(dataset, {"group": group, "validation": validation, "test": test})
         display, path = Display(quiet=quiet), Path(output).expanduser()
         for line in export(self._folder, path, display, trial, train, quantize, io, dataset, force):
             display.say(line)
@@ -92,5 +111,5 @@ class Run:
 
 
 def load_run(folder: str | os.PathLike[str] | None = None) -> Run:
-    """An existing run; by default the latest under `runs/`."""
+    """Open an existing run, by default the latest under `runs/`."""
     return Run(folder)

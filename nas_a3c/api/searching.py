@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from nas_a3c.api.run import Run
+from nas_a3c.datasets.in_memory import Arrays, Pair, gather
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError, require_extra
 from nas_a3c.modes import MODES
 from nas_a3c.run import session
-from nas_a3c.run.data import Arrays
 from nas_a3c.run.description import stored_settings
 from nas_a3c.run.session import Session
 from nas_a3c.run.stages import conduct
@@ -21,9 +21,9 @@ from nas_a3c.settings import ARRAYS, MOVABLE, Settings, flag, make_settings, par
 from nas_a3c.store import RunFolder, Store
 
 _AS_IF_UNSET = ("pretrained", "auto"), ("pretrained", "none")
-"""A run stores which of the two its data allowed."""
+"""A run stores whichever of these its data allowed, so asking for either is no change."""
 
-Source = str | os.PathLike[str] | Arrays
+Source = str | os.PathLike[str] | Pair
 
 
 def search(
@@ -35,9 +35,10 @@ def search(
 ) -> Run:
     """Search for the best network, train it, and return the finished run.
 
-    `dataset` is a built-in set's name, a path, or `(images, labels)`. The keywords are the
-    command's options, as in `time="10m"` or `max_params=50_000`; docs/settings.md lists them.
-    `scheduler` may also be a Dask `Client`.
+    `dataset` is a built-in set's name, a path, or `(x, y)` as arrays or pandas objects. Beside
+    such a pair, `group` may be an id for each input, and `validation` and `test` further pairs.
+    The other keywords are the command's options, as in `time="10m"` or `max_params=50_000`;
+    docs/settings.md lists them. `scheduler` may also be a Dask `Client`.
     """
     return start_search({"dataset": dataset, **settings}, config, Launch(quiet))
 
@@ -53,19 +54,20 @@ def resume(
     """Spend what is left of a run's budget, to which `time` and `trials` add.
 
     The keywords may name new trainers (`workers`, `scheduler`, `device`) or a new place for the
-    same data (`dataset`, `data_dir`).
+    same data (`dataset`, `data_dir`). A run that was given arrays needs them again, as `dataset`,
+    `group`, `validation` and `test`.
     """
     return resume_search(folder, time, trials, settings, Launch(quiet))
 
 
 class Launch:
-    """One call's surroundings."""
+    """Where a call prints, when it began, and the run folder that it works in."""
 
     def __init__(self, quiet: bool = False, started: float | None = None) -> None:
         self.display = Display(quiet=quiet)
         self.started = clock.monotonic() if started is None else started
         self.folder: RunFolder | None = None
-        """Set as soon as there is a run that could be resumed."""
+        """This is set as soon as there is a run that could be resumed."""
 
 
 def start_search(values: Mapping[str, Any], config: Any, launch: Launch) -> Run:
@@ -100,10 +102,12 @@ def resume_search(
 ) -> Run:
     folder = RunFolder.find(path)
     changes, arrays, client = separate(values)
-    if fixed := sorted(set(changes) - set(MOVABLE)):
-        raise InputError(f"{flag(fixed[0])} cannot change when a run goes on. Start a new search.")
     if arrays is not None:
         del changes["dataset"]
+        if arrays.groups is not None:
+            changes.pop("group", None)
+    if fixed := sorted(set(changes) - set(MOVABLE)):
+        raise InputError(f"{flag(fixed[0])} cannot change when a run goes on. Start a new search.")
     more = parse_duration("--time", time), make_settings({"trials": trials}).trials
     launch.folder = folder
     with (
@@ -135,11 +139,11 @@ def _conduct(opened: Session, client: Any, launch: Launch) -> Run:
 
 
 def separate(values: Mapping[str, Any]) -> tuple[dict[str, Any], Arrays | None, Any]:
-    """Settings that can be stored, and the arrays and the Dask client, which cannot."""
-    plain = {name: value for name, value in values.items() if value is not None}
+    """Split a call's keywords into settings that can be stored, the arrays and the Dask client."""
+    source, plain = gather(values.get("dataset"), values)
     arrays = client = None
-    if not isinstance(plain.get("dataset", ""), str | os.PathLike):
-        arrays, plain["dataset"] = plain["dataset"], ARRAYS
+    if isinstance(source, Arrays):
+        arrays, plain["dataset"] = source, ARRAYS
     if not isinstance(plain.get("scheduler", ""), str | os.PathLike):
         client = plain.pop("scheduler")
     return plain, arrays, client
@@ -147,7 +151,7 @@ def separate(values: Mapping[str, Any]) -> tuple[dict[str, Any], Arrays | None, 
 
 @contextmanager
 def _cluster(scheduler: Any, client: Any) -> Iterator[Any]:
-    """The caller's Dask client, which stays open, or one of our own, or None."""
+    """Yield a new Dask client for `scheduler`, or else the caller's, which is left open."""
     if not scheduler:
         yield client
         return
@@ -171,6 +175,5 @@ def _require_same(settings: Settings, folder: RunFolder, asked: session.Order | 
                 how = f"without {flag(name)}"
             raise InputError(
                 f"The run in {folder.path} was started {how}. "
-                "Use `nas-a3c resume` to give it more "
-                "time or trials, or choose another --out."
+                "Use `nas-a3c resume` to give it more time or trials, or choose another --out."
             )

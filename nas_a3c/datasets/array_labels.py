@@ -28,8 +28,6 @@ def label_words(labels: np.ndarray, title: str, names: Sequence[str] = ()) -> li
             f"The labels of the {title} have shape {labels.shape}, and are not all 0 or 1. "
             "Give each input one class, one number, or a 0 or 1 for each label."
         )
-    if labels.dtype == object:
-        labels = np.array(["" if each is None else each for each in labels])
     distinct, places = np.unique(labels, return_inverse=True)
     words = list(map(_word, distinct))
     if missing := sorted(missing_labels(set(words) - {""})):
@@ -50,5 +48,5 @@ def _word(label: np.generic) -> str:
     if isinstance(label, np.floating):
         return np.format_float_positional(label, trim="-") if np.isfinite(label) else ""
     if str(label).strip() == "":
-        raise InputError("A label is empty, or None. Give every input a name or a number.")
+        raise InputError("A label is empty. Give every input a name or a number.")
     return str(label)

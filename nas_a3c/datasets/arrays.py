@@ -3,18 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
 
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.array_labels import are_flags, as_rows, label_words
 from nas_a3c.datasets.decode import kinds, pictures
-from nas_a3c.datasets.decode.stacks import InMemory, Stack, survey
+from nas_a3c.datasets.decode.stacks import Stack, survey
 from nas_a3c.datasets.decode.values import ArrayValues
-from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, Listing, Pixels, encode_labels
+from nas_a3c.datasets.listing import BETWEEN_LABELS, Listing, Pixels, encode_labels
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, DataSettings, Task
-from nas_a3c.datasets.spelling import whole_numbers
+from nas_a3c.datasets.spelling import is_missing, whole_numbers
 from nas_a3c.errors import InputError
 
 
@@ -25,18 +25,6 @@ class Part:
     images: Stack
     labels: np.ndarray
     title: str = "images"
-
-
-def read_pair(images: Any, labels: Any, settings: DataSettings) -> Listing:
-    """The Python API's `(images, labels)`."""
-    try:
-        part = Part(InMemory(np.asarray(images)), np.asarray(labels))
-    except ValueError as error:
-        raise InputError(
-            "The images, or the labels, differ in shape. "
-            "Resize the images to one size, or save them as files and pass the folder."
-        ) from error
-    return list_parts("arrays", {TRAIN: part}, settings)
 
 
 def list_parts(
@@ -80,6 +68,12 @@ def list_parts(
     listing = Listing(name, _pixels(stacks, settings), _Numbers(indices), classes, numbers, splits)
     task: Task | None = MULTILABEL if names else CLASSIFICATION if widths else None
     return replace(listing, task=task, label_names=tuple(names))
+
+
+def group_ids(values: np.ndarray) -> list[str | None]:
+    """Each input's group as text, or None where its id is missing."""
+    values = np.char.decode(values, "latin-1") if values.dtype.kind == "S" else values
+    return [None if is_missing(str(value)) else repr(value) for value in values.ravel().tolist()]
 
 
 def _label_names(

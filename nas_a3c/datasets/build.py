@@ -91,7 +91,7 @@ def build(
         # A class whose every image was unreadable is dropped.
         present = np.unique(listing.labels[assigned != checks.LEFT_OUT])
         classes = [_storable(listing.classes[label]) for label in present]
-        digests = []
+        digests, groups = [], []
         for split, title in enumerate(SPLITS):
             members = np.flatnonzero(assigned == split)
             labels = np.searchsorted(present, listing.labels[members]).astype("<i4")
@@ -105,7 +105,8 @@ def build(
                 )
             pixels = _write_images(array_file(folder, title, "images"), decoded, members)
             np.save(array_file(folder, title, "labels"), labels)
-            np.save(array_file(folder, title, "groups"), parts.units[members])
+            groups.append(parts.units[members])
+            np.save(array_file(folder, title, "groups"), groups[split])
             _write_names(array_file(folder, title, "names"), listing, members)
             digests.append(_hash(classes, pixels, hashlib.sha256(labels.tobytes()).hexdigest()))
 
@@ -131,8 +132,8 @@ def build(
         "warnings": list(map(_storable, [*listing.warnings, *found])),
         "caveats": parts.caveats,
         "groups": _count_groups(listing, ties),
-        "fingerprint": _hash(digests[:TEST]),
-        "test_fingerprint": digests[TEST],
+        "fingerprint": _hash(digests[:TEST]) + _grouping(listing, groups[:TEST]),
+        "test_fingerprint": digests[TEST] + _grouping(listing, groups[TEST:]),
         # Grey images are mostly writing, symbols and scans, where left and right matter.
         "mirror": is_colour if listing.mirror is None else listing.mirror,
         "inputs": asdict(inputs),
@@ -278,6 +279,14 @@ def _storable(text: str) -> str:
 
 def _storable_pairs(images: Iterable[Skipped]) -> list[tuple[str, str]]:
     return [(_storable(image.name), image.reason) for image in images]
+
+
+def _grouping(listing: Listing, groups: list[np.ndarray]) -> str:
+    """The end of a fingerprint: a hash of which inputs share a group, however they are numbered."""
+    if listing.is_built_in:  # Its groups follow from its pixels.
+        return ""
+    _, first, inverse = np.unique(np.concatenate(groups), return_index=True, return_inverse=True)
+    return "-" + hashlib.sha256(first[inverse].astype("<i8").tobytes()).hexdigest()[:8]
 
 
 def _hash(*facts: object) -> str:

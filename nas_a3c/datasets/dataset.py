@@ -66,7 +66,7 @@ class Dataset:
     skipped: tuple[Skipped, ...]
     warnings: tuple[str, ...]
     fingerprint: str
-    """A hash of all that a search may see: classes, and train and validation pixels and labels."""
+    """A hash of the classes and the training and validation data, then one of their groups."""
     test_fingerprint: str
     mirror: bool
     """Whether a left-right flip keeps the label."""

@@ -7,11 +7,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from nas_a3c.datasets import arrays, builtin, cache, checks, find, tasks
+from nas_a3c.datasets import builtin, cache, checks, find, in_memory, tasks
 from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
 from nas_a3c.datasets.find.reading import Options
@@ -27,9 +26,9 @@ from nas_a3c.datasets.settings import (
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import LOG, SERIES, SOUND, InputSpec
 
-Source = str | os.PathLike[str] | tuple[Any, Any]
+Source = str | os.PathLike[str] | in_memory.Pair | in_memory.Arrays
 
-CACHE_FORMAT = 7
+CACHE_FORMAT = 8
 """Raise this whenever the same source and settings would give other files."""
 
 _SAMPLE_SECONDS = 1.0
@@ -167,11 +166,7 @@ def _find(source: Source, settings: Options) -> Listing:
                 f"'{path}' is not a file, a folder or a built-in set ({', '.join(builtin.NAMES)})."
             )
         return find.find(path, settings)
-    if not isinstance(source, tuple | list) or len(source) != 2:
-        raise InputError("The data set must be a name, a path or a pair (images, labels).")
-    if settings.group_by:
-        raise InputError("To group arrays, save them and an array of groups in an .npz file.")
-    return arrays.read_pair(source[0], source[1], settings)
+    return in_memory.read(in_memory.gather(source, {})[0], settings)
 
 
 def _size(listing: Listing, asked: Size | None, default_side: Callable[[int], int]) -> Size:

@@ -112,7 +112,7 @@ def _section(runs: Sequence[Entrant]) -> Panel:
     return Panel(
         dataset=infos[0].dataset,
         groups=groups,
-        same_images=len({(info.fingerprint, info.test_fingerprint) for info in infos}) == 1,
+        same_images=len({info.contents for info in infos}) == 1,
         figures=max((run.summary.figures for run in runs), key=len),
         metric=infos[0].metric,
         plot=plots.best_over_time(lines) if any(run.first_scores for run in runs) else None,

@@ -1,11 +1,11 @@
-"""Loading a run's images, and making sure that they are still the same."""
+"""Loading a run's data, and making sure that it is still the same when the run goes on."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from nas_a3c import datasets
 from nas_a3c.datasets import Dataset
+from nas_a3c.datasets.in_memory import Arrays
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
 from nas_a3c.run.description import count_images
@@ -14,10 +14,8 @@ from nas_a3c.settings import ARRAYS, MINIMUM_SECONDS, Settings
 from nas_a3c.store import RunInfo
 from nas_a3c.text import command, format_seconds
 
-Arrays = tuple[Any, Any]
-
 DECODING_SHARE = 0.2
-"""Of a run's time. The user is warned if decoding the data will take more."""
+"""The user is warned if decoding the data will take more than this share of a run's time."""
 
 
 def load_dataset(
@@ -27,7 +25,7 @@ def load_dataset(
     display: Display,
     limit: float | None = None,
 ) -> Dataset:
-    """`limit` is the run's time, which decoding counts against."""
+    """Load the data and describe it to the user. Decoding counts against `limit`, in seconds."""
 
     def warn(expected: float) -> None:
         total = format_seconds((limit or 0) + expected)
@@ -39,8 +37,8 @@ def load_dataset(
 
     if arrays is None and settings.dataset == ARRAYS:
         raise InputError(
-            "This run was given arrays. Pass them again, as dataset=(images, labels) in Python, "
-            "or as an .npz file with --dataset."
+            "This run was given arrays. Pass them again, as dataset=(x, y) in Python with any "
+            "group=, validation= and test= that it had, or as an .npz file with --dataset."
         )
     with display.loading() as progress:
         source = settings.dataset if arrays is None else arrays
@@ -72,15 +70,22 @@ def load_same_dataset(
     side = state.image_side or max(info.input_shape)
     settings = settings.model_copy(update={"task": state.target.kind})
     dataset = load_dataset(settings, arrays, lambda _: side, display)
-    found = dataset.fingerprint, dataset.test_fingerprint, dataset.inputs.grid
-    if found == (info.fingerprint, info.test_fingerprint, state.inputs.grid):
+    if (
+        dataset.fingerprint.startswith(info.fingerprint)
+        and dataset.test_fingerprint.startswith(info.test_fingerprint)
+        and dataset.inputs.grid == state.inputs.grid
+    ):
         return dataset
     now, then = (
         "{train:,} to train, {validation:,} to validate and {test:,} to test".format(**vars(each))
         for each in (count_images(dataset), info.images)
     )
-    change = f"it has {now}, and had {then}" if now != then else "some inputs or labels differ"
-    change = "its classes differ" if dataset.classes != info.classes else change
+    if dataset.classes != info.classes:
+        change = "its classes differ"
+    elif now != then:
+        change = f"it has {now}, and had {then}"
+    else:
+        change = "some inputs, labels or groups differ"
     anew = command("train", run, "--dataset", settings.dataset)
     raise InputError(
         f"The data has changed since this run began, or is no longer read or split as it was: "

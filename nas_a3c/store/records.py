@@ -36,7 +36,7 @@ class RunInfo:
     device: str
     dataset: str
     fingerprint: str
-    """Of the training and validation images."""
+    """The data set's fingerprint. In some runs it lacks the part after the dash, for the groups."""
     test_fingerprint: str
     classes: tuple[str, ...]
     input_shape: tuple[int, ...]
@@ -47,6 +47,11 @@ class RunInfo:
     warnings: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     """What is to be said in one breath with the test score."""
+
+    @property
+    def contents(self) -> tuple[str, str]:
+        """Hashes of the inputs and labels alone, which any two runs can be compared by."""
+        return self.fingerprint.partition("-")[0], self.test_fingerprint.partition("-")[0]
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def test_every_form_of_labels_gives_its_classes_in_natural_order(given, classes)
 @pytest.mark.parametrize(
     ("images", "labels", "cause"),
     [
-        (GREY, LABELS[:-1], "30 images but 29 labels"),
+        (GREY, LABELS[:-1], "30 inputs but 29 labels"),
         (GREY, np.zeros(30), "only one class"),
         (GREY[:0], LABELS[:0], "empty"),
         (np.where(np.arange(30)[:, None, None] == 17, np.nan, GREY), LABELS, "Row 17 .* NaN"),
@@ -65,7 +65,8 @@ def test_every_form_of_labels_gives_its_classes_in_natural_order(given, classes)
         (COLOUR[..., None], LABELS, "Reshape"),
         ([GREY[0], GREY[1, :, :8]], [0, 1], "differ in shape"),
         (GREY, LABELS / 2, "could be classes or amounts"),
-        (GREY, [None, *LABELS[1:]], "empty, or None"),
+        (GREY, [None, *LABELS[1:]], "Some labels are NaN"),
+        (GREY, ["", *"ab" * 14, "a"], "A label is empty"),
         (GREY, ["nan", *"ab" * 14, "a"], "'nan', which marks a missing one"),
         (GREY, ["None", *"01" * 14, "0"], "'None', which marks a missing one"),
         (GREY, np.ones((30, 3)), "have the same label"),

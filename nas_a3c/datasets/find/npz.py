@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nas_a3c.datasets.arrays import Part, list_parts
+from nas_a3c.datasets.arrays import Part, group_ids, list_parts
 from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.decode.stacks import Stored, arrays_in
 from nas_a3c.datasets.find import vocabulary
 from nas_a3c.datasets.find.layout import Options, are_groups, groups_note, stem
 from nas_a3c.datasets.formats import ARRAY_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, encode_groups, some
-from nas_a3c.datasets.spelling import is_missing
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
 
@@ -153,6 +152,4 @@ def _group_arrays(
 def _ids(array: _Array | None, part: Part) -> list[str | None]:
     if array is None:
         return [None] * part.images.shape[0]
-    values = array.open().whole().ravel()
-    values = np.char.decode(values, "latin-1") if values.dtype.kind == "S" else values
-    return [None if is_missing(str(value)) else repr(value) for value in values.tolist()]
+    return group_ids(array.open().whole())
