@@ -13,7 +13,7 @@ import numpy as np
 from nas_a3c.datasets import builtin, cache, checks, find, in_memory, tasks
 from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
-from nas_a3c.datasets.find.reading import Options
+from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
 from nas_a3c.datasets.settings import (
     CLASSIFICATION,

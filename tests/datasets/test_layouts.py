@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nas_a3c.datasets.find import find
-from nas_a3c.datasets.find.reading import Options
+from nas_a3c.datasets.find.layout import Options
 from nas_a3c.errors import InputError
 from tests.datasets.samples import assert_holds, class_files, load, splits_of, write_images
 

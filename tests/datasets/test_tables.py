@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from nas_a3c.datasets import DataSettings, describe
 from nas_a3c.datasets.find import find
-from nas_a3c.datasets.find.reading import Options
+from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.find.tables import read_tables
 from nas_a3c.datasets.listing import TRAIN
 from nas_a3c.datasets.trees import DiskTree

@@ -9,8 +9,8 @@ import numpy as np
 
 from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.layout import Entry, Options, stem
 from nas_a3c.datasets.find.patterns import groups_in_names
-from nas_a3c.datasets.find.reading import Entry, Options, stem
 from nas_a3c.datasets.formats import SOUNDS, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, some
 from nas_a3c.datasets.signals import logs, series

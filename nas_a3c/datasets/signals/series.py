@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.reading import Options
+from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.formats import has_suffix
 from nas_a3c.datasets.listing import some
 from nas_a3c.datasets.settings import CLASSIFICATION, REGRESSION, Task

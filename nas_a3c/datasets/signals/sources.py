@@ -13,7 +13,7 @@ import numpy as np
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.dataset import SPLITS, Skipped
 from nas_a3c.datasets.decode.values import Values
-from nas_a3c.datasets.find.reading import Entry, Options
+from nas_a3c.datasets.find.layout import Entry, Options
 from nas_a3c.datasets.listing import (
     TEST,
     TRAIN,
