@@ -22,8 +22,8 @@ from nas_a3c.cli.show import show
 from nas_a3c.export.card import read_card
 from nas_a3c.export.predict import predict
 from nas_a3c.space.design import Design
-from tests.fixtures.signals import long_signals, signals
-from tests.fixtures.stand_in import write_resnet18
+from tests.fixtures.signals import long_signals, numbers, signals
+from tests.fixtures.stand_in import pictures, write_resnet18
 from tests.running import first_scores, query
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -32,7 +32,15 @@ INPUTS = "@INPUTS@"
 """Stands in the stored settings and plan for the folder of the run's input files."""
 
 RUNS = sorted(path.name.removesuffix(ARCHIVE) for path in FIXTURES.glob("run-*"))
-ON_DIGITS = [name for name in RUNS if "signals" not in name]
+OWN_DATA = {
+    "run-0004-signals": ("signals.npz", long_signals),
+    "run-0005-signals": ("signals.npz", long_signals),
+    "run-0005-killed-signals": ("signals.npz", long_signals),
+    "run-0005-regression": ("numbers.npz", numbers),
+    "run-0005-pretrained": ("pictures.npz", pictures),
+}
+"""The file that each run read, and the function that makes its arrays."""
+ON_DIGITS = [name for name in RUNS if name not in OWN_DATA]
 FINISHED = [name for name in RUNS if "killed" not in name]
 ONE_IMAGE = 1.01 / 270
 """Of the validation or test images. Another CPU may round a close call the other way."""
@@ -61,8 +69,9 @@ def old_run(tmp_path, monkeypatch):
                 )
         if name.endswith("pretrained"):
             write_resnet18(inputs / "resnet18.safetensors")
-        if name.endswith("signals"):
-            np.savez(inputs / "signals.npz", **dict(zip("xy", long_signals(), strict=True)))
+        if name in OWN_DATA:
+            file, make = OWN_DATA[name]
+            np.savez(inputs / file, **dict(zip("xy", make(), strict=True)))
         return nas_a3c.load_run(folder)
 
     yield copy
@@ -101,7 +110,8 @@ def test_an_old_run_shows_and_reports(name, old_run, capsys):
     run = old_run(name)
     best = run.summary()["best"]
     assert best["trial"] == run.trials[0].trial
-    assert (best["test_accuracy"] is not None) == (name in FINISHED)
+    tested = best["test_rmse" if name.endswith("regression") else "test_accuracy"]
+    assert (tested is not None) == (name in FINISHED)
     show(run.folder, as_json=True)
     shown = {row["architecture"] for row in json.loads(capsys.readouterr().out)["leaderboard"]}
     assert shown >= set(dict(first_scores(run.folder))) != set()
@@ -138,23 +148,26 @@ def test_an_old_run_exports_and_predicts_as_it_scored(name, old_run, tmp_path, d
 @pytest.mark.parametrize("name", FINISHED)
 def test_a_finished_old_run_takes_more_trials(name, old_run, in_process):
     run = old_run(name)
-    best, trained = run.summary()["best"], run.summary()["trials"]["trained"]
-    before = trainings(run)
-    nas_a3c.resume(run.folder, trials=1, quiet=True)
+    before, scored, summary = trainings(run), first_scores(run.folder), run.summary()
+    # Where children inherited weights, a new design's first layers are scored again without them.
+    trials = 3 if name.endswith("inherit-weights") else 1
+    nas_a3c.resume(run.folder, trials=trials, quiet=True)
     assert trainings(run)[: len(before)] == before
-    scores = first_scores(run.folder)
-    # Where children inherited weights, a new one's first layers are scored again without.
-    repeated = len(scores) - len(dict(scores))
-    assert not repeated or name.endswith("inherit-weights")
-    new = run.summary()["trials"]["trained"] - trained
-    assert new == (name != "run-0004-pretrained") or (repeated and not new)
-    assert run.summary()["best"]["val_accuracy"] >= best["val_accuracy"] - 3 * ONE_IMAGE
+    added = [design for design, _ in first_scores(run.folder)[len(scored) :]]
+    new = set(added) - set(dict(scored))
+    assert run.summary()["trials"]["trained"] - summary["trials"]["trained"] == len(new)
+    if name in ("run-0004-pretrained", "run-0005-pretrained"):  # Their one backbone is scored.
+        assert added == []
+    else:
+        assert len(set(added)) == len(added) == trials
+        assert new
+    assert run.summary()["best"]["score"] >= summary["best"]["score"] - 3 * ONE_IMAGE
 
 
-@pytest.mark.parametrize("name", ["run-0004-pretrained", "run-0004-signals", "run-0005-signals"])
+@pytest.mark.parametrize("name", ["run-0004-pretrained", *sorted(set(OWN_DATA) & set(FINISHED))])
 def test_an_old_model_built_anew_from_its_weights_predicts_as_its_file_does(name, old_run, digits):
     run = old_run(name)
-    inputs = long_signals()[0][:50] if "signals" in name else np.float32(digits.test.images[:50])
+    inputs = np.float32(OWN_DATA[name][1]()[0] if name in OWN_DATA else digits.test.images)[:50]
     stored = run.best_model()(inputs)
     (run.folder / "best.keras").unlink()
     np.testing.assert_allclose(run.best_model()(inputs), stored, atol=1e-5)
@@ -185,6 +198,28 @@ def test_a_killed_run_of_format_0004_goes_on_and_repeats_nothing(stage, old_run,
     assert run.summary()["trials"]["trained"] == {"searching": 9, "racing": 5, "final": 2}[stage]
     assert not any("lost" in each for each in run.summary()["warnings"])
     assert run.summary()["best"]["test_accuracy"] > 0.7
+
+
+def test_a_killed_search_on_signals_goes_on_and_repeats_nothing(old_run, in_process):
+    run = old_run("run-0005-killed-signals")
+    before = trainings(run)
+    nas_a3c.resume(run.folder, quiet=True)
+    assert trainings(run)[: len(before)] == before
+    scores = first_scores(run.folder)
+    assert len(dict(scores)) == len(scores) == run.summary()["trials"]["trained"] == 12
+    assert {row.status for row in run.trials} == {"done"}
+    assert run.summary()["best"]["test_accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("name", ["run-0005-pretrained", "run-0005-regression"])
+def test_an_old_solved_model_answers_the_inputs_that_it_learned_from(name, old_run, tmp_path):
+    model, (inputs, labels) = old_run(name).folder / "best.keras", OWN_DATA[name][1]()
+    np.save(tmp_path / "inputs.npy", inputs)
+    found = predict(model, [tmp_path / "inputs.npy"])
+    if name.endswith("regression"):
+        assert np.sqrt(np.mean(np.square(found.values - labels))) < 0.07
+    else:
+        assert [int(each.label) for each in found.labelled] == list(labels)
 
 
 def test_a_run_killed_while_searching_spends_the_rest_of_its_trials(old_run, tmp_path, in_process):
