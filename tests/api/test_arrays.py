@@ -57,10 +57,12 @@ def test_a_run_keeps_the_users_splits_and_needs_the_same_groups_to_go_on(tmp_pat
         nas_a3c.resume(run.folder, trials=1, **data | {"group": None})
     with pytest.raises(nas_a3c.InputError, match="groups differ"):
         nas_a3c.resume(run.folder, trials=1, **data | {"group": IDS[:72] // 2})
-    with closing(sqlite3.connect(run.folder / "search.db")) as database, database:
-        database.execute("UPDATE run SET fingerprint = substr(fingerprint, 1, 32)")
     nas_a3c.resume(run.folder, trials=1, **data)
     assert nas_a3c.search(out=run.folder, resume=True, **data).summary()["trials"]["trained"] == 2
+    # Some stored fingerprints have no part for the groups.
+    with closing(sqlite3.connect(run.folder / "search.db")) as database, database:
+        database.execute("UPDATE run SET fingerprint = substr(fingerprint, 1, 32)")
+    assert nas_a3c.resume(run.folder, trials=1, **data).summary()["best"]["test_accuracy"] == 1
 
     again = nas_a3c.train(run, out=tmp_path / "again", **data)
     assert again.summary()["images"] == run.summary()["images"]

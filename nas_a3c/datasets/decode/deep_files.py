@@ -87,6 +87,10 @@ def deep_decoder(image: ImageFile, file: IO[bytes]) -> Callable[[], np.ndarray] 
 
 
 def _tiff_bands(page: tifffile.TiffPage) -> np.ndarray:
+    # tifffile fills what a file lacks with zeros.
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    if len(ends) < np.prod(page.chunked) or ends.max() > page.parent.filehandle.size:
+        raise EOFError("the file ends before its pixels do")
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     bands = np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
     count = _COLOURS[page.photometric]
