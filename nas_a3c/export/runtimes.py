@@ -9,7 +9,7 @@ import numpy as np
 from nas_a3c.errors import InputError, missing_extra
 from nas_a3c.export.card import read_card
 from nas_a3c.inference.card import ModelCard
-from nas_a3c.inference.model import Classifier, Model, keras_classifier
+from nas_a3c.inference.model import FEW, Classifier, Model, classify, keras_classifier
 from nas_a3c.quiet import quiet
 
 INPUT_NAME = "pixels"
@@ -37,7 +37,7 @@ def load_onnx(path: Path) -> Classifier:
         session = onnxruntime.InferenceSession(
             path.read_bytes(), providers=["CPUExecutionProvider"]
         )
-    return lambda pixels: session.run([OUTPUT_NAME], {INPUT_NAME: pixels})[0]
+    return _few_at_a_time(lambda batch: session.run([OUTPUT_NAME], {INPUT_NAME: batch})[0])
 
 
 def load_litert(path: Path) -> Classifier:
@@ -50,29 +50,20 @@ def load_litert(path: Path) -> Classifier:
         interpreter.allocate_tensors()  # LiteRT announces its kernels here.
     (given,), (answer,) = interpreter.get_input_details(), interpreter.get_output_details()
 
-    def run_floats(pixels: np.ndarray) -> np.ndarray:
-        if given["shape_signature"][0] == 1:
-            return np.concatenate([invoke(each[np.newaxis]) for each in pixels])
-        if pixels.shape != tuple(interpreter.get_input_details()[0]["shape"]):
-            interpreter.resize_tensor_input(given["index"], pixels.shape, strict=True)
+    card = read_card(path) if given["dtype"] == np.int8 else None
+    scale, zero_point = answer["quantization"]
+
+    def run(batch: np.ndarray) -> np.ndarray:
+        if batch.shape != tuple(interpreter.get_input_details()[0]["shape"]):
+            interpreter.resize_tensor_input(given["index"], batch.shape, strict=True)
             with quiet():
                 interpreter.allocate_tensors()
-        return invoke(pixels)
-
-    def run_integers(pixels: np.ndarray) -> np.ndarray:
-        scale, zero_point = answer["quantization"]
-        rows = np.concatenate([invoke(each[np.newaxis]) for each in card.quantised(pixels)])
-        return (rows.astype(np.float32) - zero_point) * np.float32(scale or 1)
-
-    def invoke(batch: np.ndarray) -> np.ndarray:
-        interpreter.set_tensor(given["index"], batch)
+        interpreter.set_tensor(given["index"], card.quantised(batch) if card else batch)
         interpreter.invoke()
-        return interpreter.get_tensor(answer["index"])
+        outputs = interpreter.get_tensor(answer["index"]).astype(np.float32)
+        return (outputs - zero_point) * np.float32(scale or 1)
 
-    if given["dtype"] != np.int8:
-        return run_floats
-    card = read_card(path)
-    return run_integers
+    return partial(classify, run, size=1 if given["shape_signature"][0] == 1 else FEW)
 
 
 def load_saved_model(path: Path) -> Classifier:
@@ -86,7 +77,12 @@ def load_saved_model(path: Path) -> Classifier:
             signature = loaded.signatures["serving_default"]
             return signature(**{INPUT_NAME: tf.constant(pixels)})[OUTPUT_NAME].numpy()
 
-    return run
+    return _few_at_a_time(run)
+
+
+def _few_at_a_time(run: Classifier) -> Classifier:
+    """A small input can make megabytes of activations, and these runtimes do not say how many."""
+    return partial(classify, run, size=FEW)
 
 
 _LOADERS = {

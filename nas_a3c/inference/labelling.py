@@ -27,7 +27,7 @@ from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.errors import InputError
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.explain import SUFFIX, Explainer
-from nas_a3c.inference.model import Model, batch_size
+from nas_a3c.inference.model import Model, block_size
 from nas_a3c.inputs import LOG, SOUND, InputSpec
 
 _HERE = DiskTree(Path())
@@ -209,7 +209,7 @@ def _is_array(file: Path, inputs: InputSpec) -> bool:
 def _batches(files: list[Path], inputs: InputSpec) -> Iterator[list[Path]]:
     """Runs of photos or recordings, and each file of arrays alone."""
     for is_array, group in itertools.groupby(files, partial(_is_array, inputs=inputs)):
-        run, step = list(group), 1 if is_array else batch_size(inputs.shape)
+        run, step = list(group), 1 if is_array else block_size(inputs.shape)
         yield from (run[start : start + step] for start in range(0, len(run), step))
 
 
@@ -222,7 +222,7 @@ def _read(
         yield _photos(card, files, pool)
     else:
         windows = (each for file in files for each in _windows(card.inputs, file))
-        while some := list(itertools.islice(windows, batch_size(card.input_shape))):
+        while some := list(itertools.islice(windows, block_size(card.input_shape))):
             yield some
 
 

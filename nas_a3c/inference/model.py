@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,35 +16,47 @@ if TYPE_CHECKING:
 Classifier = Callable[[np.ndarray], np.ndarray]
 """A batch of raw float32 inputs in, probabilities out."""
 
-_VALUES_PER_BATCH = 2**19
-_LARGE_WEIGHTS, _FEW = 5_000_000, 8
-"""A large model is worth compiling, for a batch whose maps stay in the processor's cache."""
+FEW = 8
+"""The inputs in a batch whose activations cannot be counted, or stay in the processor's cache."""
+
+_INPUT_VALUES, _ACTIVATIONS = 2**19, 2**25
+"""The most values that are read at once, and that one batch may make in all layers together."""
+_LARGE_WEIGHTS = 5_000_000
 
 
-def batch_size(input_shape: tuple[int, ...]) -> int:
-    """Counted in values, so that large inputs need no more memory than small ones."""
-    return _FEW * max(1, _VALUES_PER_BATCH // math.prod(input_shape) // _FEW)
+def block_size(input_shape: tuple[int, ...]) -> int:
+    """Return how many inputs to read at once, so that large ones take no more memory."""
+    return FEW * max(1, _INPUT_VALUES // math.prod(input_shape) // FEW)
 
 
-def classify(classifier: Classifier, images: np.ndarray) -> np.ndarray:
-    """The probabilities for any number of images but none."""
-    size = batch_size(images.shape[1:])
-    batches = (images[start : start + size] for start in range(0, len(images), size))
+def classify(classifier: Classifier, inputs: np.ndarray, size: int = 0) -> np.ndarray:
+    """Return the outputs for one or more inputs of any type, taking `size` of them at a time."""
+    size = size or block_size(inputs.shape[1:])
+    batches = (inputs[start : start + size] for start in range(0, len(inputs), size))
     return np.concatenate([classifier(np.asarray(batch, np.float32)) for batch in batches])
 
 
 def keras_classifier(model: "keras.Model") -> Classifier:
+    """Run a model on the CPU, in batches that are sized by its activations."""
     from nas_a3c.frameworks import keras
 
-    is_large = model.count_params() > _LARGE_WEIGHTS
+    def activations(operation: Any) -> int:
+        if isinstance(operation, keras.Function):
+            return sum(map(activations, operation.operations))
+        return sum(math.prod(each.shape[1:]) for each in keras.tree.flatten(operation.output))
 
-    def run(pixels: np.ndarray) -> np.ndarray:
+    is_large = model.count_params() > _LARGE_WEIGHTS
+    size = FEW if is_large else max(1, _ACTIVATIONS // activations(model))
+
+    def compiled(batch: np.ndarray) -> np.ndarray:
+        return model.predict_on_batch(np.resize(batch, (size, *batch.shape[1:])))[: len(batch)]
+
+    def run(inputs: np.ndarray) -> np.ndarray:
         # A GPU may round products to 10 bits, which would drown the differences between formats.
         with keras.device("cpu:0"):
-            if is_large and len(pixels) >= _FEW:
-                padded = np.resize(pixels, (-(-len(pixels) // _FEW), _FEW, *pixels.shape[1:]))
-                return np.concatenate(list(map(model.predict_on_batch, padded)))[: len(pixels)]
-            return keras.ops.convert_to_numpy(model(pixels, training=False))
+            if len(inputs) < size:  # Too few to be worth compiling for.
+                return keras.ops.convert_to_numpy(model(inputs, training=False))
+            return classify(compiled, inputs, size)
 
     return run
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnxruntime
 import pytest
 import typer
 from PIL import Image
@@ -13,7 +14,9 @@ from nas_a3c.errors import InputError
 from nas_a3c.export import runtimes
 from nas_a3c.export.card import append_card
 from nas_a3c.export.predict import predict
+from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
+from nas_a3c.inference.model import keras_classifier
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.ends import Whitening
 from tests.export.models import AWKWARD_CLASSES, card_for, export, network, random_images
@@ -54,7 +57,7 @@ def spy(tmp_path, monkeypatch):
             return np.tile([0.4, 0.6], (len(batch), 1))
 
         monkeypatch.setattr("nas_a3c.export.runtimes._load", lambda *_: None)
-        monkeypatch.setattr(runtimes, "classify", classify)
+        monkeypatch.setattr("nas_a3c.inference.model.classify", classify)
         append_card(ModelCard.of(classes, inputs, ""), tmp_path / "spy.keras")
         return tmp_path / "spy.keras", given
 
@@ -71,7 +74,7 @@ def run_command(*arguments):
 def test_a_folder_gets_the_models_own_answers_across_batches(
     model, files, photos, suffix, monkeypatch
 ):
-    monkeypatch.setattr(runtimes, "batch_size", lambda shape: 2)
+    monkeypatch.setattr("nas_a3c.inference.labelling.block_size", lambda shape: 2)
     labelled = predict(files[suffix], photos).labelled
     expected = np.asarray(model(random_images(SHAPE, 5).astype("float32")))
     assert [each.file.name for each in labelled] == [f"{number}.png" for number in range(5)]
@@ -190,7 +193,7 @@ def test_unreadable_paths_are_named_and_the_rest_still_labelled(files, photos):
 
 def test_a_label_cannot_break_its_line_or_steer_the_terminal(files, photos, monkeypatch):
     always_last = lambda classifier, images: np.tile([0.1, 0.2, 0.7], (len(images), 1))  # noqa: E731
-    monkeypatch.setattr(runtimes, "classify", always_last)
+    monkeypatch.setattr("nas_a3c.inference.model.classify", always_last)
     photo = photos / "deeper" / "0.png"
     result = run_command(files[".onnx"], photo)
     assert result.exit_code == 0
@@ -226,3 +229,31 @@ def test_a_damaged_model_is_named(photos, suffix):
     append_card(card_for(SHAPE), path)
     with pytest.raises(InputError, match=f"damaged{suffix} cannot be loaded"):
         predict(path, photos)
+
+
+def test_small_inputs_with_wide_activations_are_run_in_small_batches():
+    sizes = []
+
+    class Watch(keras.layers.Layer):
+        def call(self, x):
+            sizes.append(x.shape[0] or 0)
+            return x
+
+    values = keras.Input((4, 1))
+    wide = keras.layers.UpSampling1D(2**18)(Watch()(values))
+    model = keras.Model(values, keras.layers.GlobalMaxPooling1D()(wide))
+    inputs = np.arange(200, dtype=np.float32).reshape(50, 4, 1)
+    np.testing.assert_array_equal(keras_classifier(model)(inputs), inputs.max(axis=1))
+    assert 0 < max(sizes) <= 32
+
+
+def test_onnx_is_given_few_inputs_at_once(files, monkeypatch):
+    sizes, run = [], onnxruntime.InferenceSession.run
+
+    def watched(session, names, feed):
+        sizes.append(len(feed["pixels"]))
+        return run(session, names, feed)
+
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", watched)
+    runtimes.open_model(files[".onnx"]).classify(random_images(SHAPE, 20))
+    assert sizes[1:] == [8, 8, 4]
