@@ -13,12 +13,12 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.sampling import picture_task
+from nas_a3c.evaluator.builder import classifier
 from nas_a3c.export import micro
 from nas_a3c.export.litert import int8_file
 from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
-from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.footprint import int8_bytes
 from nas_a3c.space.moves.editing import EDITS, edited

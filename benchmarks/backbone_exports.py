@@ -15,11 +15,11 @@ from nas_a3c import datasets
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.backbones.pretrained import fetch_weights
 from nas_a3c.evaluator import ridge
+from nas_a3c.evaluator.builder import classifier, named_weights, with_published
 from nas_a3c.export.formats import export_model
 from nas_a3c.files import pack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.choices import Choice
-from nas_a3c.models.builder import classifier, named_weights, with_published
 from nas_a3c.space import starts
 
 FITTED, CHECKED, CALIBRATED = 300, 150, 64

@@ -61,9 +61,9 @@ def compare(torch_python: str, folder: Path | None) -> float:
     """Print a table, and return the largest difference."""
     from nas_a3c.backbones.catalogue import BACKBONES
     from nas_a3c.backbones.pretrained import fetch_weights
+    from nas_a3c.evaluator.builder import assemble
     from nas_a3c.layers.blocks import Section
     from nas_a3c.layers.ends import Chain
-    from nas_a3c.models.builder import assemble
 
     cases = {"x".join(map(str, shape)): load_images(folder, shape) for shape in SHAPES}
     with tempfile.TemporaryDirectory() as scratch:

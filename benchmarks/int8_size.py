@@ -11,10 +11,10 @@ import sys
 import numpy as np
 
 from benchmarks.sampling import draw, picture_task
+from nas_a3c.evaluator.builder import classifier
 from nas_a3c.export.litert import int8_file
 from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
-from nas_a3c.models.builder import classifier
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.footprint import int8_bytes
 from nas_a3c.space.moves.growing import GrowingSpace

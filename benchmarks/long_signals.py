@@ -62,8 +62,8 @@ def main() -> None:
     placement = Placement(threads=1)
     os.environ.update(placement.defaults() | os.environ | placement.environment())
     # TensorFlow reads the environment as it is imported.
+    from nas_a3c.evaluator.builder import assemble
     from nas_a3c.evaluator.winograd import sped_up
-    from nas_a3c.models.builder import assemble
 
     for shape, block in CASES:
         model = assemble([Section("layer", block)], shape).model

@@ -15,11 +15,11 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from benchmarks.policy.tasks import RECORDINGS, Examples, tasks
+from nas_a3c.evaluator.fitting import FittedBlock, fit_block, leading_sample
 from nas_a3c.evaluator.ridge import Reader
 from nas_a3c.files import pack, write_bytes
 from nas_a3c.inputs import VALUES, InputSpec
 from nas_a3c.layers.blocks import Block
-from nas_a3c.models.fitting import FittedBlock, fit_block, leading_sample
 from nas_a3c.space import branches
 from nas_a3c.space.moves.branching import BranchSpace, front_ends
 

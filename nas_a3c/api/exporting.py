@@ -69,8 +69,8 @@ class Choice:
                 f"The weights of trial {self.trial} are no longer kept. Train it again, as with: "
                 f"export --trial {self.trial} --train 5m"
             )
+        from nas_a3c.evaluator.builder import classifier
         from nas_a3c.frameworks import keras
-        from nas_a3c.models.builder import classifier
 
         if self.file:
             return keras.saving.load_model(self.file, compile=False)

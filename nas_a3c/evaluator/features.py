@@ -11,11 +11,11 @@ import numpy as np
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend, winograd
+from nas_a3c.evaluator.builder import Weights, assemble, section_of, with_published
 from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.jobs import Embed, Embedded
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.blocks import Section
-from nas_a3c.models.builder import Weights, assemble, section_of, with_published
 from nas_a3c.space.design import Design
 
 CHUNK_VALUES = 2**19

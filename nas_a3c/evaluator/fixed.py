@@ -11,11 +11,11 @@ import numpy as np
 from nas_a3c.evaluator import winograd
 from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.features import ArrayCache
+from nas_a3c.evaluator.fitting import FittedBlock, fit_block, leading_sample
 from nas_a3c.evaluator.ridge import Reader
 from nas_a3c.evaluator.spec import TrainSpec
 from nas_a3c.layers.fixed import POOLINGS
 from nas_a3c.layers.front_ends import Logarithm, front_end
-from nas_a3c.models.fitting import FittedBlock, fit_block, leading_sample
 from nas_a3c.space import branches
 from nas_a3c.space.branches import Route
 from nas_a3c.space.design import Branch

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nas_a3c.evaluator.builder import Weights, assemble, section_of
+from nas_a3c.evaluator.fitting import fit_in_turn, leading_sample
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.blocks import Section
 from nas_a3c.layers.ends import Chain, Whitening
-from nas_a3c.models.builder import Weights, assemble, section_of
-from nas_a3c.models.fitting import fit_in_turn, leading_sample
 from nas_a3c.space.network import FRONT
 
 STEM_KERNEL, STEM_BIAS = "stem/Conv2D.kernel", "stem/Conv2D.bias"

@@ -7,6 +7,7 @@ import numpy as np
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend
+from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.calibration import calibrate
 from nas_a3c.evaluator.features import ArrayCache, Embedder, batch_size, in_chunks
 from nas_a3c.evaluator.jobs import (
@@ -20,7 +21,6 @@ from nas_a3c.evaluator.jobs import (
 )
 from nas_a3c.evaluator.solver import Solver
 from nas_a3c.evaluator.trainer import Trainer
-from nas_a3c.models.builder import classifier
 from nas_a3c.targets import Predictions
 
 OPTIMISED_STEPS = 800

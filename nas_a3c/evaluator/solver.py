@@ -11,6 +11,7 @@ import numpy as np
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import ridge
+from nas_a3c.evaluator.builder import Weights, named_weights
 from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.features import ArrayCache
 from nas_a3c.evaluator.fixed import FixedBranches, Points
@@ -18,7 +19,6 @@ from nas_a3c.evaluator.jobs import Appraisal, Trained
 from nas_a3c.evaluator.ridge import Solution
 from nas_a3c.evaluator.spec import Fit, TrainSpec
 from nas_a3c.files import pack
-from nas_a3c.models.builder import Weights, named_weights
 from nas_a3c.records import Timing
 from nas_a3c.space import branches
 from nas_a3c.space.design import Branch

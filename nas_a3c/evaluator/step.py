@@ -9,10 +9,10 @@ import numpy as np
 from nas_a3c.evaluator import backend, fused, optimiser, winograd
 from nas_a3c.evaluator.augmentation import ANY, Draws
 from nas_a3c.evaluator.backend import Tensor
+from nas_a3c.evaluator.builder import OPTIMISER, Weights, assemble, section_of
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.blocks import Section
 from nas_a3c.layers.cost import Shape
-from nas_a3c.models.builder import OPTIMISER, Weights, assemble, section_of
 from nas_a3c.targets import Target
 
 ops = keras.ops

@@ -14,6 +14,7 @@ from nas_a3c.evaluator import backend, initial
 from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.backend import NetworkFailed, blaming_the_network
 from nas_a3c.evaluator.batches import batches
+from nas_a3c.evaluator.builder import by_name, section_of
 from nas_a3c.evaluator.features import ArrayCache, frozen_output, in_chunks
 from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, HostFeed, resident
 from nas_a3c.evaluator.jobs import Probe, Train, Trained
@@ -21,7 +22,6 @@ from nas_a3c.evaluator.optimiser import schedule
 from nas_a3c.evaluator.spec import TrainSpec, rate_for
 from nas_a3c.evaluator.step import CompiledModel, State, compiled_model
 from nas_a3c.files import pack, unpack
-from nas_a3c.models.builder import by_name, section_of
 from nas_a3c.records import Timing
 from nas_a3c.targets import Predictions, Target
 

@@ -59,7 +59,7 @@ def constraints_of(
 
 def fit_latency(task: Task) -> LatencyModel:
     """A line through the empty network's latency and a plain convolutional one's."""
-    from nas_a3c.models.builder import assemble, classifier
+    from nas_a3c.evaluator.builder import assemble, classifier
 
     shape = (16, 16, 32)
     blocks: list[Block] = [Conv(64), Conv(64, pool=True), Conv(128), task.head(task.base)]
@@ -76,7 +76,7 @@ def holds_when_measured(settings: Settings, card: ModelCard, network: Network) -
         return False
     if not network.design.architecture:
         return True
-    from nas_a3c.models.builder import classifier
+    from nas_a3c.evaluator.builder import classifier
 
     limit = settings.max_latency_ms
     if limit and LATENCY_MARGIN * keras_latency_ms(classifier(network)) > limit:

@@ -40,7 +40,7 @@ def retrain(
     display: Display,
 ) -> Trained:
     """Go on from the evaluation's `weights`, if there are any, for `seconds` of training."""
-    from nas_a3c.models.builder import backbone_weights
+    from nas_a3c.evaluator.builder import backbone_weights
 
     state = RunState.from_json(info.plan)
     specs, dataset = (

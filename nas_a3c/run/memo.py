@@ -116,7 +116,7 @@ class Memo:
             return self.weights(parent) if parent else None
         if not (design := spec.network.design).is_pretrained:
             return None
-        from nas_a3c.models.builder import backbone_weights
+        from nas_a3c.evaluator.builder import backbone_weights
 
         return backbone_weights(self._pretrained[design.branch.stem.kind], spec.network)
 

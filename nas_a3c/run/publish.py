@@ -1,6 +1,7 @@
 """Writing `best.keras`. The test split is used here, on a finished model, and nowhere else."""
 
 from nas_a3c.datasets.listing import hash_each
+from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
@@ -8,7 +9,6 @@ from nas_a3c.export.formats import shipped_latency
 from nas_a3c.export.keras_file import save_keras
 from nas_a3c.files import pack
 from nas_a3c.inference.model import keras_classifier
-from nas_a3c.models.builder import classifier
 from nas_a3c.records import CurvePoint, Evaluation, FinalModel, Threshold
 from nas_a3c.run import mistakes, quantised
 from nas_a3c.run.budget import explaining_seconds

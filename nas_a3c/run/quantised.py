@@ -9,6 +9,7 @@ import numpy as np
 
 from nas_a3c.datasets import Split
 from nas_a3c.errors import NasError
+from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
@@ -18,7 +19,6 @@ from nas_a3c.files import unpack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.model import classify
 from nas_a3c.inference.timing import latency_ms
-from nas_a3c.models.builder import classifier
 from nas_a3c.quiet import quiet
 from nas_a3c.records import Int8
 from nas_a3c.run.description import promise_of

@@ -97,7 +97,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Network:
-    """Counted, but not built. `models.builder` makes Keras models of it."""
+    """Counted, but not built. `evaluator.builder` makes Keras models of it."""
 
     task: Task
     design: Design

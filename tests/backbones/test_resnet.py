@@ -4,9 +4,9 @@ import safetensors.numpy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nas_a3c.backbones.pretrained import fetch_weights
+from nas_a3c.evaluator.builder import assemble, backbone_weights
 from nas_a3c.files import unpack
 from nas_a3c.frameworks import keras
-from nas_a3c.models.builder import assemble, backbone_weights
 from tests.backbones.resnet_weights import random_tensors
 from tests.networks import task
 

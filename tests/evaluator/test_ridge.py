@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from nas_a3c.evaluator.builder import assemble
 from nas_a3c.evaluator.ridge import Labels, Reader, solve
 from nas_a3c.layers.blocks import Section
 from nas_a3c.layers.ends import Chain, Logits
 from nas_a3c.layers.solved import Reading
-from nas_a3c.models.builder import assemble
 from nas_a3c.targets import Classes
 
 RNG = np.random.default_rng(0)

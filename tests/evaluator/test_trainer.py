@@ -7,6 +7,7 @@ import pytest
 
 from nas_a3c.datasets import Split
 from nas_a3c.evaluator.augmentation import Augmentation
+from nas_a3c.evaluator.builder import assemble, classifier, section_of
 from nas_a3c.evaluator.features import ArrayCache, frozen_output
 from nas_a3c.evaluator.jobs import Probe, Train
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
@@ -16,7 +17,6 @@ from nas_a3c.files import pack, unpack
 from nas_a3c.frameworks import keras
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.blocks import Conv
-from nas_a3c.models.builder import assemble, classifier, section_of
 from tests.networks import task
 
 TASK = task()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from nas_a3c import InputError
+from nas_a3c.evaluator.builder import classifier
 from nas_a3c.export import micro
 from nas_a3c.export.card import read_card
 from nas_a3c.export.folding import for_integers
@@ -16,7 +17,6 @@ from nas_a3c.export.header import content_of
 from nas_a3c.export.predict import predict
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
-from nas_a3c.models.builder import classifier
 from tests.export.models import finish, random_images
 from tests.networks import task
 

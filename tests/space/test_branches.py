@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nas_a3c import InputError
+from nas_a3c.evaluator.builder import classifier
+from nas_a3c.evaluator.fitting import fit_block
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.choices import Choice, parse_choice
 from nas_a3c.layers.fixed import Kernels, Share
 from nas_a3c.layers.front_ends import front_end
-from nas_a3c.models.builder import classifier
-from nas_a3c.models.fitting import fit_block
 from nas_a3c.space.definition import read_definition
 from nas_a3c.space.design import Design
 from nas_a3c.space.given import GivenDesign

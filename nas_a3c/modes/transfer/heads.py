@@ -43,7 +43,7 @@ class Head:
         return len(self.solution.logits)
 
     def weights(self, with_backbone: bool = True) -> bytes:
-        from nas_a3c.models.builder import named_weights
+        from nas_a3c.evaluator.builder import named_weights
 
         own = pack(named_weights(self.network, {"head": self.arrays}))
         return completed(own, self.network, self.features.pretrained) if with_backbone else own
@@ -60,7 +60,7 @@ def lacks_backbone(weights: bytes, network: Network) -> bool:
 
 
 def completed(head: bytes, network: Network, pretrained: Pretrained) -> bytes:
-    from nas_a3c.models.builder import backbone_weights
+    from nas_a3c.evaluator.builder import backbone_weights
 
     return pack(unpack(backbone_weights(pretrained, network)) | unpack(head))
 

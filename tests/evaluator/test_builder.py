@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from nas_a3c.models.builder import classifier
+from nas_a3c.evaluator.builder import classifier
 from tests.networks import task
 
 EVERY_BLOCK = (

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from nas_a3c.evaluator.builder import assemble, in_float32
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.blocks import Block, Section
-from nas_a3c.models.builder import assemble, in_float32
 
 SAMPLE_VALUES = 2**17
 """Of the inputs that weights are fitted to."""

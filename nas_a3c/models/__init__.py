@@ -1,1 +1,0 @@
-"""From designs to Keras models, and pretrained weights for them."""
