@@ -12,8 +12,8 @@ from nas_a3c.export.litert import int8_file
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
 from nas_a3c.space.footprint import int8_bytes
+from tests.evaluator.test_builder import counted_flops
 from tests.export.models import finish
-from tests.models.test_builder import counted_flops
 from tests.networks import task
 
 SENSORS = InputSpec((3, 40), "float32", "none", None, True, mean=(5, 0, -9), deviation=(1, 2, 30))
