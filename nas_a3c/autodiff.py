@@ -34,6 +34,11 @@ if keras.backend.backend() == "jax":
     def optimise_graphs(wanted: bool) -> None:
         """JAX leaves no choice."""
 
+    def forbid_tf32() -> None:
+        """Keep a GPU from rounding float32 products to 10 bits, which spoils solved heads."""
+        if gpu_name():
+            jax.config.update("jax_default_matmul_precision", "float32")
+
     def _gpus() -> list[str]:
         return [device.device_kind for device in jax.devices() if device.platform == "gpu"]
 
@@ -67,6 +72,10 @@ else:
     def optimise_graphs(wanted: bool) -> None:
         """From now on. It takes half a second for a training step, which it speeds up by 3%."""
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not wanted})
+
+    def forbid_tf32() -> None:
+        if gpu_name():
+            tf.config.experimental.enable_tensor_float_32_execution(False)
 
     def _gpus() -> list[str]:
         details = map(

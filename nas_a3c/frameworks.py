@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from nas_a3c.errors import importing_frameworks
 from nas_a3c.quiet import STDERR, process_wide, silenced
 
-__all__ = ["channels_last", "keras"]
+__all__ = ["keras", "layer_defaults"]
 
 _OPTIONAL = {"IPython", "jax", "matplotlib", "pandas", "scipy", "sklearn"}
 """Keras and TensorFlow import these wherever they are installed, for features that we never use."""
@@ -41,16 +42,27 @@ def _lean() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with silenced(STDERR), _lean() if _may_be_lean() else nullcontext():
+with importing_frameworks(), silenced(STDERR), _lean() if _may_be_lean() else nullcontext():
     import keras
 
 for _name in ("tensorflow", "absl"):
     logging.getLogger(_name).setLevel(logging.ERROR)
 
 
+@contextmanager
+def layer_defaults(policy: str) -> Iterator[None]:
+    """Build layers channels last and with this dtype policy, whatever the user's Keras has."""
+    users = keras.config.dtype_policy()  # Each thread has its own.
+    keras.config.set_dtype_policy(policy)
+    try:
+        with _channels_last():
+            yield
+    finally:
+        keras.config.set_dtype_policy(users)
+
+
 @process_wide
-def channels_last() -> Iterator[None]:
-    """Layers made meanwhile keep this order, whatever a user's keras.json says for their own."""
+def _channels_last() -> Iterator[None]:
     users = keras.config.image_data_format()
     keras.config.set_image_data_format("channels_last")
     yield

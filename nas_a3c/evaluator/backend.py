@@ -4,17 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nas_a3c.autodiff import Tensor, compiled, gpu_name, gradients, optimise_graphs
+from nas_a3c.autodiff import Tensor, compiled, forbid_tf32, gpu_name, gradients, optimise_graphs
 from nas_a3c.errors import NasError
-from nas_a3c.frameworks import keras
 
-__all__ = ["Tensor", "compiled", "gpu_name", "gradients", "optimise_graphs"]
+__all__ = ["Tensor", "compiled", "forbid_tf32", "gpu_name", "gradients", "optimise_graphs"]
 
 
-def use_mixed_precision_if_asked() -> None:
-    """bfloat16 has float32's range, so it needs no loss scaling."""
-    if gpu_name() and os.environ.get("NAS_A3C_BFLOAT16") == "1":
-        keras.config.set_dtype_policy("mixed_bfloat16")
+def training_policy() -> str:
+    """The Keras policy of layers that learn. bfloat16 has float32's range: no loss is scaled."""
+    is_fast = gpu_name() and os.environ.get("NAS_A3C_BFLOAT16") == "1"
+    return "mixed_bfloat16" if is_fast else "float32"
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,7 +1,7 @@
 """Keras models from sections, and their weights by name."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -11,13 +11,12 @@ import numpy as np
 from nas_a3c.backbones.folded import LayerWeights
 from nas_a3c.backbones.pretrained import Pretrained
 from nas_a3c.files import pack, unpack
-from nas_a3c.frameworks import channels_last, keras
+from nas_a3c.frameworks import keras, layer_defaults
 from nas_a3c.layers.blocks import Section
 from nas_a3c.layers.cost import Shape
 from nas_a3c.layers.ends import Chain
 from nas_a3c.layers.views import ToGrid, view
-from nas_a3c.quiet import process_wide
-from nas_a3c.space.network import Network
+from nas_a3c.space.network import FRONT, Network
 
 Weights = dict[str, np.ndarray]
 """Keyed by section, kind of Keras layer and name, as in "layer0/Conv2D.kernel#2"."""
@@ -55,15 +54,18 @@ def by_name(stored: Weights, names: Iterable[str]) -> Weights:
     return {known.get(key, key): weight for key, weight in stored.items()}
 
 
-def assemble(sections: Sequence[Section], input_shape: Shape) -> Built:
-    """One flat model of the sections in order."""
+def assemble(sections: Sequence[Section], input_shape: Shape, policy: str = "float32") -> Built:
+    """Build one flat model of the sections in order, with this Keras dtype `policy`.
+
+    Front ends and stems always use float32, as bfloat16 loses a quiet signal beside a loud one.
+    """
     x = inputs = keras.Input(input_shape, name="pixels")
     variables: dict[str, keras.Variable] = {}
     outputs: dict[str, Any] = {}
     for section in sections:
         start = [outputs[name] for name in section.reads] or [x]
         start = start if start[1:] else start[0]
-        with channels_last():
+        with layer_defaults("float32" if section.name in (FRONT, "stem") else policy):
             outputs[section.name] = x = section.block.build(start)
         added = keras.Function(start, x).operations
         repeats = Counter[str]()
@@ -75,18 +77,9 @@ def assemble(sections: Sequence[Section], input_shape: Shape) -> Built:
     return Built(keras.Model(inputs, x), variables)
 
 
-@process_wide
-def in_float32() -> Iterator[None]:
-    """Layers made meanwhile compute in it, though a GPU's trainer otherwise uses bfloat16."""
-    policy: Any = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32")
-    yield
-    keras.config.set_dtype_policy(policy)
-
-
 def classifier(network: Network, weights: bytes | None = None) -> keras.Model:
     """The model that users get: their inputs in, the target's outputs out, float32 throughout."""
-    with in_float32():
+    with layer_defaults("float32"):
         inputs = network.task.inputs
         entry = Section("grid", Chain((ToGrid(inputs), network.mirrors)))
         built = assemble([entry, *network.sections()], inputs.shape)

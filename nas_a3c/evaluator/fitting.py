@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.evaluator.builder import assemble, in_float32
+from nas_a3c.evaluator.builder import assemble
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.blocks import Block, Section
 
@@ -49,8 +49,7 @@ def leading_sample(images: np.ndarray) -> np.ndarray:
 def fit_block(block: Block, sample: np.ndarray, seed: int) -> FittedBlock:
     """What is random in it follows from the seed, its options and the shape that it reads."""
     sample, weights = np.asarray(sample, np.float32), []
-    with in_float32():
-        model = assemble([Section("", block)], sample.shape[1:]).model
+    model = assemble([Section("", block)], sample.shape[1:]).model
     if hasattr(block, "weights"):
         own = zlib.crc32(f"{block}{sample.shape[1:]}".encode())
         weights = [

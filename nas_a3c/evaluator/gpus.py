@@ -1,11 +1,11 @@
 """The GPUs that this process may use. NVML is asked, as a framework would take memory on each."""
 
-import itertools
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain, takewhile
 from typing import Any
 
 import pynvml
@@ -27,25 +27,28 @@ class Gpu:
 
 @cache
 def find_gpus() -> tuple[Gpu, ...]:
-    try:
+    cards, slices = [], {}
+    with suppress(pynvml.NVMLError), ExitStack() as stack:
         pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        return ()
-    try:
-        handles = list(map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())))
-        cards = [_described(each, each) for each in handles]
-        slices = [_described(each, card) for card in handles for each in _slices_of(card)]
-    except pynvml.NVMLError:
-        return ()
-    finally:
-        pynvml.nvmlShutdown()
+        stack.callback(pynvml.nvmlShutdown)
+        for number in range(pynvml.nvmlDeviceGetCount()):
+            with suppress(pynvml.NVMLError):  # CUDA does not count a card that it may not open.
+                handle = pynvml.nvmlDeviceGetHandleByIndex(number)
+                cards.append(card := _described(handle, handle))
+                if pynvml.nvmlDeviceGetMigMode(handle)[0] == pynvml.NVML_DEVICE_MIG_ENABLE:
+                    slices[card.identifier] = list(_slices_of(handle))
     return visible(cards, slices, os.environ.get("CUDA_VISIBLE_DEVICES"))
 
 
-def visible(cards: Sequence[Gpu], slices: Sequence[Gpu], names: str | None) -> tuple[Gpu, ...]:
-    """As CUDA reads `names`: up to the first name of no device, and not at all if one repeats."""
+def visible(
+    cards: Sequence[Gpu], slices: Mapping[str, Sequence[Gpu]], names: str | None
+) -> tuple[Gpu, ...]:
+    """Pick the devices that CUDA_VISIBLE_DEVICES `names`. A card with MIG `slices` gives those.
+
+    CUDA reads up to the first name of no device, and takes no device if a name repeats.
+    """
     if names is None:
-        return tuple(cards)
+        return tuple(each for card in cards for each in slices.get(card.identifier, [card]))
     # CUDA may number unlike cards in another order than NVML does.
     bfloat16 = all(each.bfloat16 for each in cards)
 
@@ -54,17 +57,22 @@ def visible(cards: Sequence[Gpu], slices: Sequence[Gpu], names: str | None) -> t
             return cards[int(name)] if int(name) < len(cards) else None
         if name.startswith("MIG-GPU-"):  # An older form, which names a slice by its card.
             card = called(name.removeprefix("MIG-").partition("/")[0])
-            return card and replace(card, free_bytes=None)
-        known = [each for each in (*cards, *slices) if each.identifier.startswith(name)]
+            return card and replace(card, identifier=name, free_bytes=None)
+        known = [
+            each for each in chain(cards, *slices.values()) if each.identifier.startswith(name)
+        ]
         return known[0] if name.startswith(("GPU-", "MIG-")) and len(known) == 1 else None
 
-    listed = list(itertools.takewhile(called, map(str.strip, names.split(","))))
-    found = ((name, called(name)) for name in listed if len(set(listed)) == len(listed))
-    return tuple(replace(gpu, identifier=name, bfloat16=bfloat16) for name, gpu in found if gpu)
+    listed = list(takewhile(called, map(str.strip, names.split(","))))
+    found: list[Gpu] = []
+    for name in listed:
+        if gpu := called(name):
+            found += slices.get(gpu.identifier, [replace(gpu, identifier=name, bfloat16=bfloat16)])
+    return tuple(found) if len(set(listed)) == len(listed) else ()
 
 
 def _described(device: Any, card: Any) -> Gpu:
-    """The device is the card itself, or a slice of it."""
+    """Describe a `device` that is the `card` itself or a slice of it."""
     free, mode = None, pynvml.NVML_COMPUTEMODE_DEFAULT
     with suppress(pynvml.NVMLError):
         free = pynvml.nvmlDeviceGetMemoryInfo(device).free
@@ -75,9 +83,7 @@ def _described(device: Any, card: Any) -> Gpu:
     return Gpu(pynvml.nvmlDeviceGetUUID(device), capability >= BFLOAT16_SINCE, free, is_exclusive)
 
 
-def _slices_of(card: Any) -> Iterator[Any]:
-    """Most cards cannot be sliced, and those that can have gaps among the numbers."""
-    with suppress(pynvml.NVMLError):
-        for number in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card)):
-            with suppress(pynvml.NVMLError):
-                yield pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, number)
+def _slices_of(card: Any) -> Iterator[Gpu]:
+    for number in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card)):
+        with suppress(pynvml.NVMLError):  # The numbers have gaps.
+            yield _described(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, number), card)

@@ -29,7 +29,7 @@ OPTIMISED_STEPS = 800
 
 class JobRunner:
     def __init__(self, dataset: Dataset, cache_bytes: int, tick: Callable[[], None]) -> None:
-        backend.use_mixed_precision_if_asked()
+        backend.forbid_tf32()
         self._dataset, cache = dataset, ArrayCache(cache_bytes)
         self._solver = Solver(dataset, cache, tick)
         self._trainer = Trainer(dataset.train, dataset.validation, cache, tick)

@@ -43,7 +43,7 @@ class CompiledModel:
         self, sections: tuple[Section, ...], input_shape: Shape, target: Target, seed: int
     ) -> None:
         keras.utils.set_random_seed(seed)
-        built = assemble(sections, input_shape)
+        built = assemble(sections, input_shape, backend.training_policy())
         self.fresh = built.weights()
         self._model = fused.sped_up(winograd.sped_up(built.model))
         self._target, self._stages = target, {each.name: each.stage for each in sections}

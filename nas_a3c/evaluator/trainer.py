@@ -163,9 +163,12 @@ class Trainer:
         losses: list[float] = []
         done, pace, traced, untimed = 0.0, 1 / amount.steps, started, 0
         while done < 1:
-            feed = feed_with(augment.at(amount.share(done), grid))
+            feed = feed_with(current := augment.at(amount.share(done), grid))
             count = min(feed.most, amount.steps - len(losses), math.ceil((1 - done) / pace))
-            rates = [peak * schedule(amount.share(done + pace * n)) for n in range(count)]
+            shares = [amount.share(done + pace * n) for n in range(count)]
+            # A GPU's call of many steps ends where the augmentation changes.
+            rates = [peak * schedule(each) for each in shares if augment.at(each, grid) == current]
+            count = len(rates)
             with nullcontext() if losses else blaming_the_network():
                 losses += [feed.run(state, rates)] * count
             if not math.isfinite(losses[-1]):

@@ -4,17 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from nas_a3c import autodiff
-from nas_a3c.evaluator import backend, feeds, fused, winograd
+from nas_a3c.backbones.pretrained import fetch_weights
+from nas_a3c.evaluator import backend, feeds, fused, initial, winograd
 from nas_a3c.evaluator.calibration import calibrate
 from nas_a3c.evaluator.features import ArrayCache
-from nas_a3c.evaluator.jobs import Train
+from nas_a3c.evaluator.jobs import Embed, Train
+from nas_a3c.evaluator.runner import JobRunner
 from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
 from nas_a3c.evaluator.step import CompiledModel, compiled_model
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.files import unpack
-from nas_a3c.frameworks import keras
+from nas_a3c.inputs import InputSpec
+from tests.fixtures.stand_in import write_resnet18
 from tests.networks import task
 
 DESIGN = (
@@ -25,7 +29,7 @@ DEEPER = (
     "picture(size=8x8) | whiten(overlap=true, stride=1) | conv(pool=true, silu=true, width=16) "
     "> res(convs=1, dilation=2) | pooled | augment(gain=0.1)"
 )
-JOB = Train(TrainSpec(task().named(DESIGN), Recipe(16, 0.02, shifts=True), Amount(21)))
+JOB = Train(TrainSpec(task().named(DESIGN), Recipe(16, 0.02, shifts=True), Amount(30)))
 
 
 @pytest.fixture
@@ -50,26 +54,67 @@ def test_many_steps_in_one_call_train_as_single_steps_do(trainer, monkeypatch):
     pretend(monkeypatch)
     monkeypatch.setattr(CompiledModel, "steps", lambda *given: calls.append(given) or real(*given))
     many = trainer.train(JOB)
-    assert [(given[2].dtype, given[5]) for given in calls] == [("float16", 16), ("float16", 5)]
-    assert (many.steps, many.train_loss) == (21, pytest.approx(single.train_loss, rel=1e-3))
+    # The augmentation calms down after step 23, which is not where a call of 16 steps would end.
+    assert [(given[2].dtype, given[5]) for given in calls] == [("float16", n) for n in (16, 7, 7)]
+    assert (many.steps, many.train_loss) == (30, pytest.approx(single.train_loss, rel=1e-3))
     np.testing.assert_allclose(
         *(unpack(e.weights)["layer0/Conv2D.kernel"] for e in (single, many)), atol=2e-3
     )
 
 
-def test_the_step_learns_under_xla_and_in_bfloat16_as_it_does_without(trainer, monkeypatch):
+@pytest.fixture
+def start_on_a_new_gpu(monkeypatch):
+    """Returns a function that starts a trainer's runner as on a GPU with bfloat16 and TF32."""
+
+    def start(dataset):
+        pretend(monkeypatch)
+        monkeypatch.setattr(autodiff, "gpu_name", lambda: "Pretended")
+        monkeypatch.setenv("NAS_A3C_BFLOAT16", "1")
+        return JobRunner(dataset, 10**8, lambda: None)
+
+    yield start
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+
+
+def test_a_front_end_gives_a_gpus_training_what_it_gives_the_delivered_model(
+    start_on_a_new_gpu, digits
+):
+    noise = np.random.default_rng(0).normal(size=(8, 2048, 1, 1))
+    hums = np.float32(np.sin(np.arange(2048) / 8)[:, None, None] + 1e-3 * noise)
+    design = "bands(count=16, hop=64, window=128) | scale | conv(width=4) | pooled | augment"
+    network = replace(task(), inputs=InputSpec((2048, 1), "float32")).named(design)
+    sections = tuple(network.sections())
+
+    def bands():
+        compiled = CompiledModel(sections[:1], hums.shape[1:], network.task.target, 0)
+        return compiled.logits(compiled.start(initial.with_stem({}, sections, hums)), hums)
+
+    delivered = bands()
+    start_on_a_new_gpu(digits)
+    assert np.abs(bands() - delivered).max() < 0.01 * delivered.std()
+
+
+def test_a_head_is_solved_on_the_same_features_on_a_gpu(start_on_a_new_gpu, digits, tmp_path):
+    write_resnet18(file := tmp_path / "resnet18.safetensors")
+    network = task().named("picture(size=16x16) | resnet18(stages=2) | empty | taps | augment")
+    job = Embed(network, fetch_weights(str(file)).layer_weights((16, 16, 1)), 0, 8)
+    delivered = JobRunner(digits, 0, lambda: None).run(job).features
+    np.testing.assert_allclose(start_on_a_new_gpu(digits).run(job).features, delivered, atol=1e-5)
+
+
+def test_a_gpu_may_not_round_float32_products_to_tf32(start_on_a_new_gpu, digits):
+    start_on_a_new_gpu(digits)
+    program = autodiff.compiled(lambda x: x @ x).experimental_get_compiler_ir(tf.eye(4))("hlo")
+    assert "operand_precision={highest,highest}" in program
+
+
+def test_the_step_learns_under_xla_and_in_bfloat16_as_it_does_without(
+    trainer, start_on_a_new_gpu, digits
+):
     job = Train(TrainSpec(task().named(DEEPER), Recipe(32, 0.05, shifts=True), Amount(32)))
-    plain, policy = trainer.train(job), keras.config.dtype_policy()
-    pretend(monkeypatch)
-    monkeypatch.setattr(autodiff, "gpu_name", backend.gpu_name)
-    monkeypatch.setenv("NAS_A3C_BFLOAT16", "1")
-    try:
-        backend.use_mixed_precision_if_asked()
-        found = trainer.train(job)
-        network = job.spec.network
-        used = compiled_model(tuple(network.sections()), (8, 8, 1), network.task.target, 0)
-    finally:
-        keras.config.set_dtype_policy(policy)
+    plain, network = trainer.train(job), job.spec.network
+    found = start_on_a_new_gpu(digits).run(job)
+    used = compiled_model(tuple(network.sections()), (8, 8, 1), network.task.target, 0)
     assert (used._steps._jit_compile, used._model.output.dtype) == (True, "bfloat16")
     assert found.train_loss == pytest.approx(plain.train_loss, rel=0.03)
     assert found.predictions.score == pytest.approx(plain.predictions.score, abs=0.05)
@@ -80,8 +125,6 @@ def test_the_step_learns_under_xla_and_in_bfloat16_as_it_does_without(trainer, m
 def test_data_that_does_not_fit_the_gpu_costs_a_smaller_batch_and_not_the_design(
     trainer, monkeypatch
 ):
-    import tensorflow as tf
-
     def full(inputs):
         raise tf.errors.InternalError(None, None, "Failed copying: Dst tensor is not initialized.")
 
