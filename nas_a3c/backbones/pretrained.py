@@ -5,6 +5,7 @@ import hashlib
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,6 @@ from nas_a3c.errors import InputError
 from nas_a3c.layers.cost import Shape
 
 HUB_FILE = "model.safetensors"
-PATIENCE_SECONDS, PAUSES = 3, (1, 4)
 _BUSY = (429, 500, 502, 503, 504)
 _OF_THE_DISK = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
 _UNUSED = re.compile(
@@ -112,21 +112,27 @@ class BackboneFiles(Mapping[str, Pretrained]):
         return self._fetched.get(name) or self._fetch(name)
 
     def keep_what_can_be_had(self) -> list[str]:
-        """With no network, that is what the cache holds. Returns the others."""
+        """If the hub is out of reach, drop the backbones that are not cached, and return them."""
         lacking = [name for name in self._names if not _cached(BACKBONES[name])]
-        if not lacking or _is_online(BACKBONES[lacking[0]]):
-            return []
+        with self._timed():
+            if not lacking or _is_online(BACKBONES[lacking[0]]):
+                return []
         self._names = [name for name in self._names if name not in lacking]
         return lacking
 
     def _fetch(self, source: str) -> Pretrained:
+        with self._timed():
+            found = fetch_weights(source, self._say)
+        return self._fetched.setdefault(found.backbone, found)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
         started = time.monotonic()
         try:
-            found = fetch_weights(source, self._say)
+            yield
         finally:
             self.seconds += (spent := time.monotonic() - started)
             self.on_fetch(spent)
-        return self._fetched.setdefault(found.backbone, found)
 
 
 def _cached(backbone: Backbone) -> Path | None:
@@ -137,12 +143,12 @@ def _cached(backbone: Backbone) -> Path | None:
 
 
 def _is_online(backbone: Backbone) -> bool:
-    """With no network this fails at once, where a download would try again for half a minute."""
+    """Ask the hub once. With no network, a download would keep trying for half a minute."""
     import huggingface_hub as hub
 
     try:
         url = hub.hf_hub_url(backbone.repository, HUB_FILE, revision=backbone.revision)
-        hub.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS)
+        hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
     except Exception as error:  # the hub passes on the errors of whichever HTTP client it uses
         return getattr(getattr(error, "response", None), "status_code", 0) in _BUSY
     return True
@@ -155,33 +161,21 @@ def _download(backbone: Backbone, say: Callable[[str], None]) -> Path:
     if (cached := _cached(backbone)) and _digest(cached) == backbone.sha256:
         return cached
     by_hand = f"fetch {HUB_FILE} from {backbone.source} elsewhere and give its path to --pretrained"
-    if not _is_online(backbone):
+    say(f"Downloading {backbone.repository} from the Hugging Face hub. That time is not counted.")
+    try:
+        options: dict[str, Any] = {"revision": backbone.revision, "force_download": bool(cached)}
+        found = Path(hub.hf_hub_download(backbone.repository, HUB_FILE, **options))
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _OF_THE_DISK:
+            raise InputError(
+                f"Cannot write to the cache of weights, {hub.constants.HF_HUB_CACHE}: "
+                f"{error.strerror}. Set HF_HOME to a writable folder with enough room."
+            ) from error
         damage = f"Its copy, {cached.resolve()}, is damaged. " if cached else ""
         raise InputError(
-            f"{backbone.repository} could not be downloaded. {damage}"
+            f"{backbone.repository} could not be downloaded ({type(error).__name__}). {damage}"
             f"Check the network, or {by_hand}."
-        )
-    say(f"Downloading {backbone.repository} from the Hugging Face hub. That time is not counted.")
-    for pause in (*PAUSES, None):
-        try:
-            options: dict[str, Any] = {
-                "revision": backbone.revision,
-                "force_download": bool(cached),
-            }
-            found = Path(hub.hf_hub_download(backbone.repository, HUB_FILE, **options))
-            break
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno in _OF_THE_DISK:
-                raise InputError(
-                    f"Cannot write to the cache of weights, {hub.constants.HF_HUB_CACHE}: "
-                    f"{error.strerror}. Set HF_HOME to a writable folder with enough room."
-                ) from error
-            if pause is None:
-                raise InputError(
-                    f"{backbone.repository} could not be downloaded ({type(error).__name__}). "
-                    f"Try again later, or {by_hand}."
-                ) from error
-            time.sleep(pause)
+        ) from error
     if _digest(found) != backbone.sha256:
         raise InputError(
             f"The download of {backbone.repository} is damaged. Try again, or {by_hand}."
