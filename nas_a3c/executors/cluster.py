@@ -17,7 +17,7 @@ from nas_a3c.errors import InputError, NasError, SearchOver
 from nas_a3c.evaluator.hardware import DeviceKind
 from nas_a3c.evaluator.jobs import Job
 from nas_a3c.executors import remote
-from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
+from nas_a3c.executors.base import TrainerFault, TrainerSetup
 from nas_a3c.space.network import Network
 
 log = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ class DaskExecutor:
                 with contextlib.suppress(TimeoutError):
                     return task.result(timeout=POLL_SECONDS)
             task.cancel()
-        except (TrainerFault, JobError):
+        except NasError:
             self._check()  # Closing takes the trainers away, which is no fault of a job's.
             raise
         except Exception as error:  # Dask has many ways to say that a worker is gone

@@ -15,7 +15,7 @@ import threading
 from collections import deque
 from typing import IO, Any
 
-from nas_a3c.errors import SearchOver
+from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.evaluator.hardware import Placement
 from nas_a3c.evaluator.jobs import Job, Train
 from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
@@ -28,6 +28,8 @@ SOLVING_WEAR = 0.05
 """What a job that traces nothing counts for. A new process would also have lost its features."""
 START_SECONDS = 180
 """The least patience with a new process, which has TensorFlow to import."""
+EXIT_SECONDS = 5
+"""A process closes its pipes before it ends. Killing it sooner would hide its exit status."""
 
 
 def environment_of(placement: Placement) -> dict[str, str]:
@@ -65,6 +67,8 @@ class _Child:
         self.requests.put(None)
 
     def cause_of_death(self) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(EXIT_SECONDS)
         self.kill()
         if (status := self.process.returncode) < 0:
             hint = ", as happens when memory runs out" if status == -9 else ""
@@ -126,6 +130,8 @@ class TrainerProcess:
                 return content
             if kind == "error":
                 raise JobError(content)
+            if kind == "unusable":
+                raise InputError(content)
             if kind == "died":
                 raise SearchOver if self._closed else TrainerFault(child.cause_of_death())
 

@@ -13,6 +13,7 @@ import traceback
 from typing import Any, BinaryIO
 
 from nas_a3c.datasets import Dataset
+from nas_a3c.errors import InputError
 
 TIDY_SECONDS = 3.0
 """Memory that is given back must be faulted in again, which a quick job would spend its time on."""
@@ -37,8 +38,12 @@ def main() -> None:
             send("tick")
 
     setup = pickle.load(requests)
-    runner_class = pkgutil.resolve_name(setup.runner)
-    runner = runner_class(Dataset.open(setup.data), setup.cache_bytes, tick)
+    try:
+        runner_class = pkgutil.resolve_name(setup.runner)
+        runner = runner_class(Dataset.open(setup.data), setup.cache_bytes, tick)
+    except InputError as error:
+        send("unusable", str(error))
+        return
     inbox: queue.Queue[Any] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     gc.freeze()  # Each full collection would walk through all that TensorFlow has imported.
@@ -56,15 +61,16 @@ def main() -> None:
 
 
 def _listen(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:
-    """The pipe closes when the coordinator ends, however it ends. So does this process, then."""
+    """Queue each job, and end this process when the pipe closes, however the coordinator ended."""
     try:
         while True:
             inbox.put(pickle.load(requests))
     except EOFError:
         pass
     except Exception:
-        traceback.print_exc()
-    os._exit(0)
+        traceback.print_exc()  # This fails too if the coordinator is gone, as it reads the output.
+    finally:
+        os._exit(0)
 
 
 def _return_free_memory() -> None:

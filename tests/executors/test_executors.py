@@ -1,6 +1,7 @@
 """One contract for every executor, with real processes; then what only a cluster can do."""
 
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -120,6 +121,36 @@ def test_an_old_trainer_is_replaced_between_jobs(setup, monkeypatch):
     with closing(LocalExecutor(setup, [Placement(1)])) as executor:
         first, second, third = (executor.run(ECHO)["pid"] for _ in range(3))
     assert first == second != third
+
+
+def test_a_trainer_ends_when_its_coordinator_dies_halfway_through_sending_a_job(setup):
+    trainer = subprocess.Popen(
+        [sys.executable, "-m", "nas_a3c.executors.serve"],
+        env=process.environment_of(Placement(1)),
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+    )
+    try:
+        trainer.stdout.close()
+        trainer.stderr.close()
+        with trainer.stdin:
+            trainer.stdin.write(pickle.dumps(setup) + pickle.dumps(("echo", bytes(9999)))[:5000])
+        assert trainer.wait(30) == 0
+    finally:
+        trainer.kill()
+
+
+def test_a_trainer_that_cannot_start_says_why_and_is_not_taken_for_dead(setup, cluster):
+    setup = replace(setup, runner="tests.executors.witness:Unusable")
+    for executor in (LocalExecutor(setup, [Placement(1)]), on_cluster(setup, cluster)):
+        with closing(executor), pytest.raises(InputError, match=r"^The cause\.\nThe fix\.$"):
+            executor.run(ECHO)
+
+
+def test_a_trainer_that_is_slow_to_exit_is_not_said_to_have_run_out_of_memory(setup):
+    setup = replace(setup, runner="tests.executors.witness:Crashing")
+    executor = LocalExecutor(setup, [Placement(1)])
+    with closing(executor), pytest.raises(TrainerFault, match="exited with status 1"):
+        executor.run(ECHO)
 
 
 def test_each_dask_worker_has_its_own_copy_of_the_data_until_the_end(setup, cluster):
