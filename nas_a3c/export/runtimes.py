@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nas_a3c.errors import InputError, missing_extra
+from nas_a3c.errors import InputError, importing_frameworks, missing_extra
 from nas_a3c.export.card import read_card
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.model import FEW, Classifier, Model, classify, keras_classifier
@@ -67,9 +67,9 @@ def load_litert(path: Path) -> Classifier:
 
 
 def load_saved_model(path: Path) -> Classifier:
-    with quiet():
+    with importing_frameworks(), quiet():
         import tensorflow as tf
-
+    with quiet():
         loaded = tf.saved_model.load(str(path))
 
     def run(pixels: np.ndarray) -> np.ndarray:
