@@ -1,7 +1,7 @@
 """Compiling and differentiating, which Keras leaves to its backend. For TensorFlow and JAX."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any
@@ -26,10 +26,9 @@ if keras.backend.backend() == "jax":
         """The gradients of `loss(weights)[0]`, and whatever else it returns."""
         return jax.grad(loss, has_aux=True)(weights)
 
-    def on_arrays(function: Callable, *shapes: Shape) -> Callable[..., list[np.ndarray]]:
-        """A small function, compiled to take and return NumPy's arrays, as float32."""
-        run = _on_cpu(jax.jit(function))
-        return lambda *arrays: list(map(np.array, run(*map(_float32, arrays))))
+    def _traced(function: Callable, shapes: Sequence[Shape]) -> Callable:
+        run = jax.jit(function)
+        return lambda *arrays: list(map(np.array, run(*arrays)))
 
     def optimise_graphs(wanted: bool) -> None:
         """JAX leaves no choice."""
@@ -59,15 +58,10 @@ else:
             value, extra = loss(weights)
         return tape.gradient(value, weights, unconnected_gradients="zero"), extra
 
-    def on_arrays(function: Callable, *shapes: Shape) -> Callable[..., list[np.ndarray]]:
+    def _traced(function: Callable, shapes: Sequence[Shape]) -> Callable:
         specs = map(tf.TensorSpec, shapes)
-        with on_the_cpu():
-            run = tf.function(function, autograph=False).get_concrete_function(*specs)
-        return _on_cpu(
-            lambda *arrays: [
-                out.numpy() for out in run(*(tf.constant(_float32(a)) for a in arrays))
-            ]
-        )
+        run = tf.function(function, autograph=False).get_concrete_function(*specs)
+        return lambda *arrays: [out.numpy() for out in run(*map(tf.constant, arrays))]
 
     def optimise_graphs(wanted: bool) -> None:
         """From now on. It takes half a second for a training step, which it speeds up by 3%."""
@@ -78,10 +72,8 @@ else:
             tf.config.experimental.enable_tensor_float_32_execution(False)
 
     def _gpus() -> list[str]:
-        details = map(
-            tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU")
-        )
-        return [each.get("device_name", "GPU") for each in details]
+        details = tf.config.experimental.get_device_details
+        return [details(e).get("device_name", "GPU") for e in tf.config.get_visible_devices("GPU")]
 
 
 @cache
@@ -94,13 +86,13 @@ def on_the_cpu() -> AbstractContextManager:
     return keras.device("cpu:0")
 
 
-def _on_cpu(function: Callable) -> Callable:
-    def call(*arguments: Any) -> Any:
+def on_arrays(function: Callable, *shapes: Shape) -> Callable[..., list[np.ndarray]]:
+    """Compile a small function for the CPU, to take and return NumPy's arrays as float32."""
+    with on_the_cpu():
+        run = _traced(function, shapes)
+
+    def call(*arrays: Any) -> list[np.ndarray]:
         with on_the_cpu():
-            return function(*arguments)
+            return run(*(np.asarray(each, np.float32) for each in arrays))
 
     return call
-
-
-def _float32(array: Any) -> np.ndarray:
-    return np.asarray(array, np.float32)

@@ -1,16 +1,12 @@
 """The pretrained networks that a design may start with. A new one is a row of `BACKBONES`."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
-from nas_a3c.backbones.folded import LayerWeights, Tensors
+from nas_a3c.backbones.folded import Family
 from nas_a3c.backbones.mobile import Mobile, Row, repeated
 from nas_a3c.backbones.resnet import ResNet
 from nas_a3c.backbones.transformer import Transformer
-from nas_a3c.layers.blocks import Block
 from nas_a3c.layers.choices import Choice
-from nas_a3c.layers.cost import Shape
 
 AUTO, NONE = "auto", "none"
 """The --pretrained that lets the search choose, and the one that starts from nothing."""
@@ -18,27 +14,6 @@ AUTO, NONE = "auto", "none"
 _ON_IMAGENET = (
     "Apache-2.0, though timm's author holds that ImageNet's non-commercial terms may apply"
 )
-
-
-class Family(Protocol):
-    """How to count, build and load the networks of one kind."""
-
-    @property
-    def unit(self) -> int:
-        """The sides of its input are best a multiple of this."""
-
-    @property
-    def has_token(self) -> bool:
-        """Whether the first row of a stage's output is a class token."""
-
-    def stages(self) -> Sequence[Block]:
-        """The first takes raw pixels. The network may be cut after any."""
-
-    def tensor_shapes(self) -> Mapping[str, Shape]:
-        """What the publisher's file holds."""
-
-    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
-        """Those tensors as the weights of the stages' Keras layers, on inputs of this size."""
 
 
 @dataclass(frozen=True)

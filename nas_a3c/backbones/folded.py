@@ -5,12 +5,14 @@ batches to spoil.
 """
 
 import math
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from nas_a3c.layers.blocks import Tensor, keras_layers
+from nas_a3c.layers.blocks import Block, Tensor, layers
 from nas_a3c.layers.cost import Cost, Operator, Shape, copied, weighted
 
 Tensors = Mapping[str, np.ndarray]
@@ -24,21 +26,46 @@ _NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 _NORM_EPSILON = 1e-5
 
 
+class Family(ABC):
+    """Counts, builds and loads the pretrained networks of one kind."""
+
+    unit = 16
+    """The input's sides are best a multiple of this."""
+    has_token = False
+    """Whether the first row of a stage's output is a class token."""
+
+    @abstractmethod
+    def stages(self) -> Sequence[Block]:
+        """List the blocks after which the network may be cut. The first takes raw pixels."""
+
+    @abstractmethod
+    def weighted(self) -> Iterable[Any]:
+        """List the parts with weights, which each have the two methods below."""
+
+    def tensor_shapes(self) -> dict[str, Shape]:
+        return {k: v for part in self.weighted() for k, v in part.tensor_shapes().items()}
+
+    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
+        """Convert the publisher's tensors to Keras's weights, for inputs of this size."""
+        return {k: v for p in self.weighted() for k, v in p.layer_weights(tensors, size).items()}
+
+
 def layer_name(part: str) -> str:
     return "pretrained_" + part.replace(".", "_")
 
 
-def normalised(pixels: Tensor) -> Tensor:
-    """Grey or RGB from 0 to 255, as the networks saw ImageNet."""
-    layers = keras_layers()
-    if pixels.shape[-1] == 1:
-        pixels = layers.Concatenate(name=layer_name("rgb"))([pixels] * 3)
-    scale, offset = 1 / (255 * _IMAGENET_DEVIATION), -_IMAGENET_MEAN / _IMAGENET_DEVIATION
-    return layers.Rescaling(scale.tolist(), offset.tolist(), name=layer_name("normalise"))(pixels)
+@dataclass(frozen=True)
+class Normalisation:
+    """Scales grey or RGB pixels from 0 to 255 as the networks saw ImageNet's."""
 
+    def cost(self, shape: Shape) -> Cost:
+        return copied((*shape[:2], 3), 0, 2 + (shape[2] == 1))
 
-def normalising(shape: Shape) -> Cost:
-    return copied((*shape[:2], 3), 0, 2 + (shape[2] == 1))
+    def build(self, x: Tensor) -> Tensor:
+        if x.shape[-1] == 1:
+            x = layers.Concatenate(name=layer_name("rgb"))([x] * 3)
+        scale, offset = 1 / (255 * _IMAGENET_DEVIATION), -_IMAGENET_MEAN / _IMAGENET_DEVIATION
+        return layers.Rescaling(scale.tolist(), offset.tolist(), name=layer_name("normalise"))(x)
 
 
 @dataclass(frozen=True)
@@ -58,21 +85,15 @@ class Convolution:
         rows, columns = (math.ceil(side / self.stride) for side in shape[:2])
         weights, output = math.prod(self._kernel_shape), (rows, columns, self.outputs)
         padded = math.prod(side + self.kernel - 1 for side in shape[:2]) * self.inputs
-        graph = (Operator(padded, constants=1),) * (self.stride > 1 and self.kernel > 1)
-        graph += weighted(output)
+        graph: tuple[Operator, ...] = weighted(output)
+        if self.stride > 1 and self.kernel > 1:
+            graph = Operator(padded, constants=1), *graph
         if self.activation not in (None, "relu", "relu6"):
             graph += Operator(math.prod(output)), Operator(math.prod(output), (1, 2))
-        return Cost(
-            output,
-            weights + self.outputs,
-            2 * weights * rows * columns,
-            channels=self.outputs,
-            operations=3,
-            graph=graph,
-        )
+        params, flops = weights + self.outputs, 2 * weights * rows * columns
+        return Cost(output, params, flops, channels=self.outputs, operations=3, graph=graph)
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         # With a stride, Keras's "same" pads one side more than the other. PyTorch pads both alike.
         if self.stride > 1 and self.kernel > 1:
             x = layers.ZeroPadding2D(self.kernel // 2, name=layer_name(f"{self.name}.pad"))(x)
@@ -86,7 +107,7 @@ class Convolution:
         names = [f"{self.norm}.{p}" for p in _NORM_PARTS] if self.norm else [f"{self.name}.bias"]
         return {f"{self.name}.weight": self._kernel_shape} | dict.fromkeys(names, (self.outputs,))
 
-    def layer_weights(self, tensors: Tensors) -> LayerWeights:
+    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
         kernel = tensors[f"{self.name}.weight"].transpose(2, 3, 1, 0)
         if self.norm:
             scale, shift, mean, variance = (tensors[f"{self.norm}.{p}"] for p in _NORM_PARTS)

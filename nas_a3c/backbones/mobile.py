@@ -7,15 +7,8 @@ MobileNetV2 (Sandler et al., 2018), MobileNetV3 (Howard et al., 2019) and Effici
 import math
 from dataclasses import dataclass, replace
 
-from nas_a3c.backbones.folded import (
-    Convolution,
-    LayerWeights,
-    Tensors,
-    layer_name,
-    normalised,
-    normalising,
-)
-from nas_a3c.layers.blocks import Tensor, costs_in_turn, keras_layers
+from nas_a3c.backbones.folded import Convolution, Family, Normalisation, layer_name
+from nas_a3c.layers.blocks import Tensor, costs_in_turn, layers
 from nas_a3c.layers.cost import Cost, Operator, Shape, added, copied, total
 from nas_a3c.layers.ends import Chain
 
@@ -57,10 +50,6 @@ class _Inverted:
     gating: tuple[Convolution, ...]
     narrowing: Convolution
 
-    @property
-    def convolutions(self) -> tuple[Convolution, ...]:
-        return *self.widening, *self.gating, self.narrowing
-
     def cost(self, shape: Shape) -> Cost:
         wide = costs_in_turn(self.widening, shape)
         gates = costs_in_turn(self.gating, (1, 1, wide[-1].shape[-1]))
@@ -72,7 +61,7 @@ class _Inverted:
         return added(whole) if whole.shape == shape else whole
 
     def build(self, x: Tensor) -> Tensor:
-        layers, y = keras_layers(), Chain(self.widening).build(x)
+        y = Chain(self.widening).build(x)
         if self.gating:
             means = layers.GlobalAveragePooling2D(keepdims=True, name=self._named("mean"))(y)
             y = layers.Multiply(name=self._named("gate"))([y, Chain(self.gating).build(means)])
@@ -85,18 +74,7 @@ class _Inverted:
 
 
 @dataclass(frozen=True)
-class _Entry:
-    convolution: Convolution
-
-    def cost(self, shape: Shape) -> Cost:
-        return normalising(shape).then(self.convolution.cost(shape))
-
-    def build(self, x: Tensor) -> Tensor:
-        return self.convolution.build(normalised(x))
-
-
-@dataclass(frozen=True)
-class Mobile:
+class Mobile(Family):
     stem: int
     groups: tuple[tuple[Row, ...], ...]
     closing: tuple[str, str, int]
@@ -105,12 +83,10 @@ class Mobile:
     gates: tuple[str, str] = ("silu", "sigmoid")
     """The activations of a squeeze-and-excitation."""
 
-    unit, has_token = 16, False
-
     def stages(self) -> list[Chain]:
         """They end at 1/4, 1/8, 1/16 and 1/32 of the resolution."""
         first, blocks, last = self._parts()
-        stages: list[list] = [[_Entry(first)]]
+        stages: list[list] = [[Normalisation(), first]]
         halvings = 0
         for block in blocks:
             halvings += block.widening[-1].stride > 1
@@ -120,15 +96,10 @@ class Mobile:
         stages[-1].append(last)
         return [Chain(tuple(stage)) for stage in stages]
 
-    def tensor_shapes(self) -> dict[str, Shape]:
-        return {k: v for each in self._convolutions() for k, v in each.tensor_shapes().items()}
-
-    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
-        return {k: v for c in self._convolutions() for k, v in c.layer_weights(tensors).items()}
-
-    def _convolutions(self) -> list[Convolution]:
+    def weighted(self) -> list[Convolution]:
         first, blocks, last = self._parts()
-        return [first, *(each for block in blocks for each in block.convolutions), last]
+        inner = (each for b in blocks for each in (*b.widening, *b.gating, b.narrowing))
+        return [first, *inner, last]
 
     def _parts(self) -> tuple[Convolution, list[_Inverted], Convolution]:
         blocks, inputs = [], self.stem

@@ -26,6 +26,10 @@ _UNUSED = re.compile(
 )
 """What a published file holds beyond the stages. Anything else marks a related network."""
 _FLOATS = ("F16", "F32", "F64")
+_FIX = (
+    f"Use --pretrained auto or one of {', '.join(BACKBONES)} to download the weights, or give "
+    f"the path of a copy of one's {HUB_FILE}."
+)
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,19 @@ def fetch_weights(source: str, say: Callable[[str], None] = lambda line: None) -
     """The hub's file for a backbone's name, else the one at this path, whichever backbone's."""
     path = _download(BACKBONES[source], say) if source in BACKBONES else Path(source)
     if not (path := path.expanduser()).is_file():
-        raise InputError(f"The pretrained weights {path} are not a file. {_fix()}")
+        raise InputError(f"The pretrained weights {path} are not a file. {_FIX}")
     try:
         with safe_open(path, framework="numpy") as file:
             tensors = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
             found = {name: (tuple(t.get_shape()), t.get_dtype()) for name, t in tensors.items()}
     except (SafetensorError, OSError) as error:
-        raise InputError(f"{path} cannot be read as a safetensors file. {_fix()}") from error
+        raise InputError(f"{path} cannot be read as a safetensors file. {_FIX}") from error
     misfits = []
     for name, backbone in BACKBONES.items():
         if (misfit := _misfit(found, backbone.family.tensor_shapes())) is None:
             return Pretrained(name, path)
         misfits.append(f"not {name}: it {misfit}")
-    raise InputError(f"{path} is {', and '.join(misfits)}. {_fix()}")
+    raise InputError(f"{path} is {', and '.join(misfits)}. {_FIX}")
 
 
 def _misfit(found: Mapping[str, tuple[Shape, str]], wanted: Mapping[str, Shape]) -> str | None:
@@ -71,18 +75,8 @@ def _misfit(found: Mapping[str, tuple[Shape, str]], wanted: Mapping[str, Shape])
             return f"has no {name} of {shape}"
         if found[name][1] not in _FLOATS:
             return f"holds {found[name][1]} numbers, not 32-bit floats"
-    if extra := sorted(
-        name for name in found if name not in wanted and not _UNUSED.fullmatch(name)
-    ):
-        return f"holds a related network, with {extra[0]} as well"
-    return None
-
-
-def _fix() -> str:
-    return (
-        f"Use --pretrained auto or one of {', '.join(BACKBONES)} to download the weights, or give "
-        f"the path of a copy of one's {HUB_FILE}."
-    )
+    extra = [name for name in found if name not in wanted and not _UNUSED.fullmatch(name)]
+    return f"holds a related network, with {min(extra)} as well" if extra else None
 
 
 class BackboneFiles(Mapping[str, Pretrained]):

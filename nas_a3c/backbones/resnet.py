@@ -1,39 +1,26 @@
 """The ResNet family (He et al., 2015) as blocks, and timm's weights in their terms."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from nas_a3c.backbones.folded import (
-    Convolution,
-    LayerWeights,
-    Tensors,
-    layer_name,
-    normalised,
-    normalising,
-)
-from nas_a3c.layers.blocks import Tensor, costs_in_turn, keras_layers
+from nas_a3c.backbones.folded import Convolution, Family, Normalisation, layer_name
+from nas_a3c.layers.blocks import Tensor, costs_in_turn, layers
 from nas_a3c.layers.cost import Cost, Operator, Shape, added, copied, total
 from nas_a3c.layers.ends import Chain
 
+_WIDTHS = (64, 128, 256, 512)
+_FIRST = Convolution("conv1", "bn1", 3, _WIDTHS[0], 7, 2, "relu")
+
 
 @dataclass(frozen=True)
-class _Entry:
-    """Takes raw pixels to a quarter of their resolution."""
-
-    width: int
-
-    @property
-    def convolutions(self) -> list[Convolution]:
-        return [Convolution("conv1", "bn1", 3, self.width, 7, 2, "relu")]
-
+class _Pool:
     def cost(self, shape: Shape) -> Cost:
-        pooled = *(math.ceil(side / 4) for side in shape[:2]), self.width
-        first = normalising(shape).then(self.convolutions[0].cost(shape))
-        padded = copied((first.shape[0] + 2, first.shape[1] + 2, self.width), 0, 1)
-        return total([first, padded, copied(pooled, 0, 1)])
+        rows, columns, channels = shape
+        pooled = math.ceil(rows / 2), math.ceil(columns / 2), channels
+        return copied((rows + 2, columns + 2, channels), 0, 1).then(copied(pooled, 0, 1))
 
     def build(self, x: Tensor) -> Tensor:
-        layers, x = keras_layers(), self.convolutions[0].build(normalised(x))
         # Zeros are as good as minus infinity here, since nothing is negative after a ReLU.
         x = layers.ZeroPadding2D(1, name=layer_name("pool.pad"))(x)
         return layers.MaxPooling2D(3, strides=2, name=layer_name("pool"))(x)
@@ -49,12 +36,12 @@ class _Residual:
     def convolutions(self) -> list[Convolution]:
         """The two of the branch and, if the block halves the map, the shortcut's."""
         name, width, stride = self.name, self.width, 1 if self.inputs == self.width else 2
+        first = Convolution(f"{name}.conv1", f"{name}.bn1", self.inputs, width, 3, stride, "relu")
+        second = Convolution(f"{name}.conv2", f"{name}.bn2", width, width, 3)
+        if stride == 1:
+            return [first, second]
         shortcut = f"{name}.downsample.0", f"{name}.downsample.1"
-        return [
-            Convolution(f"{name}.conv1", f"{name}.bn1", self.inputs, width, 3, stride, "relu"),
-            Convolution(f"{name}.conv2", f"{name}.bn2", width, width, 3),
-            *[Convolution(*shortcut, self.inputs, width, 1, stride)] * (stride > 1),
-        ]
+        return [first, second, Convolution(*shortcut, self.inputs, width, 1, stride)]
 
     def cost(self, shape: Shape) -> Cost:
         first, second, *shortcut = self.convolutions
@@ -69,38 +56,24 @@ class _Residual:
         first, second, *shortcut = self.convolutions
         skipped = shortcut[0].build(x) if shortcut else x
         x = second.build(first.build(x))
-        x = keras_layers().Add(name=layer_name(f"{self.name}.add"))([x, skipped])
-        return keras_layers().ReLU(name=layer_name(f"{self.name}.relu"))(x)
+        x = layers.Add(name=layer_name(f"{self.name}.add"))([x, skipped])
+        return layers.ReLU(name=layer_name(f"{self.name}.relu"))(x)
 
 
 @dataclass(frozen=True)
-class ResNet:
-    """With basic blocks, as ResNet-18 and ResNet-34 have."""
+class ResNet(Family):
+    """A ResNet of basic blocks, as ResNet-18 and ResNet-34 are."""
 
     depths: tuple[int, ...]
-    widths: tuple[int, ...] = (64, 128, 256, 512)
-
-    unit, has_token = 16, False
 
     def stages(self) -> list[Chain]:
-        return [Chain(tuple(parts)) for parts in self._parts()]
+        first, *others = self._blocks()
+        return [Chain((Normalisation(), _FIRST, _Pool(), *first)), *map(Chain, others)]
 
-    def tensor_shapes(self) -> dict[str, Shape]:
-        return {k: v for c in self._convolutions() for k, v in c.tensor_shapes().items()}
+    def weighted(self) -> list[Convolution]:
+        return [_FIRST, *(c for stage in self._blocks() for b in stage for c in b.convolutions)]
 
-    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
-        return {k: v for c in self._convolutions() for k, v in c.layer_weights(tensors).items()}
-
-    def _parts(self) -> list[list[_Entry | _Residual]]:
-        stages: list[list[_Entry | _Residual]] = []
-        inputs = self.widths[0]
-        for number, (depth, width) in enumerate(zip(self.depths, self.widths, strict=True), 1):
-            blocks = (
-                _Residual(f"layer{number}.{n}", width if n else inputs, width) for n in range(depth)
-            )
-            stages.append([*[_Entry(width)] * (number == 1), *blocks])
-            inputs = width
-        return stages
-
-    def _convolutions(self) -> list[Convolution]:
-        return [each for stage in self._parts() for part in stage for each in part.convolutions]
+    def _blocks(self) -> Iterator[tuple[_Residual, ...]]:
+        for stage, (depth, width) in enumerate(zip(self.depths, _WIDTHS, strict=True), 1):
+            inputs = [max(_WIDTHS[0], width // 2)] + [width] * (depth - 1)
+            yield tuple(_Residual(f"layer{stage}.{n}", e, width) for n, e in enumerate(inputs))

@@ -4,39 +4,44 @@ Between stages the tokens are a map of one column, with the class token first.
 """
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from nas_a3c.backbones.folded import Convolution, LayerWeights, Tensors, layer_name, normalised
-from nas_a3c.layers.blocks import Tensor, keras_layers
+from nas_a3c.backbones.folded import (
+    Convolution,
+    Family,
+    LayerWeights,
+    Normalisation,
+    Tensors,
+    layer_name,
+)
+from nas_a3c.layers.blocks import Tensor, layers
 from nas_a3c.layers.cost import Cost, Shape, Unbuildable
 from nas_a3c.layers.ends import Chain
 
 _EPSILON = 1e-6
 _WIDENING = 4
+_PATCH, _GRID = 14, 37
+"""The sides of a patch, and of the grid of positions that the network was trained with."""
 _PATCHES = "embeddings.patch_embeddings.projection"
 
 
 @dataclass(frozen=True)
 class _Embedding:
-    patch: int
     width: int
-    known: int
-    """The side of the grid of positions that it was trained with."""
 
     def cost(self, shape: Shape) -> Cost:
-        if min(shape[:2]) < self.patch:
-            raise Unbuildable(f"{shape} is smaller than a patch of {self.patch}")
-        tokens = 1 + (shape[0] // self.patch) * (shape[1] // self.patch)
-        weights = (3 * self.patch**2 + self.width) * self.width
+        if min(shape[:2]) < _PATCH:
+            raise Unbuildable(f"{shape} is smaller than a patch of {_PATCH}")
+        tokens = 1 + (shape[0] // _PATCH) * (shape[1] // _PATCH)
+        weights = (3 * _PATCH**2 + self.width) * self.width
         params = weights + (1 + tokens) * self.width
         return Cost((tokens, 1, self.width), params, 2 * tokens * weights, 0, 2 * self.width, 12)
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
-        x = layers.Conv2D(self.width, self.patch, self.patch, name=layer_name(_PATCHES))(
-            normalised(x)
-        )
+        x = Normalisation().build(x)
+        x = layers.Conv2D(self.width, _PATCH, _PATCH, name=layer_name(_PATCHES))(x)
         x = layers.ZeroPadding1D((1, 0))(layers.Reshape((-1, self.width))(x))
         # Keras has no layer that only adds weights. Here they are the bias of an identity.
         return layers.EinsumDense(
@@ -46,20 +51,20 @@ class _Embedding:
     def tensor_shapes(self) -> dict[str, Shape]:
         return self._convolution.tensor_shapes() | {
             "embeddings.cls_token": (1, 1, self.width),
-            "embeddings.position_embeddings": (1, 1 + self.known**2, self.width),
+            "embeddings.position_embeddings": (1, 1 + _GRID**2, self.width),
         }
 
     def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
         first, known = np.split(tensors["embeddings.position_embeddings"][0], [1])
-        rows, columns = (_bicubic(self.known, side // self.patch) for side in size[:2])
-        grid = columns @ np.tensordot(rows, known.reshape(self.known, self.known, -1), 1)
+        rows, columns = (_bicubic(_GRID, side // _PATCH) for side in size[:2])
+        grid = columns @ np.tensordot(rows, known.reshape(_GRID, _GRID, -1), 1)
         positions = np.vstack([first + tensors["embeddings.cls_token"][0], *grid])
         added = {layer_name("positions"): [np.eye(self.width), positions]}
-        return self._convolution.layer_weights(tensors) | added
+        return self._convolution.layer_weights(tensors, size) | added
 
     @property
     def _convolution(self) -> Convolution:
-        return Convolution(_PATCHES, None, 3, self.width, self.patch)
+        return Convolution(_PATCHES, None, 3, self.width, _PATCH)
 
 
 def _bicubic(old: int, new: int) -> np.ndarray:
@@ -87,7 +92,6 @@ class _Encoder:
         return Cost(shape, weights + biases + 4 * width, flops, channels=biases, operations=60)
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         y = layers.LayerNormalization(epsilon=_EPSILON, name=self._named("norm1"))(x)
         attention = layers.MultiHeadAttention(
             self.heads, self.width // self.heads, name=self._named("attention")
@@ -140,7 +144,7 @@ class _Stage:
         return Chain(self.parts).cost(shape)
 
     def build(self, x: Tensor) -> Tensor:
-        layers, width = keras_layers(), self.parts[0].width
+        width = self.parts[0].width
         if isinstance(self.parts[0], _Encoder):
             x = layers.Reshape((x.shape[1], width))(x)
         x = Chain(self.parts).build(x)
@@ -148,29 +152,19 @@ class _Stage:
 
 
 @dataclass(frozen=True)
-class Transformer:
+class Transformer(Family):
     depths: tuple[int, ...]
     width: int
     heads: int
-    unit: int = 14
-    """The side of a patch."""
-    positions: int = 37
 
-    has_token = True
+    unit, has_token = _PATCH, True
 
     def stages(self) -> list[_Stage]:
-        encoders = (
-            _Encoder(f"encoder.layer.{n}", self.width, self.heads) for n in range(sum(self.depths))
-        )
-        first, *others = (tuple(next(encoders) for _ in range(depth)) for depth in self.depths)
-        embedding = _Embedding(self.unit, self.width, self.positions)
+        embedding, *encoders = self.weighted()
+        remaining = iter(encoders)
+        first, *others = (tuple(islice(remaining, depth)) for depth in self.depths)
         return [_Stage((embedding, *first)), *map(_Stage, others)]
 
-    def tensor_shapes(self) -> dict[str, Shape]:
-        return {k: v for part in self._parts() for k, v in part.tensor_shapes().items()}
-
-    def layer_weights(self, tensors: Tensors, size: Shape) -> LayerWeights:
-        return {k: v for p in self._parts() for k, v in p.layer_weights(tensors, size).items()}
-
-    def _parts(self) -> list[_Embedding | _Encoder]:
-        return [part for stage in self.stages() for part in stage.parts]
+    def weighted(self) -> list[_Embedding | _Encoder]:
+        names = (f"encoder.layer.{n}" for n in range(sum(self.depths)))
+        return [_Embedding(self.width), *(_Encoder(name, self.width, self.heads) for name in names)]

@@ -70,11 +70,8 @@ class Augmentation:
     def draw(self, shape: Shape, odd: np.ndarray, rng: np.random.Generator) -> Draws:
         """For inputs of this shape. They are mirrored where `odd`, and all else is by chance."""
         count, reach = len(odd), np.array(pair(self.shift))[:, None]
-        coins, shifts, zooms = (
-            np.zeros((2, count), bool),
-            np.zeros((2, count), int),
-            np.ones((2, count)),
-        )
+        coins, shifts = np.zeros((2, count), bool), np.zeros((2, count), int)
+        zooms = np.ones((2, count))
         if self._moves:
             coins = rng.random((2, count)) < 0.5
             shifts = rng.integers(-reach, reach + 1, (2, count))
@@ -116,13 +113,9 @@ class Augmentation:
         count = len(inputs)
         signs = 1 - 2 * (np.arange(count) % 2)
         shifts = np.array(pair(self.shift))[:, None] * signs
-        flips, vertical_flips, turns = (
-            np.full(count, each) for each in (self.flip, self.flip_vertical, self.turn)
-        )
+        moves = (np.full(count, each) for each in (self.flip, self.flip_vertical, self.turn))
         zooms = np.exp(self.zoom * np.stack([signs, signs]))
-        moved = _gather(
-            inputs, *_sources(inputs.shape[1:], shifts, zooms, flips, vertical_flips, turns), np
-        )
+        moved = _gather(inputs, *_sources(inputs.shape[1:], shifts, zooms, *moves), np)
         if self.noise:  # Of the usual loudness.
             hiss = np.random.default_rng(0).standard_normal(moved.shape, np.float32)
             moved = moved + hiss * moved.std(axis=1, keepdims=True) * self.noise * _QUIETEST**0.5
@@ -130,9 +123,7 @@ class Augmentation:
 
     @property
     def _moves(self) -> bool:
-        return bool(
-            self.flip or self.flip_vertical or self.turn or any(pair(self.shift)) or self.zoom
-        )
+        return any([self.flip, self.flip_vertical, self.turn, *pair(self.shift), self.zoom])
 
 
 ANY = Augmentation(flip=True, gain=1, cutmix=1)
@@ -143,7 +134,7 @@ def asked_for(setting: str, grid: Shape) -> Choice:
     """What an `--augment` other than auto stands for."""
     shift = round(min(side for side in grid[:2] if side > 1) * SHIFT_SHARE)
     flips, shifts = setting in ("flip", "both"), setting in ("shift", "both")
-    return Choice.of("augment", flip=flips, shift=shift * shifts)
+    return Choice.of("augment", flip=flips, shift=shift if shifts else 0)
 
 
 def _sources(
@@ -158,9 +149,8 @@ def _sources(
     height, width, _ = shape
 
     def places(length: int, shift: np.ndarray, zoom: np.ndarray, mirror: np.ndarray) -> np.ndarray:
-        return np.clip(
-            np.rint(_scaled(length, zoom, mirror)).astype(int) + shift[:, None], 0, length - 1
-        )
+        nearest = np.rint(_scaled(length, zoom, mirror)).astype(int)
+        return np.clip(nearest + shift[:, None], 0, length - 1)
 
     rows = places(height, shifts[0], zooms[0], vertical_flips)
     columns = places(width, shifts[1], zooms[1], flips)

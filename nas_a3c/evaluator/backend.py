@@ -1,6 +1,7 @@
 """What training needs of Keras's backend, and telling a network's failures from the machine's."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,15 +18,9 @@ def training_policy() -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    signs = "Resource_?Exhausted|Dst tensor is not initialized|OUT_OF_MEMORY|ALLOC_FAILED"
     described = f"{type(error).__name__} {error}"
-    signs = (
-        "ResourceExhausted",
-        "RESOURCE_EXHAUSTED",
-        "Dst tensor is not initialized",
-        "OUT_OF_MEMORY",
-        "ALLOC_FAILED",
-    )
-    return isinstance(error, MemoryError) or any(sign in described for sign in signs)
+    return isinstance(error, MemoryError) or bool(re.search(signs, described, re.IGNORECASE))
 
 
 class NetworkFailed(Exception):  # noqa: N818

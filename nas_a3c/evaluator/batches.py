@@ -32,12 +32,7 @@ class Batch:
 
 
 def batches(
-    shape: Shape,
-    labels: np.ndarray,
-    size: int,
-    augment: Augmentation,
-    seed: int,
-    step: int = 0,
+    shape: Shape, labels: np.ndarray, size: int, augment: Augmentation, seed: int, step: int = 0
 ) -> Iterator[Batch]:
     """One endless stream for each seed, from its batch number `step` on."""
     per_epoch = len(labels) // size
@@ -49,6 +44,5 @@ def batches(
             chosen = order[number * size : (number + 1) * size]
             # Flips alternate by epoch, so two epochs show every image both ways (Jordan, 2024).
             odd = (parity[chosen] + epoch) % 2 == 1
-            yield Batch(
-                chosen.astype(np.int32), labels[chosen], augment, augment.draw(shape, odd, rng)
-            )
+            draws = augment.draw(shape, odd, rng)
+            yield Batch(chosen.astype(np.int32), labels[chosen], augment, draws)

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,26 +27,20 @@ def resident(inputs: np.ndarray) -> Tensor | None:
     return keras.ops.convert_to_tensor(np.asarray(inputs, kind))
 
 
+@dataclass
 class HostFeed:
-    def __init__(
-        self,
-        compiled: CompiledModel,
-        data: Any,
-        stream: Iterator[Batch],
-        encoding: Encoding,
-        most: int,
-    ) -> None:
-        """`run` takes at `most` so many steps at a time."""
-        self._compiled, self._data, self._stream, self._encoding = compiled, data, stream, encoding
-        self.most = most
+    compiled: CompiledModel
+    data: Any
+    stream: Iterator[Batch]
+    encoding: Encoding
+    most: int
+    """The most steps that one call of `run` may take."""
 
     def run(self, state: State, rates: Sequence[float]) -> float:
-        """One step at each rate. Returns their mean loss."""
+        """Take one step at each learning rate, and return the mean loss."""
         losses = [
-            self._compiled.step(
-                state, batch.inputs(self._data), batch.targets(self._encoding), rate
-            )
-            for rate, batch in zip(rates, self._stream, strict=False)
+            self.compiled.step(state, batch.inputs(self.data), batch.targets(self.encoding), rate)
+            for rate, batch in zip(rates, self.stream, strict=False)
         ]
         return float(sum(losses[1:], losses[0])) / len(losses)
 
@@ -57,13 +52,13 @@ class DeviceFeed(HostFeed):
 
     def run(self, state: State, rates: Sequence[float]) -> float:
         padded = np.pad(np.array(rates), (0, self.most - len(rates)))
-        loss = self._compiled.steps(
-            state, self._data, self._ready or self._next(), padded, len(rates)
+        loss = self.compiled.steps(
+            state, self.data, self._ready or self._next(), padded, len(rates)
         )
         self._ready = self._next()  # while the GPU is at work
         return float(loss)
 
     def _next(self) -> list[np.ndarray]:
-        coming = itertools.islice(self._stream, self.most)
-        rows = [(each.targets(self._encoding), each.chosen, *each.draws) for each in coming]
+        coming = itertools.islice(self.stream, self.most)
+        rows = [(each.targets(self.encoding), each.chosen, *each.draws) for each in coming]
         return [np.stack(column) for column in zip(*rows, strict=True)]

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -24,22 +23,15 @@ class FittedBlock:
     weights: list[np.ndarray]
     inputs: np.ndarray
 
-    def __call__(self, x: Any) -> Any:
-        return self.model(x, training=False)
-
     @cached_property
     def sample(self) -> np.ndarray:
         """Its outputs, for the next block to be fitted to."""
-        return self.to_numpy(self(self.inputs))
+        return keras.ops.convert_to_numpy(self.model(self.inputs, training=False))
 
     @property
     def nbytes(self) -> int:
         """About what it holds, Keras's own objects included."""
         return self.inputs.nbytes + 2 * sum(each.nbytes for each in self.weights) + 200_000
-
-    @staticmethod
-    def to_numpy(x: Any) -> np.ndarray:
-        return keras.ops.convert_to_numpy(x)
 
 
 def leading_sample(images: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nas_a3c.evaluator.features import ArrayCache
 from nas_a3c.evaluator.fitting import FittedBlock, fit_block, leading_sample
 from nas_a3c.evaluator.ridge import Reader
 from nas_a3c.evaluator.spec import TrainSpec
+from nas_a3c.frameworks import keras
 from nas_a3c.layers.fixed import POOLINGS
 from nas_a3c.layers.front_ends import Logarithm, front_end
 from nas_a3c.space import branches
@@ -110,5 +111,7 @@ class FixedBranches:
         for start in range(0, len(values), size):
             self._tick()
             chunk = np.asarray(values[start : start + size], np.float32)
-            outputs.append(FittedBlock.to_numpy(reduce(lambda x, block: block(x), blocks, chunk)))
+            for block in blocks:
+                chunk = block.model(chunk, training=False)
+            outputs.append(keras.ops.convert_to_numpy(chunk))
         return np.concatenate(outputs)

@@ -200,10 +200,8 @@ def _whitening(gram: np.ndarray) -> np.ndarray:
 
 def _span(points: np.ndarray) -> np.ndarray:
     """Directions that hold the examples: all there are, or those of the first so many."""
-    width, scale = (
-        points.shape[1],
-        np.float32((np.square(points).sum(axis=1).mean() + 1e-9) ** -0.5),
-    )
+    width = points.shape[1]
+    scale = np.float32((np.square(points).sum(axis=1).mean() + 1e-9) ** -0.5)
     if width <= min(len(points), MOST_CENTRES):
         return scale * np.eye(width, dtype=np.float32)
     anchors = scale * points[:MOST_CENTRES]

@@ -39,10 +39,8 @@ class LocalExecutor:
         network = compiled_for(job)
         with self._changed:
             self._changed.wait_for(lambda: self._idle)
-            idle, busy = (
-                self._idle,
-                [t.placement.gpu for t in self._trainers if t not in self._idle],
-            )
+            idle = self._idle
+            busy = [each.placement.gpu for each in self._trainers if each not in idle]
             # On the least busy GPU, the one that has this network compiled. Else the latest, so
             # that an episode tends to get back the trainer that holds its features.
             trainer = min(
@@ -99,14 +97,9 @@ def compiled_for(job: Job) -> str | None:
 @cache
 def gpu_works(gpu: Gpu) -> bool:
     """Whether a training step runs on it. For what must be settled before there are trainers."""
-    command, environment = (
-        [sys.executable, "-P", "-c", _TRY_A_STEP],
-        environment_of(Placement(1, gpu)),
-    )
+    command, env = [sys.executable, "-P", "-c", _TRY_A_STEP], environment_of(Placement(1, gpu))
     try:
-        subprocess.run(
-            command, env=environment, capture_output=True, timeout=START_SECONDS, check=True
-        )
+        subprocess.run(command, env=env, capture_output=True, timeout=START_SECONDS, check=True)
     except subprocess.SubprocessError:
         return False
     return True

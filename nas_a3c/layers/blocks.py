@@ -47,32 +47,35 @@ def costs_in_turn(blocks: Iterable[Block], shape: Shape) -> list[Cost]:
     return costs
 
 
-def keras_layers() -> Any:
-    from nas_a3c.frameworks import keras
+class _LazyKeras:
+    """A namespace of Keras that imports it on first use."""
 
-    return keras.layers
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        from nas_a3c.frameworks import keras
+
+        return getattr(getattr(keras, self._name), attribute)
 
 
-def keras_ops() -> Any:
-    from nas_a3c.frameworks import keras
-
-    return keras.ops
+layers, ops = _LazyKeras("layers"), _LazyKeras("ops")
 
 
 def _convolve(x: Tensor, width: int, kernel: Sides, stride: int = 1, dilation: int = 1) -> Tensor:
     strides, dilations = (cost.window(x.shape[1:], side) for side in (stride, dilation))
-    return keras_layers().Conv2D(
+    return layers.Conv2D(
         width, cost.pair(kernel), strides, "same", dilation_rate=dilations, use_bias=False
     )(x)
 
 
 def _normalise(x: Tensor, **options: Any) -> Tensor:
     # A child trains for few steps, so its running statistics must catch up quickly.
-    return keras_layers().BatchNormalization(momentum=0.8, **{"scale": False, **options})(x)
+    return layers.BatchNormalization(momentum=0.8, **{"scale": False, **options})(x)
 
 
 def _activate(x: Tensor, silu: bool = False) -> Tensor:
-    return keras_layers().Activation("silu")(x) if silu else keras_layers().ReLU()(x)
+    return layers.Activation("silu")(x) if silu else layers.ReLU()(x)
 
 
 @dataclass(frozen=True)
@@ -125,12 +128,9 @@ class Residual:
             branch = _normalise(_convolve(branch, width, self.kernel, 1, self.dilation))
             branch = _activate(branch, self.silu)
         faint = {"class_name": "Constant", "config": {"value": 0.3}}
-        branch = _normalise(
-            _convolve(branch, width, self.kernel, 1, self.dilation),
-            scale=True,
-            gamma_initializer=faint,
-        )
-        return _activate(keras_layers().Add()([x, branch]), self.silu)
+        branch = _convolve(branch, width, self.kernel, 1, self.dilation)
+        branch = _normalise(branch, scale=True, gamma_initializer=faint)
+        return _activate(layers.Add()([x, branch]), self.silu)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Separable:
 
     def build(self, x: Tensor) -> Tensor:
         kernel = cost.pair(self.kernel)
-        x = keras_layers().DepthwiseConv2D(kernel, padding="same", use_bias=False)(x)
+        x = layers.DepthwiseConv2D(kernel, padding="same", use_bias=False)(x)
         return _activate(_normalise(_convolve(x, self.width, 1)))
 
 
@@ -158,7 +158,7 @@ class Pool:
         return cost.pooling(shape)
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_layers().MaxPooling2D(cost.window(x.shape[1:], 2))(x)
+        return layers.MaxPooling2D(cost.window(x.shape[1:], 2))(x)
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class Dropout:
         return Cost(shape, traffic=math.prod(shape), graph=())
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_layers().Dropout(self.rate)(x)
+        return layers.Dropout(self.rate)(x)
 
 
 @dataclass(frozen=True)
@@ -189,8 +189,8 @@ class Dense:
 
     def build(self, x: Tensor) -> Tensor:
         if len(x.shape) > 2:
-            x = keras_layers().Flatten()(x)
-        return _activate(_normalise(keras_layers().Dense(self.width, use_bias=False)(x)))
+            x = layers.Flatten()(x)
+        return _activate(_normalise(layers.Dense(self.width, use_bias=False)(x)))
 
 
 BUILT_IN: dict[str, type[Block]] = {

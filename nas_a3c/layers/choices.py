@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nas_a3c.errors import InputError
@@ -86,11 +87,8 @@ def _format_value(value: Value) -> str:
 def _parse_value(text: str) -> Value:
     if text in ("true", "false"):
         return text == "true"
-    if re.fullmatch(WORD, text):
-        return text
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
+    if not re.fullmatch(WORD, text):  # A word stays one, though float() would read "inf".
+        for number in (int, float):
+            with suppress(ValueError):
+                return number(text)
     return text

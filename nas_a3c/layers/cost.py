@@ -111,9 +111,8 @@ def unchanged(shape: Shape) -> Cost:
 
 def copied(shape: Shape, operations: int, copies: int) -> Cost:
     """Rearranging or scaling, which makes so many copies in an int8 file."""
-    return Cost(
-        shape, operations=operations, graph=(Operator(math.prod(shape), constants=1),) * copies
-    )
+    copy = Operator(math.prod(shape), constants=1)
+    return Cost(shape, operations=operations, graph=(copy,) * copies)
 
 
 def elementwise(shape: Shape, passes: int = 1) -> Cost:
@@ -196,9 +195,8 @@ def pooling(shape: Shape) -> Cost:
 
 def normalisation(shape: Shape, *, scale: bool = False) -> Cost:
     """Batch norm and the ReLU after it. An int8 file folds both into the layer before."""
-    return Cost(
-        shape, (4 if scale else 3) * shape[-1], traffic=math.prod(shape), operations=2, graph=()
-    )
+    params = (4 if scale else 3) * shape[-1]
+    return Cost(shape, params, traffic=math.prod(shape), operations=2, graph=())
 
 
 def activated(before: Cost, silu: bool) -> Cost:
@@ -213,11 +211,5 @@ def activated(before: Cost, silu: bool) -> Cost:
 def dense(shape: Shape, units: int, *, bias: bool) -> Cost:
     weights = math.prod(shape) * units
     # With so few uses of each weight, updating it takes about as long as using it.
-    return Cost(
-        (units,),
-        weights + bias * units,
-        2 * weights,
-        weights // 100,
-        units,
-        graph=weighted((units,)),
-    )
+    params, traffic = weights + (units if bias else 0), weights // 100
+    return Cost((units,), params, 2 * weights, traffic, units, graph=weighted((units,)))

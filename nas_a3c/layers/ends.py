@@ -7,7 +7,7 @@ import numpy as np
 
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers import cost
-from nas_a3c.layers.blocks import Block, Conv, Dense, Dropout, Tensor, costs_in_turn, keras_layers
+from nas_a3c.layers.blocks import Block, Conv, Dense, Dropout, Tensor, costs_in_turn, layers
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.cost import Cost, Operator, Shape, Unbuildable
 from nas_a3c.layers.solved import TAPS, Reading
@@ -45,7 +45,7 @@ class Scaling:
     def build(self, x: Tensor) -> Tensor:
         factor, offset = (np.asarray(each).tolist() for each in self.inputs.scaling)
         # In bfloat16, which a GPU trains in, 1013 plus or minus 1 would all be the same number.
-        return keras_layers().Rescaling(factor, offset, dtype="float32")(x)
+        return layers.Rescaling(factor, offset, dtype="float32")(x)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Flatten:
         return cost.copied((math.prod(shape),), RESHAPE, 1)
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_layers().Flatten()(x)
+        return layers.Flatten()(x)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Whitening:
         shape, options = x.shape[1:], {"activation": "relu", "trainable": False}
         strides, padding = cost.window(shape, self.stride), "same" if self.overlap else "valid"
         width, patch = self.width(shape), self.patch(shape)
-        return keras_layers().Conv2D(width, patch, strides, padding, **options)(x)
+        return layers.Conv2D(width, patch, strides, padding, **options)(x)
 
 
 @dataclass(frozen=True)
@@ -123,27 +123,23 @@ class Pooling:
         if len(shape) == 1:
             return cost.unchanged(shape)
         kept = math.prod(shape[:2]) // math.prod(self._window(shape))
-        features, operations = (
-            2 * kept * shape[-1],
-            3 + RESHAPE * bool(self.keep) + self.standardise,
-        )
-        params = 2 * features * self.standardise
+        features = 2 * kept * shape[-1]
+        operations = 3 + (RESHAPE if self.keep else 0) + self.standardise
+        params = 2 * features if self.standardise else 0
         half = Operator(features // 2, constants=1, scratch=0 if self.keep else 2 * features + 64)
         graph: tuple[Operator, ...] = half, half._replace(reads=(2,)), Operator(features, (1, 2))
         graph += (Operator(features, constants=1),) * (bool(self.keep) + 2 * self.standardise)
         return Cost((features,), params, 0, math.prod(shape) // 3, 0, operations, graph=graph)
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         if len(x.shape) == 2:
             return x
         if self.keep:
             window = self._window(x.shape[1:])
             pooled = [layers.MaxPooling2D(window)(x), layers.AveragePooling2D(window)(x)]
             return layers.Flatten()(layers.Concatenate()(pooled))
-        x = layers.Concatenate()(
-            [layers.GlobalMaxPooling2D()(x), layers.GlobalAveragePooling2D()(x)]
-        )
+        pooled = [layers.GlobalMaxPooling2D()(x), layers.GlobalAveragePooling2D()(x)]
+        x = layers.Concatenate()(pooled)
         if self.standardise:
             x = layers.BatchNormalization(momentum=0.9, center=False, scale=False)(x)
         return x
@@ -160,7 +156,7 @@ class Logits:
         return cost.dense(shape, self.width, bias=True)
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_layers().Dense(self.width, kernel_initializer="zeros")(x)
+        return layers.Dense(self.width, kernel_initializer="zeros")(x)
 
 
 def head(part: Choice, width: int, standardise: bool = False) -> Chain:

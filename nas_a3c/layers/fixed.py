@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nas_a3c.layers import cost
-from nas_a3c.layers.blocks import Block, Tensor, keras_layers, keras_ops
+from nas_a3c.layers.blocks import Block, Tensor, layers, ops
 from nas_a3c.layers.cost import Cost, Shape, Unbuildable, elementwise
 from nas_a3c.layers.ends import Flatten
 from nas_a3c.layers.views import RESHAPE
@@ -52,7 +52,7 @@ class Kernels:
         return elementwise(shape, 3).then(own)
 
     def build(self, x: Tensor) -> Tensor:
-        layers, averaged = keras_layers(), self._averaged
+        averaged = self._averaged
         if averaged > 1:
             x = layers.AveragePooling2D((averaged, 1))(x)
         strides, dilations = (self.step // averaged, 1), (self.dilation // averaged, 1)
@@ -101,22 +101,20 @@ class _Pooled:
         return replace(elementwise(shape, passes), shape=(features,), operations=passes + RESHAPE)
 
     def _mean(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         return self._each(x, layers.GlobalAveragePooling2D, layers.AveragePooling2D)
 
     def _maximum(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         return self._each(x, layers.GlobalMaxPooling2D, layers.MaxPooling2D)
 
     def _share(self, x: Tensor) -> Tensor:
-        return self._mean(keras_layers().ReLU(max_value=1.0)(x))
+        return self._mean(layers.ReLU(max_value=1.0)(x))
 
     def _each(self, x: Tensor, whole: Callable, windowed: Callable) -> Tensor:
         if self.segments == 1:
             return whole()(x)
         stride = x.shape[1] // self.segments
         window = x.shape[1] - stride * (self.segments - 1)
-        return keras_layers().Flatten()(windowed((window, 1), (stride, 1))(x))
+        return layers.Flatten()(windowed((window, 1), (stride, 1))(x))
 
 
 class Share(_Pooled):
@@ -136,9 +134,8 @@ class Peaks(_Pooled):
         return self._cost(shape, 3, 5)
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         # Scaled to about the share's spread, as the head tells signal from noise by spread.
-        height = keras_ops().sqrt(layers.Rescaling(0.04, 0.004)(self._mean(layers.ReLU()(x))))
+        height = ops.sqrt(layers.Rescaling(0.04, 0.004)(self._mean(layers.ReLU()(x))))
         peak = layers.Rescaling(0.02)(self._maximum(x))
         return layers.Concatenate()([self._share(x), height, peak])
 
@@ -150,10 +147,10 @@ class Levels(_Pooled):
         return self._cost(shape, 4, 6)
 
     def build(self, x: Tensor) -> Tensor:
-        layers, mean = keras_layers(), self._mean(x)
+        mean = self._mean(x)
         squares = self._mean(layers.Multiply()([x, x])), layers.Multiply()([mean, mean])
         variance = layers.ReLU()(layers.Subtract()(list(squares)))
-        spread = keras_ops().log(layers.Rescaling(1.0, 3e-3)(variance))
+        spread = ops.log(layers.Rescaling(1.0, 3e-3)(variance))
         lowest = self._maximum(layers.Rescaling(-1.0)(x))
         return layers.Concatenate()([mean, spread, self._maximum(x), lowest])
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nas_a3c.layers import cost
-from nas_a3c.layers.blocks import Block, Tensor, keras_layers, keras_ops
+from nas_a3c.layers.blocks import Block, Tensor, layers, ops
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.cost import Cost, Shape, Unbuildable, elementwise
 from nas_a3c.layers.views import RESHAPE, Sequence
@@ -30,7 +30,7 @@ class Standardised:
 
     def build(self, x: Tensor) -> Tensor:
         options = {"epsilon": EPSILON, "center": False, "scale": False, "trainable": False}
-        return keras_layers().BatchNormalization(**options)(x)
+        return layers.BatchNormalization(**options)(x)
 
     def weights(self, sample: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         return [sample.mean(axis=(0, 1, 2)), sample.var(axis=(0, 1, 2))]
@@ -43,7 +43,6 @@ class Difference:
         return elementwise((shape[0] - 1, *shape[1:]), 3)
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         return layers.Subtract()([layers.Cropping2D((cut, (0, 0)))(x) for cut in ((1, 0), (0, 1))])
 
 
@@ -55,7 +54,7 @@ class Normalised:
         return elementwise(shape, 6)
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_layers().LayerNormalization(axis=1, center=False, scale=False)(x)
+        return layers.LayerNormalization(axis=1, center=False, scale=False)(x)
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,6 @@ class Centred:
         return elementwise(shape, 2)
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         return layers.Subtract()([x, layers.GlobalAveragePooling2D(keepdims=True)(x)])
 
 
@@ -81,7 +79,6 @@ class Power:
         return elementwise(shape).then(elementwise((shape[0] // self.window, *shape[1:])))
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         return layers.AveragePooling2D((self.window, 1))(layers.Multiply()([x, x]))
 
 
@@ -95,7 +92,7 @@ class Logarithm:
         return replace(elementwise(shape, 2), params=2 * shape[-1])
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_ops().log(Standardised().build(x))
+        return ops.log(Standardised().build(x))
 
     def weights(self, sample: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         floor = self.share * np.quantile(sample, 0.25) + 1e-5 * sample.mean() + 1e-12
@@ -124,7 +121,7 @@ class Fourier:
 
     def build(self, x: Tensor) -> Tensor:
         """Each hop's samples become channels, as runtimes are slow with a long kernel."""
-        layers, (steps, _, channels) = keras_layers(), x.shape[1:]
+        steps, _, channels = x.shape[1:]
         x = layers.Cropping2D(((0, steps % self.hop), (0, 0)))(x)
         x = layers.Permute((1, 3, 2))(layers.Reshape((steps // self.hop, self.hop, channels))(x))
         kernel = self.window // self.hop, 1
@@ -151,7 +148,7 @@ class Banded:
         return bands.then(elementwise((shape[0], 1, shape[1] * self.count), RESHAPE))
 
     def build(self, x: Tensor) -> Tensor:
-        layers, shape = keras_layers(), self.cost(x.shape[1:]).shape
+        shape = self.cost(x.shape[1:]).shape
         x = layers.Conv2D(self.count, 1, use_bias=False, trainable=False)(x)
         return layers.Reshape(shape)(x)
 
@@ -173,7 +170,7 @@ class Averaged:
         return elementwise(shape).then(elementwise((shape[2] // 2, 1, shape[1]), 3 + RESHAPE))
 
     def build(self, x: Tensor) -> Tensor:
-        layers, (frames, channels, parts) = keras_layers(), x.shape[1:]
+        frames, channels, parts = x.shape[1:]
         x = layers.Reshape((channels, 2, parts // 2))(layers.AveragePooling2D((frames, 1))(x))
         return layers.Permute((3, 2, 1))(layers.AveragePooling2D((1, 2))(x))
 
@@ -203,7 +200,7 @@ def bands(
     window: int, hop: int, count: int, centred: bool = False, knee: float = KNEE
 ) -> tuple[Block, ...]:
     logarithms = Fourier(window, hop), Banded(count, knee), Logarithm(0.01)
-    return *logarithms, *[Centred()] * centred, Standardised()
+    return (*logarithms, Centred(), Standardised()) if centred else (*logarithms, Standardised())
 
 
 FRONT_ENDS: dict[str, Callable[..., tuple[Block, ...]]] = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nas_a3c.layers.blocks import Tensor, keras_layers, keras_ops
+from nas_a3c.layers.blocks import Tensor, layers, ops
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.cost import Cost, Shape
 
@@ -32,15 +32,15 @@ class Mirrors:
         return found
 
     def cost(self, shape: Shape) -> Cost:
-        return Cost(shape, operations=3 * self.count * bool(self.axes))
+        return Cost(shape, operations=3 * self.count if self.axes else 0)
 
     def build(self, x: Tensor) -> Tensor:
         for axis in self.axes:
-            x = keras_ops().concatenate([x, keras_ops().flip(x, axis)], axis=0)
+            x = ops.concatenate([x, ops.flip(x, axis)], axis=0)
         return x
 
     def averaged(self, logits: Tensor) -> Tensor:
         """Those of each input's images, as one."""
         if not self.axes:
             return logits
-        return keras_layers().Average()(list(keras_ops().split(logits, self.count, axis=0)))
+        return layers.Average()(list(ops.split(logits, self.count, axis=0)))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from nas_a3c.layers import cost
-from nas_a3c.layers.blocks import Tensor, keras_layers
+from nas_a3c.layers.blocks import Tensor, layers
 from nas_a3c.layers.cost import Cost, Operator, Shape
 
 SOLVED, TAPS = "solved", "taps"
@@ -29,7 +29,6 @@ class Reading:
         return total
 
     def build(self, x: Tensor) -> Tensor:
-        layers = keras_layers()
         x = layers.BatchNormalization(momentum=0.9, epsilon=EPSILON, center=False, scale=False)(x)
         if self.directions:
             x = layers.Dense(self.directions, kernel_initializer="zeros")(x)
@@ -53,5 +52,5 @@ class Merged:
         if self.count == 1:
             return x
         while not self.adds and len(x) > 10:  # LiteRT for Microcontrollers joins no more at once.
-            x = [keras_layers().Concatenate()(x[:10]), *x[10:]]
-        return keras_layers().Add()(x) if self.adds else keras_layers().Concatenate()(x)
+            x = [layers.Concatenate()(x[:10]), *x[10:]]
+        return layers.Add()(x) if self.adds else layers.Concatenate()(x)

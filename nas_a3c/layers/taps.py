@@ -7,7 +7,7 @@ Between the stages go the feature map and all that has been tapped so far, as a 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nas_a3c.layers.blocks import Block, Tensor, costs_in_turn, keras_layers
+from nas_a3c.layers.blocks import Block, Tensor, costs_in_turn, layers
 from nas_a3c.layers.cost import Cost, Operator, Shape
 
 
@@ -23,10 +23,10 @@ class Tapped:
         return self.stage.cost(shape)
 
     def width(self, output: Shape) -> int:
-        return output[-1] * self.is_tapped * (1 + self.has_token)
+        return output[-1] * (2 if self.has_token else 1)
 
     def build(self, x: Tensor) -> Tensor:
-        layers, (x, *taps) = keras_layers(), x if isinstance(x, list) else [x]
+        x, *taps = x if isinstance(x, list) else [x]
         x = self.stage.build(x)
         if self.is_tapped:
             taps.append(layers.GlobalAveragePooling2D()(x))
@@ -54,4 +54,4 @@ class Gathered:
         return Cost((width,), operations=8 * count, graph=tuple(graph))
 
     def build(self, x: Tensor) -> Tensor:
-        return keras_layers().Concatenate()(x[1:]) if x[2:] else x[1]
+        return layers.Concatenate()(x[1:]) if x[2:] else x[1]

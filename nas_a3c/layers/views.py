@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nas_a3c.inputs import InputSpec
-from nas_a3c.layers.blocks import Block, Tensor, keras_layers
+from nas_a3c.layers.blocks import Block, Tensor, layers
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.cost import Cost, Shape, copied, pair
 
@@ -19,11 +19,11 @@ class ToGrid:
 
     def cost(self, shape: Shape) -> Cost:
         turned, reshaped = self.inputs.channels_first, len(shape) < 3
-        return copied(self.inputs.grid, turned + RESHAPE * reshaped, turned + reshaped)
+        return copied(self.inputs.grid, turned + (RESHAPE if reshaped else 0), turned + reshaped)
 
     def build(self, x: Tensor) -> Tensor:
         if self.inputs.channels_first:
-            x = keras_layers().Permute((*range(2, len(x.shape)), 1))(x)
+            x = layers.Permute((*range(2, len(x.shape)), 1))(x)
         return _reshaped(x, self.inputs.grid)
 
 
@@ -40,9 +40,9 @@ class Picture:
     def build(self, x: Tensor) -> Tensor:
         (rows, columns), (height, width) = pair(self.size), x.shape[1:3]
         if height % rows or width % columns:
-            return keras_layers().Resizing(rows, columns)(x)
+            return layers.Resizing(rows, columns)(x)
         window = height // rows, width // columns
-        return x if window == (1, 1) else keras_layers().AveragePooling2D(window)(x)
+        return x if window == (1, 1) else layers.AveragePooling2D(window)(x)
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ class Sequence:
         rows, columns, channels = shape
         if self.along == "columns":
             return copied((columns, 1, rows * channels), 1 + RESHAPE, 2)
-        return copied((rows, 1, columns * channels), RESHAPE * (columns > 1), columns > 1)
+        return copied((rows, 1, columns * channels), RESHAPE if columns > 1 else 0, columns > 1)
 
     def build(self, x: Tensor) -> Tensor:
         shape = self.cost(tuple(x.shape[1:])).shape
         if self.along == "columns":
-            x = keras_layers().Permute((2, 1, 3))(x)
+            x = layers.Permute((2, 1, 3))(x)
         return _reshaped(x, shape)
 
 
@@ -74,7 +74,7 @@ class Planes:
 
     def build(self, x: Tensor) -> Tensor:
         shape = self.cost(tuple(x.shape[1:])).shape
-        return _reshaped(keras_layers().Permute((1, 3, 2))(x), shape)
+        return _reshaped(layers.Permute((1, 3, 2))(x), shape)
 
 
 VIEWS: dict[str, type[Block]] = {"picture": Picture, "sequence": Sequence, "planes": Planes}
@@ -85,4 +85,4 @@ def view(part: Choice) -> Block:
 
 
 def _reshaped(x: Tensor, shape: Shape) -> Tensor:
-    return x if tuple(x.shape[1:]) == shape else keras_layers().Reshape(shape)(x)
+    return x if tuple(x.shape[1:]) == shape else layers.Reshape(shape)(x)

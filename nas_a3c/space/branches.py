@@ -73,8 +73,9 @@ def sections(
     for number, branch in enumerate(design.fixed):
         block = reading(design, costs_along(inputs, branch)[-1].shape[0])
         ends.append(Section(f"reading{number}", block, reads=(named[route(inputs, branch)],)))
+    reads = tuple(each.name for each in ends)
     merged = Merged(len(ends), adds=bool(design.head.get("centres")))
-    found += [*ends, Section(HEAD, Chain((merged, Logits(width))), reads=_names(ends))]
+    found += [*ends, Section(HEAD, Chain((merged, Logits(width))), reads=reads)]
     if trained:
         first, *others = (replace(each, name=TRAINED + each.name) for each in trained)
         assert isinstance(first.block, Chain)
@@ -100,7 +101,3 @@ def costs(sections: Sequence[Section], shape: Shape) -> tuple[Cost, Cost]:
 @lru_cache(maxsize=4096)
 def _cost(block: Block, shape: Shape) -> Cost:
     return replace(block.cost(shape), graph=None)
-
-
-def _names(sections: Sequence[Section]) -> tuple[str, ...]:
-    return tuple(each.name for each in sections)

@@ -45,7 +45,7 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
             is_fine = is_detailed if tight else fine
             design = viewed(design, parse_choice(each["view"]), grid, is_fine, overlap=not tight)
             if "stem" in each:
-                stride = math.ceil(int(design.branch.stem["stride"]) / (2 - is_fine))
+                stride = math.ceil(int(design.branch.stem["stride"]) / (1 if is_fine else 2))
                 design = design.but(stem=parse_choice(each["stem"]).but(stride=stride))
             designs[each["name"]] = design
     return designs
@@ -60,7 +60,8 @@ def openings_for(inputs: InputSpec, fine: bool = False, tight: bool = False) -> 
     as_it_is, centred = front_ends(inputs.grid[0], inputs.rate)[0][:2]
     for view, note in ((centred, "centred bands"), (as_it_is, "bands")):
         designs = openings(Chain(front_end(view)).cost(inputs.grid).shape, fine, tight)
-        for name in ("far-sighted sequence", "sequence of rows")[: 1 + (view == centred)]:
+        names = "far-sighted sequence", "sequence of rows"
+        for name in names if view == centred else names[:1]:
             heard[f"{name}, on {note}"] = designs[name].but(view=view)
     return heard | dict([raw])
 
@@ -76,7 +77,7 @@ def viewed(design: Design, view: Choice, grid: Shape, fine: bool, overlap: bool)
         side = math.sqrt(grid[0] * grid[1])
         stride = 1 if min(grid[:2]) < 16 else max(2, math.ceil(side / STEM_SIDE))
         stem = whitening(min(stride, *grid[:2]), overlap and min(rows, columns) >= 2 * stride + 1)
-    stride = math.ceil(int(stem["stride"]) / (1 + fine))
+    stride = math.ceil(int(stem["stride"]) / (2 if fine else 1))
     return design.but(view=view, stem=stem.but(stride=stride))
 
 

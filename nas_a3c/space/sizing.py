@@ -53,9 +53,8 @@ def _filled(network: Network, constraints: Sequence[Constraint]) -> Network:
     while growing:
         place, layers = growing.pop(), list(network.design.branch.layers)
         width = int(layers[place]["width"])
-        layers[place] = layers[place].but(
-            width=width + (2 if width < 20 else 4 if width < 64 else 8)
-        )
+        step = 2 if width < 20 else 4 if width < 64 else 8
+        layers[place] = layers[place].but(width=width + step)
         wider = network.task.network(network.design.but(layers=tuple(layers)))
         if width < WIDTHS[-1] and all(each.allows(wider) for each in constraints):
             network = wider

@@ -74,7 +74,8 @@ def default_branches(inputs: InputSpec, views: Sequence[Choice], count: int) -> 
         layer = Choice.of(KERNELS, count=count, dilation=dilation) if dilation else PLAIN
         with suppress(Unbuildable):
             if suits(view, dilation):
-                found.append(branch(inputs, (view, layer, *[Choice("peaks")] * bool(dilation))))
+                decisions = (view, layer, Choice("peaks")) if dilation else (view, layer)
+                found.append(branch(inputs, decisions))
     # Bands and spectra have no dilation 2, and are to be among the first too.
     turns = [sum(other.view == each.view for other in found[:n]) for n, each in enumerate(found)]
     return [found[n] for n in np.argsort(turns, kind="stable")]
@@ -94,9 +95,9 @@ def branch(inputs: InputSpec, decisions: Decisions) -> Branch:
         layer = layer.but(size=9 if channels < MOST_MIXED else 3, step=step)
         pooling = Choice("share")
     pooling = decisions[2] if decisions[2:] else pooling
-    found = Branch(
-        view, layer, (Choice(pooling.kind) if pooling.get("segments") == 1 else pooling,)
-    )
+    if pooling.get("segments") == 1:
+        pooling = Choice(pooling.kind)
+    found = Branch(view, layer, (pooling,))
     if not 2 < branches.costs_along(inputs, found)[-1].shape[0] <= MOST_FEATURES:
         raise Unbuildable("it has too few features, or too many")
     return found

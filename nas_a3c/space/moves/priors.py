@@ -39,8 +39,7 @@ def _is_redundant(
     """
     if layer.kind != "pool" or not network:
         return False
-    pooling = Choice.of(network[-1].kind, **dict(network[-1].options) | {"pool": True})
-    return last or pooling in on_offer
+    return last or network[-1].but(pool=True) in on_offer
 
 
 def _fits(cost: Cost, before: Sequence[Cost]) -> bool:
