@@ -3,18 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import overload
+from itertools import compress
 
 import numpy as np
 
 from nas_a3c.datasets import checks
-from nas_a3c.datasets.array_labels import are_flags, as_rows, label_words
+from nas_a3c.datasets.dataset import Names
 from nas_a3c.datasets.decode import kinds, pictures
 from nas_a3c.datasets.decode.stacks import Stack, survey
 from nas_a3c.datasets.decode.values import ArrayValues
 from nas_a3c.datasets.listing import BETWEEN_LABELS, Listing, Pixels, encode_labels
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, DataSettings, Task
-from nas_a3c.datasets.spelling import is_missing, whole_numbers
+from nas_a3c.datasets.spelling import is_missing, missing_labels, whole_numbers
 from nas_a3c.errors import InputError
 
 
@@ -34,13 +34,13 @@ def list_parts(
 
     `names` are those of the labels' columns, if it has any.
     """
-    given = [as_rows(part.labels, math.prod(part.images.shape[:1])) for part in parts.values()]
+    given = [_as_rows(part.labels, math.prod(part.images.shape[:1])) for part in parts.values()]
     names = _label_names(given, names, settings)
     labels: list[str] = []
     widths = {}
     for part, rows in zip(parts.values(), given, strict=True):
         _check_images(part)
-        words = label_words(rows, part.title, names)
+        words = _label_words(rows, part.title, names)
         if rows.ndim == 2:
             widths[rows.shape[1]] = part.title
         if len(words) != part.images.shape[0]:
@@ -60,12 +60,12 @@ def list_parts(
         raise InputError(f"The splits differ in shape: {shapes}. Give all images one shape.")
     stacks = {part.title: part.images for part in parts.values()}
     lengths = [part.images.shape[0] for part in parts.values()]
-    indices = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
+    indices = np.concatenate(list(map(np.arange, lengths))).astype(f"S{len(str(max(lengths)))}")
     splits = np.repeat(np.array(list(parts), np.int8), lengths)
     splits[[not label for label in labels]] = checks.LEFT_OUT
     whole, stand_in = whole_numbers(set(labels)), max(labels)
     classes, numbers = encode_labels([whole.get(label, label) or stand_in for label in labels])
-    listing = Listing(name, _pixels(stacks, settings), _Numbers(indices), classes, numbers, splits)
+    listing = Listing(name, _pixels(stacks, settings), Names(indices), classes, numbers, splits)
     task: Task | None = MULTILABEL if names else CLASSIFICATION if widths else None
     return replace(listing, task=task, label_names=tuple(names))
 
@@ -79,8 +79,8 @@ def group_ids(values: np.ndarray) -> list[str | None]:
 def _label_names(
     labels: list[np.ndarray], given: Sequence[str], settings: DataSettings
 ) -> list[str]:
-    """Empty unless inputs may have several labels. Rows with a single 1 each are classes."""
-    if not all(map(are_flags, labels)):
+    """Name the labels if inputs may have several. Rows with a single 1 each are classes."""
+    if not all(map(_are_flags, labels)):
         return []
     if settings.task != MULTILABEL and all((each.sum(axis=1) == 1).all() for each in labels):
         return []
@@ -90,7 +90,7 @@ def _label_names(
 
 
 def _pixels(stacks: Mapping[str, Stack], settings: DataSettings) -> Pixels:
-    """The training split decides whether they are pictures or values."""
+    """Read the arrays as pictures or as values. The training split decides which."""
     first, training = next(iter(stacks.items()))
     if not pictures.has_picture_shape(training.shape):  # Refused before any of it is read.
         checks.require_bearable(training.shape[1:], is_picture=False, force=settings.force)
@@ -113,19 +113,43 @@ def _check_images(part: Part) -> None:
         )
 
 
-class _Numbers(Sequence[str]):
-    """Indices as names, without a string in memory for each."""
+def _as_rows(labels: np.ndarray, count: int) -> np.ndarray:
+    """Give each of `count` inputs a label or a row of flags. MATLAB saves them transposed."""
+    if labels.size == count:
+        return labels.ravel()
+    return labels.T if labels.ndim == 2 and len(labels) != count == labels.shape[1] else labels
 
-    def __init__(self, numbers: np.ndarray) -> None:
-        self._numbers = numbers
 
-    def __len__(self) -> int:
-        return len(self._numbers)
+def _label_words(labels: np.ndarray, title: str, names: Sequence[str] = ()) -> list[str]:
+    """Each input's label as text, and empty for NaN. Rows of 0 and 1 become lists of `names`."""
+    if labels.ndim == 2 and names:
+        return [BETWEEN_LABELS + BETWEEN_LABELS.join(compress(names, row)) for row in labels]
+    if labels.ndim == 2 and _are_flags(labels):
+        labels = labels.argmax(axis=1)
+    if labels.ndim != 1:
+        raise InputError(
+            f"The labels of the {title} have shape {labels.shape}, and are not all 0 or 1. "
+            "Give each input one class, one number, or a 0 or 1 for each label."
+        )
+    distinct, places = np.unique(labels, return_inverse=True)
+    words = list(map(_word, distinct))
+    if missing := sorted(missing_labels(set(words) - {""})):
+        raise InputError(
+            f"Some of the {title} have the label '{missing[0]}', which marks a missing one. "
+            "Remove them, or rename the class if it is one."
+        )
+    return [words[place] for place in places.tolist()]
 
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> "_Numbers": ...
-    def __getitem__(self, index: int | slice) -> "str | _Numbers":
-        picked = self._numbers[index]
-        return _Numbers(picked) if isinstance(index, slice) else str(picked)
+
+def _are_flags(labels: np.ndarray) -> bool:
+    return labels.ndim == 2 and labels.dtype.kind in "buif" and bool(np.isin(labels, (0, 1)).all())
+
+
+def _word(label: np.generic) -> str:
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    if isinstance(label, np.floating):
+        return np.format_float_positional(label, trim="-") if np.isfinite(label) else ""
+    if str(label).strip() == "":
+        raise InputError("A label is empty. Give every input a name or a number.")
+    return str(label)

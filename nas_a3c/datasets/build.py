@@ -16,12 +16,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nas_a3c.datasets import checks, unlabelled
+from nas_a3c.datasets import batches, checks
 from nas_a3c.datasets.dataset import IGNORED, MANIFEST, SPLITS, Names, Skipped, array_file
 from nas_a3c.datasets.decode import scale, values
-from nas_a3c.datasets.decode.images import STRETCH, Photo, to_grey
-from nas_a3c.datasets.decode.photos import FilePixels
-from nas_a3c.datasets.decode.pictures import ArrayPixels
+from nas_a3c.datasets.decode.images import OUT_OF_MEMORY, STRETCH, UnreadableImage, with_channels
 from nas_a3c.datasets.listing import (
     NO_GROUP,
     TEST,
@@ -53,9 +51,9 @@ class _Decoded:
     identities: np.ndarray
     """A 64-bit hash of each image's pixels."""
     origins: np.ndarray
-    """The same of each image as it was given."""
+    """A hash of each image as it was given, before any resizing."""
     splits: np.ndarray
-    """The listing's, with unreadable images left out."""
+    """The listing's splits, with unreadable images left out."""
     skipped: list[Skipped]
 
     def blocks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
@@ -70,7 +68,7 @@ class _Decoded:
         for start, stop in zip(runs, [*runs[1:], None], strict=True):
             self.scratch.seek(int(indices[start]) * images[0].nbytes)
             self.scratch.readinto(images[start:stop].data)
-        return images if images.shape[3] == self.channels else to_grey(images)
+        return with_channels(images, self.channels)
 
 
 def build(
@@ -143,7 +141,7 @@ def build(
 
 
 def _require_room(folder: Path, listing: Listing, size: Size) -> None:
-    """For the scratch file and the splits, which hold the same images."""
+    """Check that the disk can hold the images twice: in the scratch file and in the splits."""
     each = math.prod(size) * (listing.pixels.channels or 3) * _dtype(listing).itemsize
     needed = 2 * len(listing.labels) * each
     if needed > (free := shutil.disk_usage(folder).free):
@@ -164,18 +162,14 @@ def _given(listing: Listing) -> list[int]:
 
 
 def _require_measurements(listing: Listing, decoded: _Decoded, pixel_range: Range | None) -> None:
-    """Values hold no markers, and held-out pictures are on the training pictures' scale."""
-    pixels, inputs = listing.pixels, InputSpec(decoded.stored_shape, pixel_range=pixel_range)
-    for grids in decoded.blocks(np.arange(len(listing.labels))) if pixels.values else ():
-        values.require_no_markers(grids)
-    for place, split in enumerate(_given(listing), start=1):
-        title = f"{SPLITS[split]} images"
-        if isinstance(pixels, FilePixels):
-            names = (listing.names[n] for n in np.flatnonzero(listing.splits == split).tolist())
-            unlabelled.check_photos([Photo(pixels.tree, name) for name in names], inputs, title)
-        elif isinstance(pixels, ArrayPixels) and pixels.stacks[place].dtype != np.uint8:
-            own = replace(inputs, pixel_range=pixels.ranges[place])
-            scale.check(unlabelled.sample_of(pixels.stacks[place]), own, title)
+    """Refuse values that hold markers, and held-out pictures that are on another scale."""
+    if listing.pixels.values:
+        for grids in decoded.blocks(np.arange(len(listing.labels))):
+            values.require_no_markers(grids)
+    else:
+        inputs = InputSpec(decoded.stored_shape, pixel_range=pixel_range)
+        titles = {split: f"{SPLITS[split]} images" for split in _given(listing)}
+        batches.check_scale(listing.pixels, listing.splits, inputs, titles)
 
 
 def _ties(listing: Listing, decoded: _Decoded, settings: DataSettings) -> Ties:
@@ -230,6 +224,8 @@ def _decode(
         identities[rows] = hash_each(images)
         origins[rows] = identities[rows] if block.origins is None else block.origins
         for place, reason in block.unreadable:
+            if reason == OUT_OF_MEMORY:  # To skip it would make the data depend on the machine.
+                raise UnreadableImage(listing.names[done + place], reason)
             usable[done + place] = checks.LEFT_OUT
             skipped.append(Skipped(listing.names[done + place], reason))
         checks.require_few_skipped(skipped, total + len(listing.skipped), listing.noun)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.datasets import Skipped, labelled
+from nas_a3c.datasets.batches import batches
 from nas_a3c.datasets.checks import LEFT_OUT
 from nas_a3c.datasets.listing import Listing, hash_each, some
 from nas_a3c.datasets.split import splits
@@ -89,8 +90,8 @@ def assess(
     answering = replace(card, classes=(*card.classes, *unknown)).answering
     outputs, read = np.zeros((len(labels), len(card.classes))), np.zeros(len(labels), bool)
     hashes, skipped = np.zeros(len(labels), np.uint64), list(listing.skipped)
-    for batch in labelled.batches(listing, inputs, force):
-        skipped += batch.skipped
+    for batch in batches(labelled.pixels_for(listing, inputs, force), inputs):
+        skipped += [Skipped(listing.names[n], reason) for n, reason in batch.unreadable]
         if len(places := batch.places):
             outputs[places], read[places] = model.classify(batch.inputs), True
             hashes[places] = hash_each(inputs.to_grid(batch.inputs).astype(inputs.dtype))

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nas_a3c.datasets import unlabelled
+from nas_a3c.datasets import batches
 from nas_a3c.datasets.decode import scale
-from nas_a3c.datasets.decode.images import Photo, UnreadableImage, quiet_pillow, read_image
-from nas_a3c.datasets.decode.stacks import InMemory, Stored
+from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.decode.stacks import Stored
 from nas_a3c.datasets.formats import (
     ARRAY_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -23,6 +22,7 @@ from nas_a3c.datasets.formats import (
     SOUNDS,
     has_suffix,
 )
+from nas_a3c.datasets.listing import Pixels
 from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.errors import InputError
 from nas_a3c.inference.card import ModelCard
@@ -31,8 +31,6 @@ from nas_a3c.inference.model import Model, block_size
 from nas_a3c.inputs import LOG, SOUND, InputSpec
 
 _HERE = DiskTree(Path())
-_DECODERS = 4
-"""Threads. Each may hold a full-size photo."""
 
 
 class _Input(NamedTuple):
@@ -98,18 +96,18 @@ class Labelling:
 def label_array(model: Model, array: np.ndarray, force: bool = False) -> Labelling:
     """Every row gets a label, or none does, so that the two always line up."""
     inputs, labelled = model.card.inputs, list[Prediction]()
-    names = (Path(f"[{row}]") for row in itertools.count())
     try:
-        stack = unlabelled.batch_of(InMemory(array), inputs)
+        stack = batches.stack_of(array, inputs)
     except InputError as error:
         raise InputError(f"The array does not suit this model: {error}.") from error
     if not force:
-        scale.check(unlabelled.sample_of(stack), inputs, "inputs")
-    for block, finite in unlabelled.prepared(stack, inputs):
-        if not finite.all():
-            row = len(labelled) + finite.argmin()
+        scale.check(scale.sample_rows(stack), inputs, "inputs")
+    for block, places, unreadable in batches.batches(batches.pixels_of([stack], inputs), inputs):
+        if unreadable:
+            row = unreadable[0][0]
             raise InputError(f"The array does not suit this model: row {row} has NaN or infinity.")
-        labelled += _label(model, [_Input(next(names), row) for row in block], None)
+        rows = [_Input(_row_name("", n), row) for n, row in zip(places, block, strict=True)]
+        labelled += _label(model, rows, None)
     return Labelling(tuple(labelled), ())
 
 
@@ -126,14 +124,13 @@ def label_files(
         _check_scale(files, card.inputs)
     explainer = Explainer(explain.expanduser(), card) if explain else None
     labelled, done = [], 0
-    with ThreadPoolExecutor(_DECODERS) as pool, quiet_pillow():
-        for batch in _batches(files, card.inputs):
-            for ready in _read(card, batch, pool):
-                skipped += [each for each in ready if isinstance(each, Skipped)]
-                inputs = [each for each in ready if not isinstance(each, Skipped)]
-                labelled += _label(model, inputs, explainer)
-            done += len(batch)
-            on_progress(done, len(files))
+    for batch in _batches(files, card.inputs):
+        for ready in _read(card, batch):
+            skipped += [each for each in ready if isinstance(each, Skipped)]
+            inputs = [each for each in ready if not isinstance(each, Skipped)]
+            labelled += _label(model, inputs, explainer)
+        done += len(batch)
+        on_progress(done, len(files))
     return Labelling(tuple(labelled), tuple(skipped))
 
 
@@ -142,7 +139,8 @@ def _check_scale(files: list[Path], inputs: InputSpec) -> None:
     arrays, strays = [file for file in files if _is_array(file, inputs)], list[np.ndarray]()
     others = [file for file in files if not _is_array(file, inputs)]
     if inputs.is_picture:
-        unlabelled.check_photos([Photo(_HERE, str(file)) for file in others], inputs, "images")
+        photos = FilePixels(_HERE, list(map(str, others)))
+        photos.check_scale(np.arange(len(others)), inputs, "images")
     else:
         firsts = (
             itertools.islice(_windows(inputs, others[n]), 8) for n in scale.picks(len(others))
@@ -152,8 +150,8 @@ def _check_scale(files: list[Path], inputs: InputSpec) -> None:
     for number, file in enumerate(arrays):
         samples = {}
         with suppress(InputError, OSError):  # Labelling reports it.
-            stacks = unlabelled.stacks_in(file, inputs)
-            samples = {name: unlabelled.sample_of(stack) for name, stack in stacks.items()}
+            stacks = batches.stacks_in(file, inputs)
+            samples = {name: scale.sample_rows(stack) for name, stack in stacks.items()}
         for name, sample in samples.items():
             if len(sample) >= scale.FEW:
                 scale.check(sample, inputs, f"inputs in {file}{name}")
@@ -213,13 +211,12 @@ def _batches(files: list[Path], inputs: InputSpec) -> Iterator[list[Path]]:
         yield from (run[start : start + step] for start in range(0, len(run), step))
 
 
-def _read(
-    card: ModelCard, files: list[Path], pool: ThreadPoolExecutor
-) -> Iterator[list[_Input | Skipped]]:
+def _read(card: ModelCard, files: list[Path]) -> Iterator[list[_Input | Skipped]]:
     if _is_array(files[0], card.inputs):
         yield from _rows(card, files[0])
     elif card.inputs.is_picture:
-        yield _photos(card, files, pool)
+        photos = FilePixels(_HERE, list(map(str, files)))
+        yield list(itertools.chain(*_decoded(photos, card.inputs, files.__getitem__)))
     else:
         windows = (each for file in files for each in _windows(card.inputs, file))
         while some := list(itertools.islice(windows, block_size(card.input_shape))):
@@ -237,14 +234,12 @@ def _windows(inputs: InputSpec, file: Path) -> Iterator[_Input | Skipped]:
         yield Skipped(file, str(error).rstrip("."))
 
 
-def _photos(card: ModelCard, files: list[Path], pool: ThreadPoolExecutor) -> list[_Input | Skipped]:
-    def read(file: Path) -> _Input | Skipped:
-        try:
-            return _Input(file, read_image(file, card.input_shape, card.resize, card.pixel_range))
-        except UnreadableImage as error:
-            return Skipped(file, error.reason)
-
-    return list(pool.map(read, files))
+def _decoded(
+    pixels: Pixels, inputs: InputSpec, name: Callable[[int], Path]
+) -> Iterator[list[_Input | Skipped]]:
+    for block, places, unreadable in batches.batches(pixels, inputs):
+        skipped = [Skipped(name(n), reason) for n, reason in unreadable]
+        yield [*map(_Input, map(name, places), block), *skipped]
 
 
 def _rows(card: ModelCard, file: Path) -> Iterator[list[_Input | Skipped]]:
@@ -252,18 +247,15 @@ def _rows(card: ModelCard, file: Path) -> Iterator[list[_Input | Skipped]]:
         yield [Skipped(file, "no such file")]
         return
     try:
-        for array, stack in unlabelled.stacks_in(file, card.inputs).items():
-            names = (Path(f"{file}{array}[{row}]") for row in itertools.count())
-            for block, finite in unlabelled.prepared(stack, card.inputs):
-                rows = iter(block)
-                yield [
-                    _Input(name, next(rows))
-                    if sound
-                    else Skipped(name, "it has NaN or infinite values")
-                    for sound, name in zip(finite, names, strict=False)
-                ]
+        for array, stack in batches.stacks_in(file, card.inputs).items():
+            pixels = batches.pixels_of([stack], card.inputs)
+            yield from _decoded(pixels, card.inputs, partial(_row_name, f"{file}{array}"))
     except InputError as error:
         yield [Skipped(file, str(error).rstrip("."))]
+
+
+def _row_name(array: str, row: int) -> Path:
+    return Path(f"{array}[{row}]")
 
 
 def _label(model: Model, inputs: list[_Input], explainer: Explainer | None) -> list[Prediction]:

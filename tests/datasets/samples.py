@@ -4,11 +4,25 @@ import numpy as np
 from PIL import Image
 
 from nas_a3c import datasets
+from nas_a3c.datasets.batches import batches
+from nas_a3c.datasets.decode.images import UnreadableImage
+from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.trees import DiskTree
+from nas_a3c.inputs import InputSpec
 
 
 def load(source, side=64, **options):
     settings = datasets.DataSettings(**options)
     return datasets.load(source, settings, default_side=lambda count: side)
+
+
+def read_image(path, shape, resize="stretch", pixel_range=None):
+    """A file's pixels as `predict` hands them to a model."""
+    inputs = InputSpec(shape, resize=resize, pixel_range=pixel_range)
+    (batch,) = batches(FilePixels(DiskTree(path.parent), [path.name]), inputs)
+    for _, reason in batch.unreadable:
+        raise UnreadableImage(path, reason)
+    return batch.inputs[0]
 
 
 def noise(*shape, seed=0):

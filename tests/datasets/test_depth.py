@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nas_a3c.datasets.decode.images import read_image
 from nas_a3c.errors import InputError
-from tests.datasets.samples import class_files, load, noise, rows
+from tests.datasets.samples import class_files, load, noise, read_image, rows
 
 RAMP = np.linspace(0, 1, 32 * 32).reshape(32, 32)
 LABELS = np.arange(12) % 2

@@ -5,10 +5,17 @@ import pytest
 from pydantic import ValidationError
 
 from nas_a3c.datasets import DataSettings, Skipped, describe
-from nas_a3c.datasets.decode.images import read_image
 from nas_a3c.datasets.loading import shrink
 from nas_a3c.errors import InputError
-from tests.datasets.samples import assert_holds, class_files, load, rows, splits_of, write_images
+from tests.datasets.samples import (
+    assert_holds,
+    class_files,
+    load,
+    read_image,
+    rows,
+    splits_of,
+    write_images,
+)
 
 
 def parent_of(name):

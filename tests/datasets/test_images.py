@@ -6,10 +6,10 @@ import pytest
 from PIL import ExifTags, Image
 
 from nas_a3c.datasets.decode import images
-from nas_a3c.datasets.decode.images import Photo, UnreadableImage, read_image
+from nas_a3c.datasets.decode.images import Photo, UnreadableImage
 from nas_a3c.datasets.trees import DiskTree, inputs_in
 from nas_a3c.errors import InputError
-from tests.datasets.samples import class_files, load, noise, write_images
+from tests.datasets.samples import class_files, load, noise, read_image, write_images
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 QUARTERS = np.array([[RED, GREEN], [BLUE, WHITE]], np.uint8).repeat(16, 0).repeat(24, 1)

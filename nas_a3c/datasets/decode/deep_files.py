@@ -27,16 +27,16 @@ _COLOURS: dict[int, int] = {
 
 @dataclass(frozen=True)
 class DeepImage:
-    """Its size is as stored, before `orientation` turns it."""
+    """An image of more than 8 bits a channel. Its size is as stored, before it is turned."""
 
     height: int
     width: int
     orientation: int
     decode: Callable[[], np.ndarray]
-    """Gives grey or RGB, either of which alpha may follow."""
+    """This returns grey or RGB bands, which an alpha band may follow."""
 
     def values(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """Grey or RGB, and alpha if there is any."""
+        """Decode the grey or RGB values, and the alpha channel if there is one."""
         bands = np.atleast_3d(self.decode())
         if not np.isfinite(bands).all():
             raise ValueError("it has NaN or infinite pixels")
@@ -44,7 +44,7 @@ class DeepImage:
         return colour, None if bands.shape[2] % 2 else bands[..., -1]
 
     def flattened(self, pixel_range: Range | None) -> Image.Image:
-        """With 8 bits a channel. With no range, its type decides the scale."""
+        """Convert to 8 bits a channel. With no range, the values' type decides the scale."""
         colour, alpha = self.values()
         # A range of floats says nothing of integers.
         if pixel_range is None or (pixel_range == (0, 1) and colour.dtype.kind != "f"):
@@ -67,7 +67,7 @@ def deep_tiff(file: IO[bytes]) -> DeepImage | None:
 
 
 def deep_decoder(image: ImageFile, file: IO[bytes]) -> Callable[[], np.ndarray] | None:
-    """For a file that Pillow has opened, and not yet loaded."""
+    """Return a decoder if a file that Pillow has opened, and not yet loaded, is a deep one."""
 
     def png() -> np.ndarray:
         file.seek(0)

@@ -11,7 +11,7 @@ _MANY_LEVELS, _MOST_MARKERS = 32, 2
 
 
 def usual_range(dtype: np.dtype, darkest: float, brightest: float) -> Range | None:
-    """0 to 1, 255 or 65,535, if values of this type and extent are commonly meant that way."""
+    """The range from 0 to 1, 255 or 65,535 that values of this type and extent commonly mean."""
     integers = dtype.kind in "ui"
     if darkest < -0.01:  # Interpolation overshoots a little.
         return None
@@ -23,7 +23,7 @@ def usual_range(dtype: np.dtype, darkest: float, brightest: float) -> Range | No
 
 
 def sample_of(values: np.ndarray) -> np.ndarray:
-    """Few enough of the values to keep, with the least and the greatest among them."""
+    """Draw a small sample of the values that includes the least and the greatest."""
     picks = np.random.default_rng(0).integers(values.size, size=_KEPT)
     kept = values.ravel() if values.size <= _KEPT else values.flat[picks]
     return np.append(kept, [values.min(), values.max()])
@@ -51,7 +51,7 @@ def has_eight_bits(sample: np.ndarray, usual: Range) -> bool:
 
 
 def _without_markers(values: np.ndarray) -> np.ndarray:
-    """A marker for no data, such as -9999, is one value that lies far from all the others."""
+    """Drop markers for no data, such as -9999: single values that lie far from all the others."""
     distinct = np.unique(values)
     if len(distinct) < _MANY_LEVELS:
         return values
@@ -61,7 +61,7 @@ def _without_markers(values: np.ndarray) -> np.ndarray:
 
 
 def eight_bit(values: np.ndarray, pixel_range: Range) -> np.ndarray:
-    """The range's ends become 0 and 255. What lies beyond them is clipped."""
+    """Scale the range's ends to 0 and 255, and clip what lies beyond them."""
     if values.dtype == np.uint8:
         return values
     low, high = pixel_range

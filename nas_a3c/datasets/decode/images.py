@@ -6,25 +6,27 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from nas_a3c.datasets.decode.deep_files import DeepImage, deep_decoder, deep_tiff
 from nas_a3c.datasets.formats import advice_on
-from nas_a3c.datasets.trees import DiskTree, Tree
+from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import Range
 from nas_a3c.quiet import no_warnings, process_wide
 
 STRETCH = "stretch"
-"""The whole picture scaled to the target's height and width: bilinear, with antialiasing."""
+"""The whole picture is scaled to the target's height and width: bilinear, with antialiasing."""
 
+OUT_OF_MEMORY = "too little memory to decode it; scale it down, or allow more memory"
 MAX_PIXELS = 150_000_000
 PIXELS_AT_ONCE = 50_000_000
-"""What all threads together may hold. A larger image is decoded alone."""
+"""All threads together may hold this many pixels. A larger image is decoded alone."""
 
 # Pillow can open much else, and runs Ghostscript for some of it.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -50,10 +52,6 @@ class UnreadableImage(InputError):  # noqa: N818
 
     def __str__(self) -> str:
         return f"Cannot read {self.path}: {self.reason}."
-
-
-class ImageTooLarge(UnreadableImage):
-    """For this machine's memory. To skip it would make the data depend on the machine."""
 
 
 class _PixelLimit:
@@ -94,15 +92,11 @@ class Photo:
             return image.height, image.width
 
     def digest(self) -> bytes:
-        """Of its bytes."""
         with self._file() as file:
-            digest = hashlib.sha256()
-            while content := file.read(2**20):
-                digest.update(content)
-            return digest.digest()
+            return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").digest()
 
     def deep_values(self) -> np.ndarray | None:
-        """Its values as they are stored, if they are not plain bytes."""
+        """The file's values as they are stored, or None if they are plain bytes."""
         with self._opened() as image:
             return image.values()[0] if isinstance(image, DeepImage) else None
 
@@ -133,35 +127,18 @@ class Photo:
 
     @contextmanager
     def _file(self) -> Iterator[IO[bytes]]:
-        """Whatever goes wrong while it is in use becomes `UnreadableImage`."""
+        """Open the file. Whatever goes wrong while it is in use becomes `UnreadableImage`."""
         try:
             with self.tree.open(self.name) as file:
                 yield file
         except UnreadableImage:
             raise
-        except MemoryError as error:
-            reason = "too little memory to decode it; scale it down, or allow more memory"
-            raise ImageTooLarge(self.tree.path / self.name, reason) from error
         except Exception as error:  # Pillow's decoders raise a dozen types on damaged files.
             raise UnreadableImage(self.tree.path / self.name, _reason(self.name, error)) from error
 
 
-def read_image(
-    path: Path | str,
-    input_shape: tuple[int, ...],
-    resize: str = STRETCH,
-    pixel_range: Range | None = None,
-) -> np.ndarray:
-    """A file as the uint8 pixels that a model of `input_shape` takes."""
-    if resize != STRETCH:
-        raise InputError(f"This version cannot resize images by '{resize}'. Upgrade nas-a3c.")
-    height, width, channels = input_shape
-    pixels = Photo(DiskTree(Path()), str(path)).pixels((height, width), pixel_range)
-    return to_grey(pixels) if channels == 1 else pixels
-
-
 def fit(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
-    """An 8-bit image of any mode as uint8 RGB of this height and width."""
+    """Convert an 8-bit image of any mode to uint8 RGB of this height and width."""
     if image.has_transparency_data:
         page = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(page, image.convert("RGBA"))
@@ -170,15 +147,20 @@ def fit(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
     return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR).convert("RGB"))
 
 
-def to_grey(rgb: np.ndarray) -> np.ndarray:
-    """ITU-R 601 luma in Pillow's fixed point, which leaves grey pixels exactly as they are."""
+def with_channels(images: np.ndarray, count: int) -> np.ndarray:
+    """Turn grey pictures to RGB, or RGB to grey, if they have another number of channels."""
+    if images.shape[-1] == count:
+        return images
+    if count == 3:
+        return images.repeat(3, axis=-1)
+    # ITU-R 601 luma in Pillow's fixed point, which leaves grey pixels exactly as they are.
     weights = np.array([19595, 38470, 7471], np.uint32)
-    return ((rgb @ weights + 0x8000) >> 16).astype(np.uint8)[..., np.newaxis]
+    return ((images @ weights + 0x8000) >> 16).astype(np.uint8)[..., np.newaxis]
 
 
 @process_wide
 def quiet_pillow() -> Iterator[None]:
-    """Decoders warn of odd metadata and of large photos, neither of which harms the pixels."""
+    """Silence the decoders' warnings of odd metadata and large photos, which harm no pixels."""
     # Python prints a record only if no handler takes it.
     handler, loggers = logging.NullHandler(), map(logging.getLogger, ("tifffile", "imagecodecs"))
     with no_warnings(), ExitStack() as stack:
@@ -197,7 +179,7 @@ def _opened_by_pillow(file: IO[bytes]) -> Image.Image | DeepImage:
 
 
 def _early_orientation(image: Image.Image | DeepImage) -> int:
-    """Pillow itself turns a TIFF's size. Asking a PNG for late EXIF data would decode it."""
+    """The orientation as far as it is known without decoding. Pillow turns a TIFF's size itself."""
     if isinstance(image, DeepImage):
         return image.orientation
     return _orientation(image) if "exif" in image.info and image.format != "TIFF" else 1
@@ -212,6 +194,8 @@ def _orientation(image: Image.Image) -> int:
 
 def _reason(name: str, error: Exception) -> str:
     match error:
+        case MemoryError():
+            return OUT_OF_MEMORY
         case FileNotFoundError():
             return "no such file"
         case Image.DecompressionBombError():

@@ -14,11 +14,11 @@ from nas_a3c.inputs import VALUES, InputSpec, is_map
 _LONG = 8
 _NEARLY_SQUARE = 1.4
 _LINE_OF_TEXT = 16
-"""The least height of a long picture."""
+"""A long array must be at least this high to be a picture."""
 
 
 def are_pictures(stack: Stack, sample: np.ndarray, kind: str) -> bool:
-    """`sample` is of the values, and `kind` is the user's word or "auto"."""
+    """Decide from the shape and a `sample` of the values, unless the user's `kind` says."""
     can_be = kind != "signal" and pictures.can_be_pictures(stack, sample)
     if kind == "picture" and not can_be:
         raise InputError(
@@ -46,7 +46,7 @@ def are_pictures(stack: Stack, sample: np.ndarray, kind: str) -> bool:
 
 
 def signal_spec(stack: Stack) -> InputSpec:
-    """With a mean of 0 and a deviation of 1 for each channel."""
+    """Choose the axis of the channels. Each starts with a mean of 0 and a deviation of 1."""
     shape = stack.shape[1:]
     first, *rest = shape
     channels_first = bool(rest) and first < rest[0] and not is_map(shape)
@@ -75,7 +75,7 @@ def _are_sensors(planes: np.ndarray) -> bool:
 
 
 def _unlike_share(planes: np.ndarray) -> float:
-    """Of neighbouring columns, how many differ so in level or swing that one dwarfs the other."""
+    """The share of neighbouring columns in which one's level or swing dwarfs the other's."""
     varies = np.ptp(planes, axis=(0, 1)) > 0
     mean, deviation = planes.mean(axis=(0, 1))[varies], planes.std(axis=(0, 1))[varies]
     weaker, stronger = np.sort([deviation[1:], deviation[:-1]], axis=0)

@@ -3,23 +3,25 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
+from nas_a3c.datasets.decode import scale
 from nas_a3c.datasets.decode.depth import measured_range, sample_of
-from nas_a3c.datasets.decode.images import ImageTooLarge, Photo, UnreadableImage, quiet_pillow
+from nas_a3c.datasets.decode.images import Photo, UnreadableImage, quiet_pillow
 from nas_a3c.datasets.listing import Block, Size, as_number, block_length
 from nas_a3c.datasets.settings import MIN_SIDE
 from nas_a3c.datasets.trees import Tree
-from nas_a3c.inputs import Range
+from nas_a3c.inputs import InputSpec, Range
 
 _SURVEYED = 200
 _LONGEST_BLOCK = 32
-"""Keeps the progress bar moving when large photos are decoded to a small size."""
+"""Short blocks keep the progress bar moving when large photos are decoded to a small size."""
 _MOST_THREADS = 8
-"""More would mostly wait for the interpreter's lock."""
+"""More threads would mostly wait for the interpreter's lock."""
 
 Fact = TypeVar("Fact")
 
@@ -36,7 +38,9 @@ class FilePixels:
 
     def typical_size(self, among: np.ndarray) -> Size:
         """The size with the median area and the median aspect ratio of a sample."""
-        heights, widths = np.array(self._survey(among, Photo.size) or [(MIN_SIDE, MIN_SIDE)]).T
+        heights, widths = np.array(
+            self._survey(_spread(among), Photo.size) or [(MIN_SIDE, MIN_SIDE)]
+        ).T
         area, ratio = np.median(heights * widths), np.median(heights / widths)
         # A mix of upright and sideways photos distorts least as squares.
         if min(np.mean(heights > widths), np.mean(heights < widths)) > 1 / 3:
@@ -44,7 +48,7 @@ class FilePixels:
         return round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
 
     def pixel_range(self, among: np.ndarray) -> Range | None:
-        samples = self._survey(among, _deep_sample)
+        samples = self._survey(_spread(among), _deep_sample)
         # Floats and integers have no scale in common.
         if len({sample.dtype.kind == "f" for sample in samples}) != 1:
             return None
@@ -58,27 +62,31 @@ class FilePixels:
         pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
         try:
             for start in range(0, len(self.names), length):
-                photos = [self._photo(name) for name in self.names[start : start + length]]
+                photos = [Photo(self.tree, name) for name in self.names[start : start + length]]
                 with quiet_pillow():
                     block = _decode(photos, size, pixel_range, pool)
                 yield block
         finally:
             pool.shutdown(cancel_futures=True)  # Ctrl-C need not wait for the rest of a block.
 
-    def _photo(self, name: str) -> Photo:
-        return Photo(self.tree, name)
+    def check_scale(self, among: np.ndarray, inputs: InputSpec, title: str) -> None:
+        """Apply `scale.check` to the files of more than 8 bits, which have a scale of their own."""
+        samples = self._survey(among[scale.picks(len(among))], _deep_sample)
+        scale.check([each for each in samples if each.dtype.kind == "f"], inputs, title)
+        if inputs.pixel_range in (None, (0, 1)):
+            inputs = replace(inputs, pixel_range=(0, 65535))
+        scale.check([each for each in samples if each.dtype.kind != "f"], inputs, title)
 
     def _survey(self, among: np.ndarray, ask: Callable[[Photo], Fact | None]) -> list[Fact]:
         facts = []
-        with quiet_pillow():
-            for index in among[:: math.ceil(len(among) / _SURVEYED)]:
-                try:
-                    facts.append(ask(self._photo(self.names[index])))
-                except ImageTooLarge:
-                    raise
-                except UnreadableImage:
-                    continue  # Decoding reports it.
+        for index in among:
+            with suppress(UnreadableImage), quiet_pillow():  # Decoding reports it.
+                facts.append(ask(Photo(self.tree, self.names[index])))
         return [fact for fact in facts if fact is not None]
+
+
+def _spread(among: np.ndarray) -> np.ndarray:
+    return among[:: math.ceil(len(among) / _SURVEYED)]
 
 
 def _deep_sample(photo: Photo) -> np.ndarray | None:
@@ -98,8 +106,6 @@ def _decode(
     for place, job in enumerate([pool.submit(read, photo) for photo in photos]):
         try:
             images[place], origins[place] = job.result()
-        except ImageTooLarge:
-            raise
         except UnreadableImage as error:
             unreadable.append((place, error.reason))
     return Block(images, origins, tuple(unreadable))

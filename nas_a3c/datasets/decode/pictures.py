@@ -8,35 +8,33 @@ import numpy as np
 from PIL import Image
 
 from nas_a3c.datasets.decode import depth
-from nas_a3c.datasets.decode.images import MAX_PIXELS, fit, to_grey
-from nas_a3c.datasets.decode.stacks import Stack, chunks_of
+from nas_a3c.datasets.decode.images import MAX_PIXELS, fit, with_channels
+from nas_a3c.datasets.decode.stacks import Stack, chunks_of, without_gaps
 from nas_a3c.datasets.listing import Block, Size, block_length, hash_each
 from nas_a3c.datasets.settings import MIN_SIDE
 from nas_a3c.inputs import Range
 
 _NEARLY_ALL = 0.9
-"""Of an alpha channel. The rest are a shape's soft edges."""
+"""At least this share of an alpha channel is fully clear or opaque. The rest are soft edges."""
 _MOST_WHITE = 0.25
-"""Of what a picture with alpha shows."""
+"""At most this share of what a picture with alpha shows is white."""
 
 
 @dataclass(frozen=True)
 class ArrayPixels:
+    """Each split's array, training first, and the values in it that are black and white."""
+
     stacks: tuple[Stack, ...]
-    """The training split's comes first."""
     ranges: tuple[Range, ...]
     values: None = None
 
     @property
     def channels(self) -> int:
-        return 1 if self._image_shape[2] < 3 else 3
-
-    @property
-    def _image_shape(self) -> tuple[int, ...]:
-        return channels_last_shape(self.stacks[0].shape)
+        return 1 if channels_last_shape(self.stacks[0].shape)[2] < 3 else 3
 
     def typical_size(self, among: np.ndarray) -> Size:
-        return self._image_shape[0], self._image_shape[1]
+        height, width, _ = channels_last_shape(self.stacks[0].shape)
+        return height, width
 
     def pixel_range(self, among: np.ndarray) -> Range | None:
         return None if self.stacks[0].dtype == np.uint8 else self.ranges[0]
@@ -48,12 +46,12 @@ class ArrayPixels:
         longest = block_length(3 * math.prod(size))
         for stack, own_range in zip(self.stacks, self.ranges, strict=True):
             is_usual = own_range == depth.usual_range(stack.dtype, *own_range)
-            for chunk in chunks_of(stack, longest):
+            for chunk, gaps in map(without_gaps, chunks_of(stack, longest)):
                 whole = depth.eight_bit(channels_last(chunk), own_range)
-                images = fitted(whole, (*size, self.channels))
+                images = _fitted(whole, size)
                 # A measured range moves as images are added, and their splits must not.
                 given = whole if is_usual else chunk
-                yield Block(images, None if given is images else hash_each(given))
+                yield Block(images, None if given is images else hash_each(given), gaps)
 
 
 def has_picture_shape(shape: tuple[int, ...]) -> bool:
@@ -64,7 +62,7 @@ def has_picture_shape(shape: tuple[int, ...]) -> bool:
 
 
 def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
-    """Whether they have the shape of pictures, and no channel beyond colour and alpha."""
+    """Whether the rows have the shape of pictures, and no channel beyond colour and alpha."""
     if not has_picture_shape(stack.shape):
         return False
     if channels_last_shape(stack.shape)[2] in (1, 3):
@@ -82,7 +80,7 @@ def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
 def hides_something(stack: Stack, usual: Range) -> bool:
     """Whether taking the last channel for alpha would lose values, as of the planes of a board.
 
-    They may differ behind clear pixels, or be white on the white that those show.
+    The values may differ behind clear pixels, or be white on the white that those show.
     """
     if channels_last_shape(stack.shape)[2] in (1, 3):
         return False
@@ -99,7 +97,7 @@ def hides_something(stack: Stack, usual: Range) -> bool:
 
 
 def as_pictures(stacks: Mapping[str, Stack], samples: Mapping[str, np.ndarray]) -> ArrayPixels:
-    """Both are by title, the training split's first."""
+    """Choose each split's range from a sample of its values. The training split comes first."""
     training = next(iter(samples.values()))
     has_alpha = channels_last_shape(next(iter(stacks.values())).shape)[2] in (2, 4)
     learned = (has_alpha and usual_range_of(training)) or depth.measured_range(training)
@@ -121,13 +119,13 @@ def channels_last(images: np.ndarray) -> np.ndarray:
     return images if images.shape[3] <= 4 else np.moveaxis(images, 1, 3)
 
 
-def fitted(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """8-bit pictures, with their channels last, as files of them would be decoded."""
-    if images.shape[1:] == shape:
+def _fitted(images: np.ndarray, size: Size) -> np.ndarray:
+    """Resize 8-bit pictures and flatten their alpha, just as files of them would be decoded."""
+    channels = 1 if images.shape[3] < 3 else 3
+    if images.shape[1:] == (*size, channels):
         return images
     planes = images[..., 0] if images.shape[3] == 1 else images
-    rgb = np.stack([fit(Image.fromarray(image), (shape[0], shape[1])) for image in planes])
-    return to_grey(rgb) if shape[2] == 1 else rgb
+    return with_channels(np.stack([fit(Image.fromarray(each), size) for each in planes]), channels)
 
 
 def channels_last_shape(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """Telling whether inputs are plainly on another scale than those that a model learns from.
 
 Another speaker, patient or machine moves values too, and so does a batch of one class. The limits
-lie beyond that, so a small change of unit can pass. All goes by what a model card holds.
+lie beyond that, so a small change of unit can pass. It needs only what a model card holds.
 """
 
 from collections.abc import Sequence
@@ -9,18 +9,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from nas_a3c.datasets.decode.depth import usual_range
+from nas_a3c.datasets.decode.stacks import Stack, chunks_of
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 
 SAMPLED = 64
-"""Inputs, which stand for a batch of any size."""
+"""This many inputs stand for a batch of any size."""
 FEW, FEW_SLACK = 8, 10
 """Fewer inputs than this may all be unusual ones, so the limits are so many times wider."""
 
 _FAR = 7
-"""Deviations. No more than one training input in 49 can lie further from the mean (Chebyshev)."""
+"""At most one training input in 49 lies this many deviations from the mean (Chebyshev)."""
 _FAINT, _FAINT_LEVEL = 60, 6
-"""How many times weaker honest inputs may be: those that swing about 0, and those with a level."""
+"""Sound inputs may be this many times weaker, if they swing about 0 and if they have a level."""
 
 
 def check(batch: np.ndarray | Sequence[np.ndarray], inputs: InputSpec, title: str) -> None:
@@ -40,8 +41,14 @@ def check(batch: np.ndarray | Sequence[np.ndarray], inputs: InputSpec, title: st
 
 
 def picks(count: int) -> np.ndarray:
-    """In order. Even steps could fall on one class."""
+    """Choose sorted rows at random, since even steps could all fall on one class."""
     return np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLED), replace=False))
+
+
+def sample_rows(stack: Stack) -> list[np.ndarray]:
+    """Read the rows that stand for a whole array in `check`."""
+    picked, rows = set(picks(stack.shape[0])), (r for c in chunks_of(stack) for r in c)
+    return [row.copy() for number, row in enumerate(rows) if number in picked]
 
 
 def _of_values(sample: list[np.ndarray], inputs: InputSpec) -> str | None:

@@ -6,7 +6,7 @@ import tokenize
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO
 
 import numpy as np
 
@@ -19,20 +19,6 @@ from nas_a3c.errors import InputError
 _MOST_SAMPLES = 200
 
 FILL_GAPS = "Remove such rows, or fill each gap from its neighbours, as numpy.interp does."
-
-
-class Stack(Protocol):
-    """An array of images that is read a few at a time."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def dtype(self) -> np.dtype: ...
-
-    def chunks(self, length: int) -> Iterator[np.ndarray]: ...
-
-    def stamp(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -85,7 +71,14 @@ class Stored:
 
     def chunks(self, length: int) -> Iterator[np.ndarray]:
         if self.fortran_order:
-            yield from InMemory(self._whole_fortran()).chunks(length)
+            try:
+                whole = self.whole()
+            except MemoryError as error:
+                raise InputError(
+                    f"{self.tree.path / self.name} is in Fortran order, so it must be read whole, "
+                    "and memory is too small for that. Save it with numpy.ascontiguousarray(x)."
+                ) from error
+            yield from InMemory(whole).chunks(length)
             return
         total, *image_shape = self.shape
         with _opened(self.tree, self.name) as file:
@@ -98,15 +91,9 @@ class Stored:
     def stamp(self) -> str:
         return self.tree.stamp([self.name])
 
-    def _whole_fortran(self) -> np.ndarray:
-        """Each image is spread over the whole file."""
-        try:
-            return self.whole()
-        except MemoryError as error:
-            raise InputError(
-                f"{self.tree.path / self.name} is in Fortran order, so it must be read whole, and "
-                "there is too little memory for that. Save it with numpy.ascontiguousarray(x)."
-            ) from error
+
+Stack = InMemory | Stored
+"""An array with a row for each input, which is read a few rows at a time."""
 
 
 def arrays_in(tree: Tree, name: str) -> dict[str, tuple[Tree, str]]:
@@ -127,16 +114,14 @@ def first_rows(stack: Stack) -> np.ndarray:
 
 
 def survey(stack: Stack, title: str) -> np.ndarray:
-    """A sample of the values, with their extremes. All are checked to be finite."""
+    """Check that all values are finite, and return a sample of them with their extremes."""
     if stack.dtype == np.uint8:
         return np.arange(256, dtype=np.uint8)
     samples, start = [], 0
     for chunk in chunks_of(stack):
-        if not (finite := finite_rows(chunk)).all():
-            raise InputError(
-                f"Row {start + finite.argmin()} of the {title} has NaN or infinite values. "
-                + FILL_GAPS
-            )
+        if gaps := without_gaps(chunk)[1]:
+            row = start + gaps[0][0]
+            raise InputError(f"Row {row} of the {title} has NaN or infinite values. {FILL_GAPS}")
         samples.append(sample_of(chunk))
         if len(samples) > _MOST_SAMPLES:
             samples = [sample_of(np.concatenate(samples))]
@@ -144,11 +129,16 @@ def survey(stack: Stack, title: str) -> np.ndarray:
     return np.concatenate(samples)
 
 
-def finite_rows(chunk: np.ndarray) -> np.ndarray:
-    """As a model sees them, in float32."""
+def without_gaps(chunk: np.ndarray) -> tuple[np.ndarray, tuple[tuple[int, str], ...]]:
+    """Zero the values that are not finite in float32, and list their rows as a `Block` does."""
+    if chunk.dtype.kind != "f":
+        return chunk, ()
     with np.errstate(over="ignore"):
-        single = chunk.astype(np.float32, copy=False)
-    return np.asarray(np.isfinite(single).reshape(len(chunk), -1).all(axis=1))
+        finite = np.isfinite(chunk.astype(np.float32, copy=False))
+    if finite.all():
+        return chunk, ()
+    rows = np.flatnonzero(~finite.reshape(len(chunk), -1).all(axis=1)).tolist()
+    return np.where(finite, chunk, 0), tuple((n, "it has NaN or infinite values") for n in rows)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nas_a3c.datasets.decode.stacks import FILL_GAPS, Stack, chunks_of
+from nas_a3c.datasets.decode.stacks import FILL_GAPS, Stack, chunks_of, without_gaps
 from nas_a3c.datasets.listing import Block, Size, block_length
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 
 _MARKER = re.compile(r"-?(9{3,}(\.9+)?|999\.25|8{4,}|3276[78]|65535|.*e\+(09|[23]\d))|-99(\.9+)?")
-"""What loggers write for no data: nines, and the ends of a type's range."""
+"""Loggers write these for no data: nines, and the ends of a type's range."""
 
 
 class Values:
-    """What the `Pixels` of inputs that are never resized or rounded have in common."""
+    """The base of the `Pixels` whose inputs are never resized or rounded."""
 
     values: InputSpec
 
@@ -42,12 +42,12 @@ class ArrayValues(Values):
 
     def blocks(self, size: Size, pixel_range: Range | None) -> Iterator[Block]:
         for stack in self.stacks:
-            for chunk in chunks_of(stack):
-                yield Block(self.values.to_grid(chunk.astype(np.float32)))
+            for chunk, gaps in map(without_gaps, chunks_of(stack)):
+                yield Block(self.values.to_grid(chunk.astype(np.float32)), unreadable=gaps)
 
 
 def require_no_markers(grids: np.ndarray) -> None:
-    """A channel's extreme is a marker if it is written as one, and lies far from the rest."""
+    """Refuse a channel whose extreme looks like a marker for no data and is far from the rest."""
     for number, channel in enumerate(np.moveaxis(grids, -1, 0)):
         for end in (channel.min(), channel.max()):
             if not _MARKER.fullmatch(f"{end:.7g}"):
@@ -62,7 +62,7 @@ def require_no_markers(grids: np.ndarray) -> None:
 
 
 def standardised(inputs: InputSpec, training: np.ndarray) -> InputSpec:
-    """With each channel's mean and deviation over `training`, which is laid out as the grid."""
+    """Set each channel's mean and deviation from `training`, which is laid out as the grid."""
     length = block_length(8 * math.prod(inputs.grid))
     blocks = [training[start : start + length] for start in range(0, len(training), length)]
     count, axes = training.size // inputs.grid[2], (0, 1, 2)
@@ -75,7 +75,7 @@ def standardised(inputs: InputSpec, training: np.ndarray) -> InputSpec:
 
 
 def layout_of(inputs: InputSpec) -> str:
-    """Which axis was taken for the channels, and how to have another."""
+    """Tell the user which axis was taken for the channels, and how to have another."""
     height, width, channels = inputs.grid
     if len(inputs.shape) == 1:
         return f"{height:,} steps of one channel"
