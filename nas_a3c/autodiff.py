@@ -23,7 +23,7 @@ if keras.backend.backend() == "jax":
         return jax.jit(function)
 
     def gradients(loss: Callable, weights: Tensor) -> tuple[Tensor, Any]:
-        """The gradients of `loss(weights)[0]`, and whatever else it returns."""
+        """Return the gradients of `loss(weights)[0]`, and the second value that `loss` returns."""
         return jax.grad(loss, has_aux=True)(weights)
 
     def _traced(function: Callable, shapes: Sequence[Shape]) -> Callable:
@@ -31,7 +31,7 @@ if keras.backend.backend() == "jax":
         return lambda *arrays: list(map(np.array, run(*arrays)))
 
     def optimise_graphs(wanted: bool) -> None:
-        """JAX leaves no choice."""
+        """Do nothing, as JAX always optimises."""
 
     def forbid_tf32() -> None:
         """Keep a GPU from rounding float32 products to 10 bits, which spoils solved heads."""
@@ -64,7 +64,7 @@ else:
         return lambda *arrays: [out.numpy() for out in run(*map(tf.constant, arrays))]
 
     def optimise_graphs(wanted: bool) -> None:
-        """From now on. It takes half a second for a training step, which it speeds up by 3%."""
+        """Switch the graph optimiser, which takes 0.5 s over a training step and gains 3%."""
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not wanted})
 
     def forbid_tf32() -> None:
@@ -82,7 +82,7 @@ def gpu_name() -> str | None:
 
 
 def on_the_cpu() -> AbstractContextManager:
-    """For this thread. A coordinator's work stays off the GPUs, which are the trainers'."""
+    """Keep this thread's work off the GPUs, which are the trainers'."""
     return keras.device("cpu:0")
 
 

@@ -19,7 +19,7 @@ _PARTIAL = re.compile(re.escape(PARTIAL_PREFIX) + r"(?:(\d{1,9})-)?[0-9a-f]{8}(\
 
 
 def partial_beside(target: Path) -> Path:
-    """A new name, which tells its process. It keeps the suffix, as Keras picks a format by it."""
+    """Make a new name with this process's id, and the suffix by which Keras picks a format."""
     return target.with_name(f"{PARTIAL_PREFIX}{os.getpid()}-{uuid.uuid4().hex[:8]}{target.suffix}")
 
 
@@ -51,7 +51,6 @@ def write_bytes(target: Path, content: bytes) -> None:
 
 
 def pack(arrays: Mapping[str, np.ndarray]) -> bytes:
-    """Named arrays as the bytes of an `.npz` file."""
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)  # type: ignore[arg-type]
     return buffer.getvalue()

@@ -22,7 +22,7 @@ _OPTIONAL = {"IPython", "jax", "matplotlib", "pandas", "scipy", "sklearn"}
 
 
 def _may_be_lean() -> bool:
-    """A user's own Keras is to keep those features, and any backend but TensorFlow needs some."""
+    """Say whether `_OPTIONAL` may be hidden: only in our own processes, and on TensorFlow."""
     config = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()
     backend = os.environ.get("KERAS_BACKEND") or (config.is_file() and config.read_text())
     return bool(os.environ.get("NAS_A3C_OWN_PROCESS")) and (not backend or "tensorflow" in backend)

@@ -12,7 +12,7 @@ LEASE_SECONDS = 20.0
 
 
 def lock_at(path: Path, **options: Any) -> BaseFileLock:
-    """The operating system's if it has one there. Some clusters' disks do not, and get a lease."""
+    """Make the system's lock on a file or, on clusters' disks that have none, a renewed lease."""
     if _has_flock(path.parent):
         return FileLock(path, **options)
     return SoftFileLease(path, lease_duration=LEASE_SECONDS, **options)

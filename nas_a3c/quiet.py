@@ -22,7 +22,7 @@ STDOUT, STDERR = 1, 2
 
 
 def process_wide(change: Callable[..., Iterator[None]]) -> Callable[..., AbstractContextManager]:
-    """As `contextmanager`, for a change that all threads see. It needs no `finally`.
+    """Make a context manager from a generator whose change all threads see. It needs no `finally`.
 
     The first thread in makes the change, and the last one out undoes it. If each put back what it
     had found, the last could put back another's change for good.

@@ -17,7 +17,7 @@ def printable(text: object) -> str:
 
 
 def spreadsheet_cell(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
+    """Put a quote before text that a spreadsheet would run as a formula."""
     text = printable(text)
     is_number = re.fullmatch(r"[-+][\d.]+(e[-+]\d+)?", text)  # -1 is what it is, to a script too.
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
@@ -36,7 +36,7 @@ def span(interval: Sequence[float] | None) -> str:
 
 
 def figure(number: float | None, digits: int = 4) -> str:
-    """An amount in the user's units, to so many significant digits."""
+    """Format an amount in the user's units to so many significant digits."""
     if number is None:
         return MISSING
     return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:z.{digits}g}"
@@ -47,7 +47,7 @@ def metric_name(metric: str) -> str:
 
 
 def points(difference: float | None) -> str:
-    """A difference between two fractions, in percentage points."""
+    """Format a difference between two fractions in percentage points."""
     return MISSING if difference is None else f"{100 * difference:+z.1f}"
 
 
@@ -60,7 +60,7 @@ def plural(number: int, noun: str) -> str:
 
 
 def compact(number: float | None, unit: str = "") -> str:
-    """Three significant digits: 950, 12.3k, 4.56M. With a unit: 12.3 kB."""
+    """Format with three significant digits: 950, 12.3k, 4.56M, or with a unit 12.3 kB."""
     if number is None:
         return MISSING
     number = float(f"{number:.3g}")
@@ -83,13 +83,13 @@ def shape(sizes: Sequence[int]) -> str:
 
 
 def brief(layers: str) -> str:
-    """Values without their names, so that a network fits a row: `conv(3,pool,64) > pool`."""
+    """Drop the options' names, so that a network fits a row: `conv(3,pool,64) > pool`."""
     layers = re.sub(r"\w+=false(, )?", "", layers).replace(", )", ")").replace("()", "")
     return re.sub(r"=true\b|\w+=(?!true\b)", "", layers).replace(", ", ",")
 
 
 def command(*words: object) -> str:
-    """A `nas-a3c` command that can be pasted into this system's shell."""
+    """Write a `nas-a3c` command that can be pasted into this system's shell."""
     parts = ["nas-a3c", *map(str, words)]
     return subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)
 
@@ -102,7 +102,7 @@ _NUMBER = r"(\d{1,15}(?:\.\d+)?|\.\d+)"
 
 
 def parse_seconds(text: str) -> float:
-    """ "90s", "10m", "1h30m". A bare number is refused, as it could mean any of them."""
+    """Read "90s", "10m" or "1h30m". A bare number is refused, as it could mean any of them."""
     part = rf"\s*{_NUMBER}\s*(h|min|m|s)\s*"
     if not re.fullmatch(f"(?:{part})+", text.lower()):
         raise ValueError(f"{text!r} is not a duration; write it as 90s, 10m or 2h")

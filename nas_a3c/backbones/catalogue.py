@@ -9,7 +9,7 @@ from nas_a3c.backbones.transformer import Transformer
 from nas_a3c.layers.choices import Choice
 
 AUTO, NONE = "auto", "none"
-"""The --pretrained that lets the search choose, and the one that starts from nothing."""
+"""These values of --pretrained let the search choose a backbone, or start from nothing."""
 
 _ON_IMAGENET = (
     "Apache-2.0, though timm's author holds that ImageNet's non-commercial terms may apply"
@@ -19,18 +19,16 @@ _ON_IMAGENET = (
 @dataclass(frozen=True)
 class Backbone:
     repository: str
-    """On the Hugging Face hub."""
     revision: str
     sha256: str
-    """Of its `model.safetensors`."""
     licence: str
     family: Family
     cuts: tuple[int, ...]
-    """The numbers of stages that a search chooses among, fewest first."""
+    """A search may cut the network after so many stages, fewest first."""
     finest: int = 256
-    """The side of the square beyond which more resolution brings it little."""
+    """Pictures with longer sides than this gain the network little."""
     survives_int8: bool = True
-    """By `benchmarks/backbone_exports.py`."""
+    """Whether it keeps its accuracy in int8, as `benchmarks/backbone_exports.py` measures."""
 
     @property
     def source(self) -> str:
@@ -108,9 +106,8 @@ BACKBONES = {
         survives_int8=False,
     ),
 }
-"""The strongest first."""
+"""The backbones are listed strongest first."""
 
 
 def cuts_of(name: str) -> tuple[Choice, ...]:
-    """The stems that this backbone offers."""
     return tuple(Choice.of(name, stages=stages) for stages in BACKBONES[name].cuts)

@@ -1,4 +1,4 @@
-"""What pretrained networks share: their way in, and convolutions with their batch norms folded in.
+"""What pretrained networks share: their interface, normalisation and folded convolutions.
 
 Folding saves a pass over every feature map, and leaves no statistics for fine-tuning on small
 batches to spoil.
@@ -16,9 +16,7 @@ from nas_a3c.layers.blocks import Block, Tensor, layers
 from nas_a3c.layers.cost import Cost, Operator, Shape, copied, weighted
 
 Tensors = Mapping[str, np.ndarray]
-"""As in the publisher's file."""
 LayerWeights = dict[str, list[np.ndarray]]
-"""By the names of Keras layers."""
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
@@ -56,8 +54,6 @@ def layer_name(part: str) -> str:
 
 @dataclass(frozen=True)
 class Normalisation:
-    """Scales grey or RGB pixels from 0 to 255 as the networks saw ImageNet's."""
-
     def cost(self, shape: Shape) -> Cost:
         return copied((*shape[:2], 3), 0, 2 + (shape[2] == 1))
 
@@ -70,7 +66,7 @@ class Normalisation:
 
 @dataclass(frozen=True)
 class Convolution:
-    """By its name in the publisher's file, and its batch norm's. Without one it has a bias."""
+    """A convolution with its batch norm or else a bias, named as in the publisher's file."""
 
     name: str
     norm: str | None

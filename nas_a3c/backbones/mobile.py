@@ -15,22 +15,19 @@ from nas_a3c.layers.ends import Chain
 
 @dataclass(frozen=True)
 class Row:
-    """One block."""
-
     kernel: int
     stride: int
     expanded: int
     outputs: int
     squeezed: int = 0
-    """The width of its squeeze-and-excitation, if it has one."""
     activation: str | None = None
-    """Where it is not the network's."""
+    """Overrides the network's activation in this block."""
 
 
 def repeated(
     inputs: int, *groups: tuple[int, int, int, int, int], squeeze: int = 0
 ) -> tuple[tuple[Row, ...], ...]:
-    """From each group's blocks, kernel, stride, expansion and width, as the papers list them."""
+    """Expand each group's (blocks, kernel, stride, expansion, width), as the papers list them."""
     rows = []
     for count, kernel, stride, expansion, width in groups:
         widths, inputs = [inputs, *[width] * (count - 1)], width
@@ -81,10 +78,9 @@ class Mobile(Family):
     """The names of the last convolution and of its batch norm, and its width."""
     activation: str
     gates: tuple[str, str] = ("silu", "sigmoid")
-    """The activations of a squeeze-and-excitation."""
 
     def stages(self) -> list[Chain]:
-        """They end at 1/4, 1/8, 1/16 and 1/32 of the resolution."""
+        """Group the blocks into stages that end at 1/4, 1/8, 1/16 and 1/32 of the resolution."""
         first, blocks, last = self._parts()
         stages: list[list] = [[Normalisation(), first]]
         halvings = 0

@@ -24,7 +24,7 @@ _OF_THE_DISK = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR, errno.EE
 _UNUSED = re.compile(
     r"(fc|classifier|conv_head|layernorm)\.\w+|embeddings\.mask_token|.*\.num_batches_tracked"
 )
-"""What a published file holds beyond the stages. Anything else marks a related network."""
+"""A published file may hold these tensors too. Any others mark a related network."""
 _FLOATS = ("F16", "F32", "F64")
 _FIX = (
     f"Use --pretrained auto or one of {', '.join(BACKBONES)} to download the weights, or give "
@@ -34,8 +34,6 @@ _FIX = (
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A checked file of weights."""
-
     backbone: str
     path: Path
 
@@ -51,7 +49,7 @@ class Pretrained:
 
 
 def fetch_weights(source: str, say: Callable[[str], None] = lambda line: None) -> Pretrained:
-    """The hub's file for a backbone's name, else the one at this path, whichever backbone's."""
+    """Download a named backbone's weights, or find which backbone the file at a path is for."""
     path = _download(BACKBONES[source], say) if source in BACKBONES else Path(source)
     if not (path := path.expanduser()).is_file():
         raise InputError(f"The pretrained weights {path} are not a file. {_FIX}")
@@ -83,12 +81,12 @@ class BackboneFiles(Mapping[str, Pretrained]):
     """The backbones that a run may try. Each is fetched when it is first asked for."""
 
     def __init__(self, source: str | None, say: Callable[[str], None]) -> None:
-        """`source` is a --pretrained. One that names a single backbone is fetched at once."""
+        """Take the value of --pretrained. If it names one backbone, fetch that at once."""
         self._say, self._fetched = say, dict[str, Pretrained]()
         self._names = list(BACKBONES) if source == AUTO else []
         self.seconds = 0.0
         self.on_fetch: Callable[[float], None] = lambda seconds: None
-        """Is told the seconds that each took, which no budget is to pay."""
+        """Called with the seconds of each wait for the hub, which the budget does not count."""
         if source and source != AUTO:
             self._names = [self._fetch(source).backbone]
 
@@ -102,7 +100,6 @@ class BackboneFiles(Mapping[str, Pretrained]):
         return name in self._names
 
     def __getitem__(self, name: str) -> Pretrained:
-        """Raises InputError if it cannot be had."""
         return self._fetched.get(name) or self._fetch(name)
 
     def keep_what_can_be_had(self) -> list[str]:
@@ -149,7 +146,7 @@ def _is_online(backbone: Backbone) -> bool:
 
 
 def _download(backbone: Backbone, say: Callable[[str], None]) -> Path:
-    """The cache comes first, so that a second search neither needs nor waits for the network."""
+    """Return the cached file if it is whole, with no use of the network, or else download it."""
     import huggingface_hub as hub
 
     if (cached := _cached(backbone)) and _digest(cached) == backbone.sha256:

@@ -34,7 +34,6 @@ class _Residual:
 
     @property
     def convolutions(self) -> list[Convolution]:
-        """The two of the branch and, if the block halves the map, the shortcut's."""
         name, width, stride = self.name, self.width, 1 if self.inputs == self.width else 2
         first = Convolution(f"{name}.conv1", f"{name}.bn1", self.inputs, width, 3, stride, "relu")
         second = Convolution(f"{name}.conv2", f"{name}.bn2", width, width, 3)
@@ -62,8 +61,6 @@ class _Residual:
 
 @dataclass(frozen=True)
 class ResNet(Family):
-    """A ResNet of basic blocks, as ResNet-18 and ResNet-34 are."""
-
     depths: tuple[int, ...]
 
     def stages(self) -> list[Chain]:

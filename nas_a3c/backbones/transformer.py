@@ -68,7 +68,7 @@ class _Embedding:
 
 
 def _bicubic(old: int, new: int) -> np.ndarray:
-    """The matrix that resizes one axis as PyTorch does: Keys's kernel at -0.75, edges repeated."""
+    """Make the matrix that resizes one axis as PyTorch does: Keys's kernel, edges repeated."""
     centres = (np.arange(new) + 0.5) * old / new - 0.5
     taps = np.floor(centres)[:, None] + np.arange(-1, 3)
     away = np.abs(taps - centres[:, None])

@@ -25,11 +25,10 @@ COMMANDS = {
     "evaluate": "evaluate",
     "replay": "replay",
 }
-"""Each command's module."""
 
 
 def make_app(asked: str | None) -> typer.Typer:
-    """With only the command that was asked for, as the flags of `search` are slow to import."""
+    """Make the app with only the command that was `asked` for, as others are slow to import."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(_about)
     for name in [asked] if asked in COMMANDS else COMMANDS:

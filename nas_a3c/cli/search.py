@@ -102,7 +102,7 @@ def _see_through(work: Callable[["Launch"], "Run"], as_json: bool) -> None:
 
 
 class _Stop:
-    """Ctrl-C and SIGTERM: unwind if that is quick, and leave in any case."""
+    """Handles Ctrl-C and SIGTERM: unwinds if that is quick, and exits in any case."""
 
     def __init__(self, launch: "Launch") -> None:
         self.asked = False

@@ -13,13 +13,13 @@ SHIFTING_EPOCHS = 10
 """Shifts slow learning down, and pay only when images come round this many times."""
 
 CALM_SHARE = 0.25
-"""The end of a training on pictures, in which they are only moved and mirrored."""
+"""In this last share of a training, pictures are only moved and mirrored."""
 
 _NOISY, _QUIETEST = 0.6, 0.04
 """The share of sounds that get a hiss, and its lowest level against its highest."""
 
 _FIELDS = {"upend": "flip_vertical", "erase": "cutmix"}
-"""Where a design's text has a word of its own for an option."""
+"""A design's text has its own words for these fields."""
 
 
 class Draws(NamedTuple):
@@ -27,13 +27,13 @@ class Draws(NamedTuple):
 
     rows: Any
     columns: Any
-    """A row's and a column's add up to the pixel's source, counted through the whole batch."""
+    """The sum of a row's and a column's entry is the index of the pixel's source in the batch."""
     gains: Any
     patch_rows: Any
     patch_columns: Any
     fractions: Any
     hiss: Any
-    """For each step of a sound: how far it lies towards the next, and its noise. Else one zero."""
+    """A sound's steps lie `fractions` of the way to the next, and get `hiss`. Others have 0."""
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,13 @@ class Augmentation:
     """The options of a design's `augment` part."""
 
     flip: bool = False
-    """Left to right."""
     flip_vertical: bool = False
-    """Top to bottom."""
     turn: bool = False
-    """Rows for columns, which with both flips gives the quarter turns. For square inputs."""
+    """Swaps rows and columns of square inputs, which with both flips gives the quarter turns."""
     shift: Sides = 0
-    """How far an input may move each way."""
     zoom: float = 0.0
     gain: float = 0.0
-    """How far an input's sides, and its values, may be scaled up or down, as logarithms."""
+    """The logarithm of the most that values are scaled by, as `zoom` is for the sides."""
     cutmix: float = 0.0
     """The side of a patch that is taken from another input, as a share of the input's own."""
     noise: float = 0.0
@@ -63,12 +60,12 @@ class Augmentation:
         return cls(**options)
 
     def at(self, progress: float, grid: Shape) -> "Augmentation":
-        """So far into a training. It ends on pictures like those that the model will be given."""
+        """Return the augmentation for this much `progress`. Pictures end without distortions."""
         is_calm = progress >= 1 - CALM_SHARE and grid[1] > 1
         return replace(self, zoom=0.0, gain=0.0, cutmix=0.0) if is_calm else self
 
     def draw(self, shape: Shape, odd: np.ndarray, rng: np.random.Generator) -> Draws:
-        """For inputs of this shape. They are mirrored where `odd`, and all else is by chance."""
+        """Draw the random changes for one batch. Inputs are mirrored where `odd` is true."""
         count, reach = len(odd), np.array(pair(self.shift))[:, None]
         coins, shifts = np.zeros((2, count), bool), np.zeros((2, count), int)
         zooms = np.ones((2, count))
@@ -109,7 +106,7 @@ class Augmentation:
         return inputs
 
     def surely(self, inputs: np.ndarray) -> np.ndarray:
-        """Each change in full, to see whether it keeps the label. Directions take turns."""
+        """Apply each change in full, to test whether it keeps the label. Directions alternate."""
         count = len(inputs)
         signs = 1 - 2 * (np.arange(count) % 2)
         shifts = np.array(pair(self.shift))[:, None] * signs
@@ -131,7 +128,7 @@ ANY = Augmentation(flip=True, gain=1, cutmix=1)
 
 
 def asked_for(setting: str, grid: Shape) -> Choice:
-    """What an `--augment` other than auto stands for."""
+    """Translate a value of `--augment` other than auto into a design's `augment` part."""
     shift = round(min(side for side in grid[:2] if side > 1) * SHIFT_SHARE)
     flips, shifts = setting in ("flip", "both"), setting in ("shift", "both")
     return Choice.of("augment", flip=flips, shift=shift if shifts else 0)
@@ -145,7 +142,6 @@ def _sources(
     vertical_flips: np.ndarray,
     turns: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Edges are repeated."""
     height, width, _ = shape
 
     def places(length: int, shift: np.ndarray, zoom: np.ndarray, mirror: np.ndarray) -> np.ndarray:
@@ -162,7 +158,7 @@ def _sources(
 def _between_steps(
     steps: int, shifts: np.ndarray, zooms: np.ndarray, mirrors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The step before each new one, and how far beyond it. The nearest step would crackle."""
+    """Locate each new step between two old ones, as taking the nearest would crackle."""
     places = (_scaled(steps, zooms, mirrors) + shifts[:, None]).clip(0, steps - 1)
     before = places.astype(np.int32).clip(max=steps - 2)
     starts = np.arange(len(zooms), dtype=np.int32)[:, None] * steps
@@ -170,7 +166,6 @@ def _between_steps(
 
 
 def _scaled(length: int, zooms: np.ndarray, mirrors: np.ndarray) -> np.ndarray:
-    """For each input, where along an axis each of its new places lies."""
     centre = (length - 1) / 2
     return np.outer(np.where(mirrors, -zooms, zooms), np.arange(length) - centre) + centre
 

@@ -12,7 +12,7 @@ __all__ = ["Tensor", "compiled", "forbid_tf32", "gpu_name", "gradients", "optimi
 
 
 def training_policy() -> str:
-    """The Keras policy of layers that learn. bfloat16 has float32's range: no loss is scaled."""
+    """Name the dtype policy of layers that learn. bfloat16 needs no loss scaling."""
     is_fast = gpu_name() and os.environ.get("NAS_A3C_BFLOAT16") == "1"
     return "mixed_bfloat16" if is_fast else "float32"
 
@@ -29,7 +29,7 @@ class NetworkFailed(Exception):  # noqa: N818
 
 @contextmanager
 def blaming_the_network() -> Iterator[None]:
-    """For building and first running a network, where an error is most likely its blocks'."""
+    """Raise `NetworkFailed` for any error inside that is not the machine's fault."""
     try:
         yield
     except Exception as error:

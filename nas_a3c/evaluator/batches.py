@@ -23,7 +23,7 @@ class Batch:
 
     @property
     def shares(self) -> np.ndarray:
-        """How much of each input is its own. The rest is of the one before it."""
+        """The share of each input that is its own. The rest is a patch of the input before it."""
         return 1 - self.draws.patch_rows.mean(axis=1) * self.draws.patch_columns.mean(axis=1)
 
     def targets(self, encoding: Encoding) -> np.ndarray:
@@ -34,7 +34,7 @@ class Batch:
 def batches(
     shape: Shape, labels: np.ndarray, size: int, augment: Augmentation, seed: int, step: int = 0
 ) -> Iterator[Batch]:
-    """One endless stream for each seed, from its batch number `step` on."""
+    """Yield the seed's endless stream of batches, from batch number `step` on."""
     per_epoch = len(labels) // size
     parity = np.random.default_rng(seed).integers(2, size=len(labels))
     for epoch in itertools.count(step // per_epoch):

@@ -19,10 +19,9 @@ from nas_a3c.layers.views import ToGrid, view
 from nas_a3c.space.network import FRONT, Network
 
 Weights = dict[str, np.ndarray]
-"""Keyed by section, kind of Keras layer and name, as in "layer0/Conv2D.kernel#2"."""
+"""Weights are keyed by section, kind of layer and name, as in "layer0/Conv2D.kernel#2"."""
 
 OPTIMISER = "optimiser"
-"""The section under which a training that is to go on keeps its optimiser."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def section_of(name: str) -> str:
 
 
 def by_name(stored: Weights, names: Iterable[str]) -> Weights:
-    """Runs of formats up to 0004 number each section's weights, in the order of these `names`."""
+    """Give stored weights these `names`. Runs of formats up to 0004 only number them, in order."""
     known = {
         f"{section}/{number}": name
         for section, own in groupby(names, section_of)
@@ -78,7 +77,7 @@ def assemble(sections: Sequence[Section], input_shape: Shape, policy: str = "flo
 
 
 def classifier(network: Network, weights: bytes | None = None) -> keras.Model:
-    """The model that users get: their inputs in, the target's outputs out, float32 throughout."""
+    """Build the model that users get, from their raw inputs to the target's outputs, in float32."""
     with layer_defaults("float32"):
         inputs = network.task.inputs
         entry = Section("grid", Chain((ToGrid(inputs), network.mirrors)))
@@ -91,7 +90,6 @@ def classifier(network: Network, weights: bytes | None = None) -> keras.Model:
 
 
 def with_published(network: Network, published: LayerWeights) -> Built:
-    """The network's backbone alone, with these weights."""
     built = assemble(network.task.stem(network.design), network.task.inputs.grid)
     for layer in built.model.layers:
         if layer.weights:
@@ -100,13 +98,12 @@ def with_published(network: Network, published: LayerWeights) -> Built:
 
 
 def backbone_weights(pretrained: Pretrained, network: Network) -> bytes:
-    """The weights of the network's backbone, in the form that a child inherits."""
     size = view(network.design.branch.view).cost(network.task.inputs.grid).shape
     return pack(with_published(network, pretrained.layer_weights(size)).weights())
 
 
 def named_weights(network: Network, arrays: Mapping[str, Sequence[np.ndarray]]) -> Weights:
-    """Those of some sections, each in the order of its own."""
+    """Name each section's arrays after its variables, which they must match in order."""
     sections = network.sections()
     shape: Shape = network.task.inputs.grid
     if not network.design.is_branched and set(arrays) == {"head"}:  # A backbone is slow to build.

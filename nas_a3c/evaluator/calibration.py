@@ -24,12 +24,12 @@ from nas_a3c.targets import Classes
 TARGET = Classes(10)
 STEPS = 7
 FLOPS_PER_VALUE = (50, 1000)
-"""The range in which the price of moving a value, in FLOPs, is believed."""
+"""The measured price of moving a value, in FLOPs, is clipped to this range."""
 GPU_FLOPS_PER_VALUE = 1000
 
 
 def calibrate(timed: bool, leads: bool = True) -> Calibration:
-    """Trainers that share a GPU would spoil each other's timings, so only one `leads`."""
+    """Name the device and, if `timed`, time it. On a shared GPU only one trainer `leads`."""
     if (gpu := backend.gpu_name()) is None:
         return Calibration("CPU", False, _cpu_speed() if timed else None)
     # A framework may see a card that it cannot run on, and only a real step shows that.
@@ -62,7 +62,6 @@ def _compiled(blocks: Sequence[Block], shape: Shape) -> tuple[Cost, CompiledMode
 
 
 def _time_on_gpu(blocks: Sequence[Block], shape: Shape) -> tuple[Cost, float, float]:
-    """The seconds of one step, and of building and compiling."""
     started, labels = time.perf_counter(), np.arange(GPU_BATCH) % TARGET.width
     cost, compiled = _compiled(blocks, shape)
     data = resident(np.random.default_rng(0).integers(0, 256, (GPU_BATCH, *shape), np.uint8))

@@ -9,7 +9,6 @@ OWN, ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def memory_limits() -> Iterator[int]:
-    """In bytes."""
     for folder in _folders("memory"):
         yield from _numbers(folder / "memory.max", folder / "memory.limit_in_bytes")
 
@@ -23,7 +22,7 @@ def core_limits() -> Iterator[int]:
 
 
 def _folders(controller: str) -> Iterator[Path]:
-    """Of its own group and of each above that, in either version of cgroups."""
+    """Yield the folder of this process's group and of each above it, in cgroups v1 or v2."""
     for line in OWN.read_text().splitlines() if OWN.exists() else ():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
@@ -32,7 +31,7 @@ def _folders(controller: str) -> Iterator[Path]:
 
 
 def _numbers(*files: Path) -> list[int]:
-    """No limit is written as "max" or as -1."""
+    """Read the limits in these files, skipping "max" and -1, which mean no limit."""
     words: list[str] = []
     for file in files:
         with suppress(OSError):

@@ -12,30 +12,28 @@ DOUBLING = 1.7
 """How many times faster one network trains with twice the cores."""
 
 RESTART_SECONDS = 7.0
-"""Swapping the trainers for one with all the cores."""
+"""It takes this long to replace the trainers by one with all the cores."""
 
 RESTART_GAIN = 1.2
-"""What that must promise. The time of a restart varies, and `DOUBLING` is a guess."""
+"""A restart must promise this gain, as its time varies and `DOUBLING` is a guess."""
 
 BUILDING_SECONDS = 1.0
-"""Building and tracing a network."""
 
 GPU_BATCH = 512
 
 
 @dataclass(frozen=True)
 class Device:
-    """The default is two x86 cores."""
+    """The speed of the trainers' hardware. The defaults are those of two x86 cores."""
 
     speed: Speed = Speed()  # noqa: RUF009 (it is frozen)
-    """One trainer's, during the search."""
     speedup: float = DOUBLING
     """How many times faster one trainer is with all the cores."""
     gpus: int = 0
 
     @classmethod
     def expected(cls, cores: int, has_gpu: bool) -> "Device":
-        """For what must be settled before any trainer has been timed."""
+        """Guess the device, for what must be settled before any trainer has been timed."""
         if has_gpu:
             return cls(Speed(1.8e-13, 1.8e-10, winograd=False), 1, 1)
         return cls(speedup=DOUBLING ** math.log2(cores))
@@ -55,16 +53,15 @@ class Device:
 
     @property
     def batch(self) -> int:
-        """The least that keeps it busy."""
+        """The smallest batch that keeps the device busy."""
         return GPU_BATCH if self.gpus else 128
 
     @property
     def setup_seconds(self) -> float:
-        """What each new network costs before its first step."""
         return BUILDING_SECONDS + self.speed.compile_seconds
 
     def slowdown(self, trainers: int) -> float:
-        """How many times longer a step takes while so many train. They take turns on a GPU."""
+        """Say how many times longer a step takes while these trainers take turns on the GPUs."""
         return max(1, trainers / self.gpus) if self.gpus else 1
 
     def gains_by_restart(self, seconds: float) -> bool:
@@ -72,6 +69,6 @@ class Device:
         return (seconds - RESTART_SECONDS) * self.speedup > RESTART_GAIN * seconds
 
     def work(self, seconds: float) -> float:
-        """The seconds at `speed` that one training gets out of so many by the clock."""
+        """Convert a training's seconds on the clock to seconds of work at `speed`."""
         restarted = (seconds - RESTART_SECONDS) * self.speedup
         return restarted if self.gains_by_restart(seconds) else seconds

@@ -11,12 +11,12 @@ from nas_a3c.targets import Predictions, Target
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Any leading share of them has each split's and each class's share."""
+    """Both splits, interleaved so that any leading part keeps each split's and class's share."""
 
     train: Split
     validation: Split
     rows: np.ndarray
-    """As in `Predictions`: places in the validation split, or -1 less those in the training one."""
+    """A row n >= 0 is validation input n, and a row n < 0 is training input -1 - n."""
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Examples":

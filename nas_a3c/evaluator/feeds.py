@@ -20,7 +20,7 @@ STEPS_PER_CALL = 16
 
 
 def resident(inputs: np.ndarray) -> Tensor | None:
-    """On the device, if it fits. TensorFlow cannot gather bytes there, and float16 holds them."""
+    """Copy inputs to the GPU if they fit. Bytes become float16, which TensorFlow can gather."""
     kind = np.dtype(np.float16 if inputs.dtype == np.uint8 else inputs.dtype)
     if inputs.size * kind.itemsize > int(os.environ.get("NAS_A3C_RESIDENT_BYTES", RESIDENT_BYTES)):
         return None
@@ -34,7 +34,6 @@ class HostFeed:
     stream: Iterator[Batch]
     encoding: Encoding
     most: int
-    """The most steps that one call of `run` may take."""
 
     def run(self, state: State, rates: Sequence[float]) -> float:
         """Take one step at each learning rate, and return the mean loss."""
@@ -46,7 +45,7 @@ class HostFeed:
 
 
 class DeviceFeed(HostFeed):
-    """For resident data. The host sends only which inputs to take, and how to change them."""
+    """A feed for data on the GPU. The host sends only which inputs to take, and their changes."""
 
     _ready: list[np.ndarray] | None = None
 

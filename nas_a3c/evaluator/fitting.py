@@ -12,12 +12,12 @@ from nas_a3c.frameworks import keras
 from nas_a3c.layers.blocks import Block, Section
 
 SAMPLE_VALUES = 2**17
-"""Of the inputs that weights are fitted to."""
+"""Weights are fitted to a sample of about this many values."""
 
 
 @dataclass(frozen=True, eq=False)
 class FittedBlock:
-    """Runs eagerly, so there is nothing to trace or compile."""
+    """A fixed block with its weights and the sample that they were fitted to. It runs eagerly."""
 
     model: keras.Model
     weights: list[np.ndarray]
@@ -25,12 +25,11 @@ class FittedBlock:
 
     @cached_property
     def sample(self) -> np.ndarray:
-        """Its outputs, for the next block to be fitted to."""
+        """The block's outputs on its sample, which the next block is fitted to."""
         return keras.ops.convert_to_numpy(self.model(self.inputs, training=False))
 
     @property
     def nbytes(self) -> int:
-        """About what it holds, Keras's own objects included."""
         return self.inputs.nbytes + 2 * sum(each.nbytes for each in self.weights) + 200_000
 
 
@@ -39,7 +38,7 @@ def leading_sample(images: np.ndarray) -> np.ndarray:
 
 
 def fit_block(block: Block, sample: np.ndarray, seed: int) -> FittedBlock:
-    """What is random in it follows from the seed, its options and the shape that it reads."""
+    """Build a block and fit its weights. The seed, its options and the shape settle all chance."""
     sample, weights = np.asarray(sample, np.float32), []
     model = assemble([Section("", block)], sample.shape[1:]).model
     if hasattr(block, "weights"):

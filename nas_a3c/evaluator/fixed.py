@@ -22,9 +22,9 @@ from nas_a3c.space.branches import Route
 from nas_a3c.space.design import Branch
 
 EAGER_VALUES = 2**21
-"""In a pass through one block. Calling a layer eagerly takes a millisecond, whatever its size."""
+"""One eager call takes this many values, as a call costs a millisecond whatever its size."""
 SMALL_BYTES = 100_000_000
-"""For points, and again for blocks. They are slow to make, so nothing larger may crowd them out."""
+"""Points and blocks each get a cache of this size, so that larger arrays cannot evict them."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class Points:
 
 
 class FixedBranches:
-    """A design that adds one branch to another costs only that branch."""
+    """Computes branches' points with caching, so that adding a branch costs only that branch."""
 
     def __init__(self, examples: Examples, cache: ArrayCache, tick: Callable[[], None]) -> None:
         self._examples, self._cache, self._tick = examples, cache, tick
         self._points, self._blocks = ArrayCache(SMALL_BYTES), ArrayCache(SMALL_BYTES)
 
     def points(self, spec: TrainSpec, wanted: Examples, seconds: float) -> dict[Branch, Points]:
-        """The sample settles how each is read. Further examples follow while the `seconds` last."""
+        """Compute each branch's points: of the sample, then of more examples while time lasts."""
         until, fit = time.monotonic() + seconds, spec.settled_fit()
         is_wanted = np.isin(self._examples[: fit.sample].rows, wanted.rows)
         readers, found = {}, {}
@@ -66,7 +66,7 @@ class FixedBranches:
         return {each: Points(readers[each], np.concatenate(found[each])) for each in found}
 
     def fitted(self, route: Route, seed: int) -> FittedBlock:
-        """The route's last block, with weights that suit what reaches it."""
+        """Fit the route's last block to the outputs of the blocks before it."""
 
         def fit() -> FittedBlock:
             if not route[1:]:
@@ -90,7 +90,7 @@ class FixedBranches:
     def _features(
         self, spec: TrainSpec, branch: Branch, examples: Examples, cache: ArrayCache
     ) -> np.ndarray:
-        """The `cache` keeps its front end's output, and the logarithms that front ends share."""
+        """Run a branch, caching its front end's output and the logarithms that others share."""
         inputs = spec.network.task.inputs
         route, costs = branches.route(inputs, branch), branches.costs_along(inputs, branch)
         kept = {n + 1 for n, block in enumerate(route) if isinstance(block, Logarithm)}

@@ -12,7 +12,7 @@ from nas_a3c.frameworks import keras
 
 
 def sped_up(model: keras.Model) -> keras.Model:
-    """The same model, with each layer that has such a kernel changed to use it."""
+    """Switch each layer that has a fused kernel to it, in place."""
     if gpu_name() or keras.backend.backend() != "tensorflow":
         return model
     for layer in model.layers:

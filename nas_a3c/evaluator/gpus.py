@@ -11,18 +11,18 @@ from typing import Any
 import pynvml
 
 BFLOAT16_SINCE = 8
-"""The compute capability from which it is fast."""
+"""bfloat16 is fast from this compute capability on."""
 
 
 @dataclass(frozen=True)
 class Gpu:
     identifier: str
-    """As CUDA_VISIBLE_DEVICES takes it."""
+    """The name that CUDA_VISIBLE_DEVICES takes."""
     bfloat16: bool
     free_bytes: int | None = None
-    """None where the driver does not say, as for memory that the CPU shares."""
+    """This is None where the driver does not say, as for memory that the CPU shares."""
     is_exclusive: bool = False
-    """Whether it admits only one process."""
+    """Whether the GPU admits only one process."""
 
 
 @cache
@@ -72,7 +72,6 @@ def visible(
 
 
 def _described(device: Any, card: Any) -> Gpu:
-    """Describe a `device` that is the `card` itself or a slice of it."""
     free, mode = None, pynvml.NVML_COMPUTEMODE_DEFAULT
     with suppress(pynvml.NVMLError):
         free = pynvml.nvmlDeviceGetMemoryInfo(device).free

@@ -21,9 +21,9 @@ COORDINATOR_BYTES = 2**30
 MOST_CPU_TRAINERS = 16
 TRAINERS_PER_GPU = 6
 GPU_TRAINER_BYTES = 3 * 2**30
-"""Of a card's memory: CUDA's context, a child, and room to compile it."""
+"""A trainer needs this much of a GPU's memory for CUDA's context, a child and compiling."""
 RESIDENT_SHARE, RESIDENT_BYTES = 1 / 3, 2**30
-"""What training data may take of a trainer's memory on a card, or where that is not known."""
+"""Data may take this share of a trainer's GPU memory, or these bytes if that is unknown."""
 COMPILED_BYTES = 2**30
 _GPU_FIX = 'in the nas-a3c folder run: pip install ".[gpu]"'
 NO_GPU = (
@@ -44,16 +44,15 @@ class Placement:
     threads: int
     gpu: Gpu | None = None
     sharers: int = 1
-    """The trainers on its GPU."""
+    """How many trainers share its GPU."""
 
     @property
     def resident_bytes(self) -> int:
-        """The most training data that it is to keep there."""
         free = self.gpu.free_bytes if self.gpu else None
         return RESIDENT_BYTES if free is None else int(RESIDENT_SHARE * free / self.sharers)
 
     def environment(self) -> dict[str, str]:
-        """Set before TensorFlow is imported, as nothing can change these afterwards."""
+        """List the variables that must be set before TensorFlow is imported."""
         return {
             "CUDA_VISIBLE_DEVICES": self.gpu.identifier if self.gpu else "-1",
             "NAS_A3C_BFLOAT16": "1" if self.gpu and self.gpu.bfloat16 else "0",
@@ -68,7 +67,7 @@ class Placement:
         }
 
     def defaults(self) -> dict[str, str]:
-        """What the user's own environment overrides."""
+        """List further variables, which the user's own environment overrides."""
         if self.gpu is None:
             return TRAINER_DEFAULTS
         # TensorFlow has such a cache too. It has no bound, and misses designs in another order.
@@ -79,7 +78,6 @@ class Placement:
 
 
 def usable_cores() -> int:
-    """Allows for CPU affinity and quotas."""
     return min([joblib.cpu_count(), *cgroups.core_limits()])
 
 
@@ -88,7 +86,7 @@ def usable_memory() -> int:
 
 
 def place(workers: int | None, cores: int, memory: int, gpus: Sequence[Gpu]) -> list[Placement]:
-    """By default one trainer for each core, as far as memory allows.
+    """Share the machine among trainers: by default one for each core, as far as memory allows.
 
     Several share each GPU, so that some compile while others train.
     """
@@ -103,7 +101,7 @@ def place(workers: int | None, cores: int, memory: int, gpus: Sequence[Gpu]) -> 
 
 
 def _admits(gpu: Gpu, others: int, is_asked: bool) -> bool:
-    """One more trainer. A user who asks for a number knows best how much memory each needs."""
+    """Say whether the GPU takes one more trainer. A number that the user asked for beats memory."""
     has_room = gpu.free_bytes is None or gpu.free_bytes >= (others + 1) * GPU_TRAINER_BYTES
     return not others or (not gpu.is_exclusive and (has_room or is_asked))
 
@@ -116,13 +114,13 @@ def place_here(workers: int | None, device: DeviceKind) -> list[Placement]:
 
 
 def leave_gpu_memory() -> None:
-    """In a user's own process, a framework that has yet to start is to take only what it needs."""
+    """Make a framework that has yet to start in this process take GPU memory only on demand."""
     for name, value in MEMORY_ON_DEMAND.items():
         os.environ.setdefault(name, value)
 
 
 def use_every_core() -> None:
-    """For a command that only runs a model, on many inputs."""
+    """Give this process all the cores, for a command that only runs a model on many inputs."""
     os.environ.update(TRAINER_DEFAULTS | dict(os.environ) | Placement(usable_cores()).environment())
 
 

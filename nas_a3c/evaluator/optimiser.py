@@ -14,9 +14,9 @@ ops = keras.ops
 WARM_UP = 0.1
 MOMENTUM = 0.85
 ADAM_RATE = 0.15
-"""As a share of the convolutions' rate."""
+"""AdamW's learning rate is this share of the convolutions'."""
 MOST_SPEED = 4
-"""How many times faster than that offsets and scales learn, and dense layers of few inputs."""
+"""Offsets, scales and dense layers of few inputs learn this many times faster than that."""
 ADAM_BETAS = (0.9, 0.99)
 FULL_RATE_INPUTS = 200
 WEIGHT_DECAY = 0.05
@@ -24,12 +24,12 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 def schedule(progress: float) -> float:
-    """The share of the peak learning rate: a short rise, then a straight fall to nothing."""
+    """Give the share of the peak learning rate: a short rise, then a straight fall to zero."""
     return min(0.1 + 0.9 * progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 
 
 def is_convolution(weight: Tensor) -> bool:
-    """Depthwise kernels, with one output for each input, are not matrices in this sense."""
+    """Say whether Muon trains this weight. It does not train depthwise kernels."""
     return len(weight.shape) == 4 and weight.shape[-1] > 1
 
 
@@ -50,7 +50,7 @@ def muon(weight: Tensor, gradient: Tensor, momentum: Tensor, rate: Tensor) -> tu
 def adamw(
     weight: Tensor, gradient: Tensor, moments: Tensor, rate: Tensor, step: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Loshchilov and Hutter (2019). `moments` stacks the first and the second."""
+    """Take an AdamW step (Loshchilov and Hutter, 2019). `moments` stacks the first and second."""
     beta1, beta2 = ADAM_BETAS
     first = beta1 * moments[0] + (1 - beta1) * gradient
     second = beta2 * moments[1] + (1 - beta2) * gradient * gradient
@@ -70,7 +70,7 @@ def _lengths(columns: Tensor) -> Tensor:
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Three Newton-Schulz steps, each of which multiplies by a polynomial in the Gram matrix.
+    """Take three Newton-Schulz steps, each a product with a polynomial in the Gram matrix.
 
     That matrix is much the smaller, so the steps are taken on it and applied as one product.
     """

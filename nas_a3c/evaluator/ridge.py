@@ -16,7 +16,7 @@ from nas_a3c.layers.solved import EPSILON
 from nas_a3c.targets import Target
 
 MOST_CENTRES = 2048
-"""Of a backbone's head, which reads all its features."""
+"""A backbone's head, which reads all its features, has at most this many centres."""
 PENALTIES = tuple(np.geomspace(0.003, 10, 8).round(4).tolist())
 FLOOR = 0.1
 """Added to each feature's deviation, as a share of their mean, so that noise is not blown up."""
@@ -38,7 +38,6 @@ class Reader:
     variance: np.ndarray
     axes: np.ndarray | None = None
     strengths: np.ndarray | None = None
-    """The features' variance along each axis."""
 
     @classmethod
     def of(cls, features: np.ndarray, directions: int = 0) -> "Reader":
@@ -50,7 +49,7 @@ class Reader:
         return replace(reader, axes=axes, strengths=strengths)
 
     def evened(self, evenness: float, reach: float = 1.0) -> "Reader":
-        """With points of about length `reach`. Axes with over 1 / `evenness` of it all shrink.
+        """Scale points to about length `reach`, shrinking axes with over 1 / `evenness` of it all.
 
         The strongest differences between inputs are often those between speakers or machines.
         """
@@ -62,7 +61,7 @@ class Reader:
         return replace(self, axes=self.axes * np.sqrt(squares, dtype=np.float32))
 
     def stretched(self, plain: np.ndarray) -> np.ndarray:
-        """The points that it gives, from those that it gave before it was `evened`."""
+        """Convert points from before this reader was `evened` to those that it gives now."""
         assert self.axes is not None
         return plain * np.append(np.linalg.norm(self.axes, axis=0), np.float32(1))
 
@@ -73,7 +72,7 @@ class Reader:
         return np.pad(standard @ self.axes, ((0, 0), (0, 1)), constant_values=LIFT)
 
     def likeness(self, points: np.ndarray, centres: int) -> np.ndarray:
-        """Of each point to each of the first so many."""
+        """Compute the kernel between each point and each of the first `centres` points."""
         products = _on_sphere(points) @ (self._focus * _on_sphere(points[:centres]).T)
         products -= self._focus
         return np.exp(products, out=products)
@@ -104,16 +103,15 @@ class Solution:
     kernel: np.ndarray
     bias: np.ndarray
     logits: np.ndarray
-    """Each example's, from a head that was solved without its group."""
+    """Each example's logits come from a head that was solved without its group."""
     loss: float
-    """Their mean loss."""
     penalty: float
 
 
 def solve(
     columns: np.ndarray, known: Labels, centres: int, penalties: Sequence[float] = PENALTIES
 ) -> Solution:
-    """With the best penalty and sharpness. `columns` are points, or else likeness to `centres`."""
+    """Solve a head with the best penalty and sharpness, on points or on likeness to `centres`."""
     target, labels, shares = known.target, known.labels, known.target.weights(known.labels)
     roots = np.sqrt(len(labels) * shares, dtype=np.float32)[:, None]
     wanted = roots * target.centred(labels)
@@ -142,7 +140,7 @@ def _by_examples(
     groups: list[np.ndarray],
     penalties: Sequence[float],
 ) -> Iterator[Fitted]:
-    """Where every example is a centre, an inverse for each penalty is quicker than eigenvectors."""
+    """Solve in the dual, where an inverse for each penalty is quicker than eigenvectors."""
     for penalty in penalties:
         system, failure = likeness + np.float32(1), 1
         while failure:  # Copies and rounding can take it just past being positive.
@@ -167,7 +165,7 @@ def _by_columns(
     groups: list[np.ndarray],
     penalties: Sequence[float],
 ) -> Iterator[Fitted]:
-    """The cost grows in line with the examples, and one decomposition serves every penalty."""
+    """Solve in the primal, where one decomposition serves every penalty."""
     turned = np.pad(columns @ basis, ((0, 0), (0, 1)), constant_values=BIAS)
     turned *= roots
     strengths, axes = linalg.eigh((turned.T @ turned).astype(float), driver="evd")
@@ -185,7 +183,7 @@ def _by_columns(
 
 
 def _without(rows: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """A group's residuals once it is left out, by whichever system is the smaller."""
+    """Find a group's residuals once it is left out, by whichever system is the smaller."""
     count, width = rows.shape
     if count <= width:
         return np.linalg.solve(np.eye(count) - rows @ rows.T, residuals)
@@ -193,13 +191,13 @@ def _without(rows: np.ndarray, residuals: np.ndarray) -> np.ndarray:
 
 
 def _whitening(gram: np.ndarray) -> np.ndarray:
-    """Turns likeness to the anchors into coordinates in which the penalty is the plain one."""
+    """Make the matrix that turns likeness into coordinates where the penalty is the plain one."""
     factor = linalg.cholesky(gram + JITTER * np.eye(len(gram)))
     return linalg.lapack.dtrtri(factor)[0].astype(np.float32)
 
 
 def _span(points: np.ndarray) -> np.ndarray:
-    """Directions that hold the examples: all there are, or those of the first so many."""
+    """Find a scaled basis for the points: every direction, or the span of the leading points."""
     width = points.shape[1]
     scale = np.float32((np.square(points).sum(axis=1).mean() + 1e-9) ** -0.5)
     if width <= min(len(points), MOST_CENTRES):
@@ -209,7 +207,7 @@ def _span(points: np.ndarray) -> np.ndarray:
 
 
 def _main_axes(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """And the variance along each. By subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+    """Find the principal axes and their variances (Halko, Martinsson and Tropp, 2011)."""
     width = points.shape[1]
     axes = np.random.default_rng(0).standard_normal((width, min(width, count + 16)), np.float32)
     for _ in range(3):
@@ -224,5 +222,5 @@ def _on_sphere(points: np.ndarray) -> np.ndarray:
 
 
 def _padded(rows: np.ndarray, count: int) -> np.ndarray:
-    """A given design may have more centres than there are examples."""
+    """Add rows of zeros, as a given design may have more centres than there are examples."""
     return np.pad(rows, ((0, max(0, count - len(rows))), (0, 0)))

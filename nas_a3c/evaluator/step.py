@@ -20,11 +20,11 @@ ops = keras.ops
 FINE_TUNING = 0.04
 """A pretrained backbone's learning rate, as a share of the other layers'."""
 TRANSFORMER_TUNING = 0.005
-"""The same for its dense layers, which forget far sooner than convolutions do."""
+"""A backbone's dense layers learn at this share, as they forget sooner than convolutions."""
 
 
 _muon, _adamw = backend.compiled(optimiser.muon), backend.compiled(optimiser.adamw)
-"""Traced once for each shape of weight. A child shares most of its shapes with earlier ones."""
+"""These are traced once for each shape of weight, and children share most shapes."""
 
 
 @dataclass
@@ -37,7 +37,7 @@ class State:
 
 
 class CompiledModel:
-    """Holds no state of a training, so that one tracing serves every part of a long one."""
+    """A network's compiled steps. It holds no training state, so one tracing serves many."""
 
     def __init__(
         self, sections: tuple[Section, ...], input_shape: Shape, target: Target, seed: int
@@ -58,7 +58,7 @@ class CompiledModel:
         self._forward = backend.compiled(self._infer)
 
     def start(self, weights: Weights, earlier: Weights | None = None) -> State:
-        """`earlier` holds the optimiser of the training to go on with, if any."""
+        """Make a training's first state, going on with the optimiser in `earlier`, if any."""
         earlier = earlier or {}
         moments = []
         for name in self._trainable:
@@ -85,7 +85,7 @@ class CompiledModel:
     def steps(
         self, state: State, data: Tensor, batches: list[np.ndarray], rates: np.ndarray, count: int
     ) -> Tensor:
-        """So many steps in one call, on data that is on the device. Returns their mean loss.
+        """Take `count` steps in one call, on data that is on the device, and return the mean loss.
 
         `batches` holds their targets, their indices and each field of their `Draws`, stacked.
         """
@@ -162,4 +162,4 @@ class CompiledModel:
 
 
 compiled_model = lru_cache(maxsize=1)(CompiledModel)
-"""The last one again if it is the same, which saves tracing it."""
+"""Keeps the latest model, so that training it again needs no tracing."""

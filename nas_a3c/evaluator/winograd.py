@@ -17,15 +17,15 @@ from nas_a3c.layers import cost
 ops = keras.ops
 
 POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
-"""With infinity, enough for tiles of 8. These keep float32's relative error near 1e-4."""
+"""These points and infinity serve tiles of 8, with a relative error near 1e-4 in float32."""
 LONGEST_SEQUENCE = 96
 """The transforms are dense matrices, whose cost grows with the square of the length."""
 WIDEST_KERNEL = 14 if keras.backend.backend() == "tensorflow" else math.inf
-"""With more columns, oneDNN takes a hundred times as long over its gradient. JAX does not."""
+"""oneDNN takes a hundred times as long over the gradient of a wider kernel. JAX does not."""
 
 
 def sped_up(model: keras.Model) -> keras.Model:
-    """The same model, with each layer that gains by it changed to convolve this way."""
+    """Switch each convolution that gains by it to a quicker method, in place."""
     for layer in [] if gpu_name() else model.layers:
         if not _is_ordinary(layer):
             continue
@@ -45,7 +45,7 @@ def sped_up(model: keras.Model) -> keras.Model:
 
 
 def convolve(images: Tensor, kernel: Tensor, dilation: int = 1) -> Tensor:
-    """As `ops.conv` with a stride of 1 and "same" padding."""
+    """Convolve with a 3 x 3 kernel, a stride of 1 and "same" padding."""
     count, height, width, inputs = images.shape
     rows_in, rows_kernel, rows_out = _transforms(height, dilation)
     columns_in, columns_kernel, columns_out = _transforms(width, dilation)
@@ -65,7 +65,7 @@ def convolve(images: Tensor, kernel: Tensor, dilation: int = 1) -> Tensor:
 
 
 def convolve_sequence(sequences: Tensor, kernel: Tensor, dilation: int = 1) -> Tensor:
-    """The same along the rows of maps with one column."""
+    """Convolve maps of one column with a 3 x 1 kernel, a stride of 1 and "same" padding."""
     count, steps, _, inputs = sequences.shape
     inward, taps, outward = _transforms(steps, dilation)
     filters = ops.reshape(ops.matmul(taps, ops.reshape(kernel, (3, -1))), (len(taps), inputs, -1))
@@ -76,7 +76,7 @@ def convolve_sequence(sequences: Tensor, kernel: Tensor, dilation: int = 1) -> T
 
 
 def _convolve_lying(layer: keras.Layer, sequences: Tensor, kernel: Tensor) -> Tensor:
-    """A CPU's own kernels are twice as fast along a row as down a column."""
+    """Convolve a sequence laid out as a row, along which a CPU's kernels are twice as fast."""
     count, steps, _, inputs = sequences.shape
     row = ops.reshape(sequences, (count, 1, steps, inputs))
     filters = ops.reshape(kernel, (1, kernel.shape[0], inputs, -1))
@@ -89,7 +89,7 @@ def _convolve_lying(layer: keras.Layer, sequences: Tensor, kernel: Tensor) -> Te
 
 
 def _convolve_folded(strides: tuple[int, int], images: Tensor, kernel: Tensor) -> Tensor:
-    """The columns of each stride become channels of one, which leaves the kernel few columns."""
+    """Convolve with each stride's columns folded into channels, which narrows the kernel."""
     (count, height, width, inputs), (rows, columns, _, filters) = images.shape, kernel.shape
     down, across = strides
     taps = math.ceil(columns / across)
@@ -110,7 +110,7 @@ def _same_padding(side: int, kernel: int, stride: int) -> tuple[int, int]:
 
 @cache
 def _transforms(side: int, dilation: int) -> tuple[np.ndarray, ...]:
-    """Along one axis: from pixels to each point of each tile, from taps to points, and back.
+    """Make one axis's three matrices: from pixels to points, from taps to points, and back.
 
     A dilated kernel never mixes pixels that are not a multiple of its dilation apart. So a tile's
     pixels are that far apart, and dilation costs next to nothing.

@@ -20,9 +20,7 @@ class JobError(NasError):
 @dataclass(frozen=True)
 class TrainerSetup:
     data: Path
-    """A data set's folder."""
     cache_bytes: int
-    """The cap on each trainer's cached features."""
     stall_seconds: float
     """How long a trainer may give no sign of life."""
     runner: str = "nas_a3c.evaluator.runner:JobRunner"
@@ -30,7 +28,7 @@ class TrainerSetup:
 
 
 class Executor(Protocol):
-    """Safe to call from many threads."""
+    """Runs jobs on trainers. It is safe to call from many threads."""
 
     def capacity(self) -> int:
         """How many jobs can run at once, now."""

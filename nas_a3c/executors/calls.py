@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 
 def run_with_retry(executor: Executor, job: Job) -> Any:
-    """A trainer that dies or hangs is replaced, and its successor gets the job once more."""
+    """Run a job, and once more on a new trainer if the first one dies or hangs."""
     try:
         return executor.run(job)
     except TrainerFault:
@@ -22,7 +22,7 @@ def run_with_retry(executor: Executor, job: Job) -> Any:
 def all_at_once(
     executor: Executor, work: Callable[[Item], Result], items: Sequence[Item], most: int = 0
 ) -> list[Result]:
-    """In threads, `most` at a time. An error or interrupt closes the executor, to free the rest."""
+    """Do the work in threads, `most` at a time. An error closes the executor, to free the rest."""
     with ThreadPoolExecutor(most or len(items)) as threads:
         try:
             return list(threads.map(work, items))

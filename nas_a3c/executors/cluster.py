@@ -34,7 +34,7 @@ class _Unsuitable(Exception):  # noqa: N818
 
 
 def connect(scheduler: str) -> Client:
-    """By address or scheduler file. TLS and the like come from Dask's own configuration."""
+    """Connect by address or scheduler file. TLS comes from Dask's own configuration."""
     address = scheduler
     if "://" not in scheduler and (Path(scheduler).exists() or ":" not in scheduler):
         try:

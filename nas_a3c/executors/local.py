@@ -88,7 +88,7 @@ class LocalExecutor:
 
 
 def compiled_for(job: Job) -> str | None:
-    """What a trainer compiles for the job, and keeps until it is given another network."""
+    """Name the network that a trainer compiles for the job, and keeps until it gets another."""
     if not isinstance(job, Train | Probe) or (isinstance(job, Train) and job.spec.fit):
         return None
     return repr((job.spec if isinstance(job, Train) else job).network.sections())
@@ -96,7 +96,7 @@ def compiled_for(job: Job) -> str | None:
 
 @cache
 def gpu_works(gpu: Gpu) -> bool:
-    """Whether a training step runs on it. For what must be settled before there are trainers."""
+    """Try a training step on the GPU in a new process, before there are any trainers."""
     command, env = [sys.executable, "-P", "-c", _TRY_A_STEP], environment_of(Placement(1, gpu))
     try:
         subprocess.run(command, env=env, capture_output=True, timeout=START_SECONDS, check=True)

@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 JOBS_PER_LIFE = 100
 """TensorFlow keeps a little of every graph that it has traced, until the process ends."""
 SOLVING_WEAR = 0.05
-"""What a job that traces nothing counts for. A new process would also have lost its features."""
+"""A job that traces nothing counts for this much, as a new process loses cached features."""
 START_SECONDS = 180
-"""The least patience with a new process, which has TensorFlow to import."""
+"""A new process gets at least this long to answer, as it has TensorFlow to import."""
 EXIT_SECONDS = 5
 """A process closes its pipes before it ends. Killing it sooner would hide its exit status."""
 
@@ -38,8 +38,6 @@ def environment_of(placement: Placement) -> dict[str, str]:
 
 
 class _Child:
-    """A running process, and the threads that keep its pipes from blocking anyone."""
-
     def __init__(self, setup: TrainerSetup, placement: Placement) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "nas_a3c.executors.serve"],

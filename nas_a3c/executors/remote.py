@@ -27,7 +27,7 @@ class _Lease:
 
 
 def establish(token: str, lease_seconds: float, dask_worker: Any) -> None:
-    """All is removed when the lease is not renewed, as after the coordinator is killed."""
+    """Start a lease. Its data and trainer are removed unless the coordinator keeps renewing it."""
     remove(token)
     lease = _leases[token] = _Lease(dask_worker.local_directory)
 

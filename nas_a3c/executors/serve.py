@@ -16,7 +16,7 @@ from nas_a3c.datasets import Dataset
 from nas_a3c.errors import InputError
 
 TIDY_SECONDS = 3.0
-"""Memory that is given back must be faulted in again, which a quick job would spend its time on."""
+"""Memory is given back this seldom, as a quick job would spend its time faulting it in again."""
 TICK_SECONDS = 0.5
 
 
@@ -74,7 +74,7 @@ def _listen(requests: BinaryIO, inbox: queue.Queue[Any]) -> None:
 
 
 def _return_free_memory() -> None:
-    """glibc keeps the pages that children of ever-changing shapes leave scattered."""
+    """Make glibc release the pages that children of ever-changing shapes leave scattered."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

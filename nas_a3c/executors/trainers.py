@@ -15,7 +15,7 @@ from nas_a3c.settings import Settings
 
 
 def expected_device(settings: Settings) -> Device:
-    """Slow where there is a GPU, which is tried first."""
+    """Guess the trainers' device. This is slow where there is a GPU, which is tried first."""
     gpus = hardware.find_gpus() if settings.device != "cpu" and not settings.scheduler else ()
     return Device.expected(hardware.usable_cores(), bool(gpus) and gpu_works(gpus[0]))
 
@@ -23,7 +23,7 @@ def expected_device(settings: Settings) -> Device:
 def start(
     settings: Settings, dataset: Dataset, count: int | None, display: Display, client: Any = None
 ) -> Executor:
-    """So many on this machine, or those of a Dask `client`."""
+    """Start `count` trainers on this machine, or use the workers of a Dask `client`."""
     setup = TrainerSetup(dataset.folder, settings.cache_size, settings.stall_timeout)
     if client is not None:
         from nas_a3c.executors.cluster import DaskExecutor
@@ -35,7 +35,7 @@ def start(
 def wake(
     executor: Executor, settings: Settings, count: int | None, timed: bool, display: Display
 ) -> list[Calibration]:
-    """What each trainer runs on. Under --device auto, all move to the CPU if a GPU fails."""
+    """Calibrate every trainer. Under --device auto, all move to the CPU if a GPU fails."""
 
     def calibrate(number: int) -> Calibration | NasError:
         try:

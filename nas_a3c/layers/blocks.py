@@ -18,7 +18,7 @@ class Block(Protocol):
     """A class whose constructor takes a layer's options as keywords."""
 
     def cost(self, shape: Shape) -> Cost:
-        """The output shape and price on an input of this shape. May raise `Unbuildable`."""
+        """Count the output shape and the cost on an input of this shape, or raise `Unbuildable`."""
 
     def build(self, x: Tensor) -> Tensor:
         """Apply Keras's own layers to `x`, so that the saved model loads with Keras alone."""
@@ -33,13 +33,12 @@ class Section:
     label: str = ""
     """Tells the block from any other of the same name. A user's block need not be comparable."""
     stage: int = 0
-    """Of a pretrained backbone, from 1. Any other section has 0."""
+    """The stage of a pretrained backbone, counted from 1. Any other section has 0."""
     reads: tuple[str, ...] = field(default=(), repr=False)
     """The sections whose outputs it takes, if not just the one before it."""
 
 
 def costs_in_turn(blocks: Iterable[Block], shape: Shape) -> list[Cost]:
-    """Each block's cost on the output of the one before it."""
     costs = []
     for block in blocks:
         costs.append(block.cost(shape))
@@ -80,7 +79,7 @@ def _activate(x: Tensor, silu: bool = False) -> Tensor:
 
 @dataclass(frozen=True)
 class Conv:
-    """Convolution, batch norm, ReLU. Pooling comes first of these, on a quarter of the values."""
+    """A convolution, batch norm and ReLU. Any pooling comes before the norm, to save it work."""
 
     width: int
     kernel: Sides = 3
@@ -88,7 +87,7 @@ class Conv:
     stride: int = 1
     dilation: int = 1
     silu: bool = False
-    """In place of ReLU (Elfwing et al., 2018)."""
+    """Uses SiLU (Elfwing et al., 2018) in place of ReLU."""
 
     def __post_init__(self) -> None:
         if self.stride != 1 and self.dilation != 1:

@@ -13,7 +13,6 @@ WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 _CHOICE = re.compile(rf"({WORD})(?:\((.*)\))?")
 _OPTION = re.compile(rf"({WORD})\s*=\s*([\w.+-]+)")
 EMPTY = "empty"
-"""The one-line form of the network with no layers."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,6 @@ class Choice:
 
     @classmethod
     def of(cls, kind: str, /, **options: Value) -> "Choice":
-        """The canonical choice, whatever order the options come in."""
         return cls(kind, tuple(sorted(options.items())))
 
     def __getitem__(self, option: str) -> Value:
@@ -43,7 +41,7 @@ class Choice:
 
 
 NOTHING = Choice("nothing")
-"""Uses up a step and leaves the network as it is."""
+"""This choice uses up a step and leaves the network as it is."""
 
 Decisions = tuple[Choice, ...]
 """An episode's choices so far, one a step, `NOTHING` included."""
@@ -61,7 +59,6 @@ def format_architecture(layers: Iterable[Choice]) -> str:
 
 
 def parse_architecture(text: str) -> Architecture:
-    """The inverse of `format_architecture`."""
     if text.strip() == EMPTY:
         return ()
     return tuple(parse_choice(part) for part in text.split(">"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 Shape = tuple[int, ...]
 Sides = int | str
-"""One number for both axes, or rows and columns as in "5x1"."""
+"""A size is one number for both axes, or rows and columns as in "5x1"."""
 
 LONGEST_TILE = 8
 
@@ -18,10 +18,9 @@ class Unbuildable(Exception):  # noqa: N818
 
 
 class Operator(NamedTuple):
-    """One step of an int8 file, as far as it bears on RAM."""
+    """One step of an int8 file, as far as it bears on RAM. `size` is its output's, in bytes."""
 
     size: int
-    """Of its output, in bytes."""
     reads: tuple[int, ...] = (1,)
     """How many operators back its inputs were made."""
     channels: int = 0
@@ -45,11 +44,11 @@ class Cost:
     channels: int = 0
     """Outputs of convolutions and dense layers. Each has its own scale in an int8 file."""
     operations: int = 1
-    """Keras layers."""
+    """The number of Keras layers."""
     spared: int = 0
     """The FLOPs' worth of time that Winograd's convolutions save, where they are used."""
     graph: tuple[Operator, ...] | None = field(default=None, compare=False, repr=False)
-    """None for a user's own block."""
+    """The steps of its int8 file, or None for a user's own block."""
 
     def then(self, after: "Cost") -> "Cost":
         return Cost(
@@ -64,7 +63,6 @@ class Cost:
         )
 
     def work(self, winograd: bool) -> tuple[int, int]:
-        """The FLOPs and the traffic that take a trainer's time."""
         return self.flops - winograd * self.spared, self.traffic
 
 
@@ -77,12 +75,12 @@ class Speed:
     winograd: bool = True
     """Whether 3 x 3 convolutions use Winograd's method, as a trainer's do on a CPU."""
     least_step: float = 0.0
-    """What a step takes however small the network."""
+    """The seconds that a GPU's step takes however small the network."""
     compile_seconds: float = 0.0
-    """What each new network costs a CPU before its first step. This and the last are a GPU's."""
+    """The seconds that a CPU spends compiling each new network for a GPU."""
 
     def seconds(self, cost: Cost) -> float:
-        """The time to train on one image."""
+        """Estimate the time to train on one image."""
         flops, traffic = cost.work(self.winograd)
         return flops * self.seconds_per_flop + traffic * self.seconds_per_value
 
@@ -96,12 +94,11 @@ def pair(sides: Sides) -> tuple[int, int]:
 
 
 def window(shape: Shape, side: int) -> tuple[int, int]:
-    """A square, or on a sequence a line. A sequence is a map of one column."""
+    """Make a square window, or a line on a sequence, which is a map of one column."""
     return side, side if shape[1] > 1 else 1
 
 
 def total(costs: Iterable[Cost]) -> Cost:
-    """Of blocks in a row."""
     return reduce(Cost.then, costs)
 
 
@@ -110,23 +107,23 @@ def unchanged(shape: Shape) -> Cost:
 
 
 def copied(shape: Shape, operations: int, copies: int) -> Cost:
-    """Rearranging or scaling, which makes so many copies in an int8 file."""
+    """Count a rearrangement or scaling that makes `copies` of the values in an int8 file."""
     copy = Operator(math.prod(shape), constants=1)
     return Cost(shape, operations=operations, graph=(copy,) * copies)
 
 
 def elementwise(shape: Shape, passes: int = 1) -> Cost:
-    """Passes that go only forward, and so take about half of what one in training does."""
+    """Count passes that go only forward, and so take about half of what one in training does."""
     return Cost(shape, traffic=passes * math.prod(shape) // 2, operations=passes)
 
 
 def weighted(shape: Shape) -> tuple[Operator]:
-    """A convolution or a dense layer with this output."""
+    """Describe a convolution or a dense layer with this output as a step of an int8 file."""
     return (Operator(math.prod(shape), channels=shape[-1], constants=2),)
 
 
 def added(branch: Cost) -> Cost:
-    """With its own input added to its output."""
+    """Count a residual branch together with the sum of its input and its output."""
     graph = branch.graph or ()
     return replace(branch, graph=(*graph, Operator(math.prod(branch.shape), (1, len(graph) + 1))))
 
@@ -155,7 +152,7 @@ def convolution(
 
 
 def tiling(side: int, dilation: int = 1) -> tuple[int, int]:
-    """Into how many tiles Winograd's convolution cuts an axis, and their length."""
+    """Give the number and the length of the tiles that Winograd's method cuts an axis into."""
     pixels = math.ceil(side / dilation)
     tiles = math.ceil(pixels / LONGEST_TILE)
     return tiles * min(side, dilation), math.ceil(pixels / tiles)
@@ -167,7 +164,7 @@ def suits_winograd(shape: Shape, width: int, dilation: int = 1) -> bool:
 
 
 def _tiled(shape: Shape, width: int, dilation: int) -> int:
-    """The FLOPs' worth of time that it takes so. The factors are fitted to timings."""
+    """Estimate Winograd's time in FLOPs. The factors are fitted to timings."""
     rows, columns, channels = shape
     tilings = tiling(rows, dilation), tiling(columns, dilation)
     points = math.prod(tiles * (size + 2) for tiles, size in tilings)
@@ -176,7 +173,7 @@ def _tiled(shape: Shape, width: int, dilation: int) -> int:
 
 
 def _direct(shape: Shape, width: int) -> int:
-    """The same by a CPU's own kernel, which makes eight channels at a time."""
+    """Estimate in FLOPs the time of a CPU's own kernel, which makes eight channels at once."""
     return round(1.3 * 18 * math.prod(shape) * 8 * math.ceil(width / 8))
 
 
@@ -194,13 +191,13 @@ def pooling(shape: Shape) -> Cost:
 
 
 def normalisation(shape: Shape, *, scale: bool = False) -> Cost:
-    """Batch norm and the ReLU after it. An int8 file folds both into the layer before."""
+    """Count a batch norm and its ReLU. An int8 file folds both into the layer before."""
     params = (4 if scale else 3) * shape[-1]
     return Cost(shape, params, traffic=math.prod(shape), operations=2, graph=())
 
 
 def activated(before: Cost, silu: bool) -> Cost:
-    """A ReLU is counted with its batch norm. In an int8 file, SiLU is a sigmoid and a product."""
+    """Add any SiLU, a sigmoid and a product in int8. A ReLU is counted with its batch norm."""
     if not silu:
         return before
     sigmoid = Operator(values := math.prod(before.shape))

@@ -18,8 +18,6 @@ MAX_DIRECTIONS = 16
 
 @dataclass(frozen=True)
 class Chain:
-    """Blocks in a row, as one."""
-
     blocks: tuple[Block, ...]
 
     def cost(self, shape: Shape) -> Cost:
@@ -33,11 +31,11 @@ class Chain:
 
 @dataclass(frozen=True)
 class Scaling:
-    """The user's values, brought to about -1 to 1."""
+    """Scales the user's values to about -1 to 1."""
 
     inputs: InputSpec
     folds: bool = False
-    """Whether an int8 file leaves it to the convolution that follows."""
+    """Whether an int8 file folds the scaling into the convolution that follows."""
 
     def cost(self, shape: Shape) -> Cost:
         return cost.copied(shape, 1, 0 if self.folds else 2)
@@ -112,12 +110,12 @@ class Learned:
 
 @dataclass(frozen=True)
 class Pooling:
-    """Each channel's maximum and mean, which notice objects and textures in turn."""
+    """Takes each channel's maximum and mean, which notice objects and textures in turn."""
 
     keep: str = ""
-    """ "rows" or "columns" pools along the other axis only, so that places on this one count."""
+    """With "rows" or "columns", only the other axis is pooled, so that places on this one count."""
     standardise: bool = False
-    """For a pretrained backbone's features, whose scales no batch norm has evened out."""
+    """Evens out the features' scales, for a pretrained backbone, which has no batch norm."""
 
     def cost(self, shape: Shape) -> Cost:
         if len(shape) == 1:
@@ -160,7 +158,7 @@ class Logits:
 
 
 def head(part: Choice, width: int, standardise: bool = False) -> Chain:
-    """`pooled` or `flat`, with the options `keep`, `hidden` and `dropout`; or `taps`."""
+    """Make a `pooled`, `flat` or `taps` head from its part of a design."""
     if part.kind == TAPS:
         return Chain((Reading(centres=int(part.get("centres"))), Logits(width)))
     pooling = Pooling(str(part.get("keep", "")), standardise)
@@ -178,4 +176,4 @@ STEMS: dict[str, type[Block] | None] = {
     "flatten": Flatten,
     "scale": None,
 }
-"""What follows the scaling and the view, by the stem's kind."""
+"""Each kind of stem has this block after the scaling and the view."""

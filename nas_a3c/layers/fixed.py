@@ -21,13 +21,13 @@ STEEPNESS = 6
 """The deviation of a kernel's outputs. "Above zero" is a ramp from 0 to 1, and not a step, so that
 a runtime's rounding cannot flip it."""
 MOST_MIXED = 9
-"""Channels that one kernel reads."""
+"""One kernel reads at most this many channels."""
 SAMPLED_PLACES = 2_000
 
 
 @dataclass(frozen=True)
 class Kernels:
-    """Applied at every `step`th place. Taps that far apart read means, which spares time."""
+    """Random kernels, applied at every `step`th place. Distant taps read means, to save time."""
 
     count: int
     size: int = 9
@@ -61,7 +61,7 @@ class Kernels:
         )(x)
 
     def weights(self, sample: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        """Most kernels sum to zero, and so see shape and not level."""
+        """Draw the kernels and fit their biases. Most sum to zero, and so see shape, not level."""
         channels = sample.shape[-1]
         kernels = rng.normal(size=(self.size, channels, self.count))
         if self.size > 1:
@@ -78,7 +78,6 @@ class Kernels:
         return [(factors * kernels)[:, None], 0.5 - factors * levels]
 
     def _windows(self, sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """What the kernels read at some random places."""
         count, steps, averaged = len(sample), sample.shape[1] // self._averaged, self._averaged
         means = sample[:, : steps * averaged].reshape(count, steps, averaged, -1).mean(axis=2)
         taps = (np.arange(self.size) - self.size // 2) * (self.dilation // averaged)
@@ -90,7 +89,7 @@ class Kernels:
 
 @dataclass(frozen=True)
 class _Pooled:
-    """A few figures for each channel, in each of so many stretches of the sequence."""
+    """Pools each channel into a few figures, in each of `segments` stretches of the sequence."""
 
     segments: int = 1
 
@@ -118,7 +117,7 @@ class _Pooled:
 
 
 class Share(_Pooled):
-    """How often it is above zero."""
+    """Gives the share of steps at which each channel is above zero."""
 
     def cost(self, shape: Shape) -> Cost:
         return self._cost(shape, 1, 2)
@@ -128,7 +127,7 @@ class Share(_Pooled):
 
 
 class Peaks(_Pooled):
-    """How often it is above zero, how far on average, and how far at most."""
+    """Gives how often each channel is above zero, how far on average, and how far at most."""
 
     def cost(self, shape: Shape) -> Cost:
         return self._cost(shape, 3, 5)
@@ -141,7 +140,7 @@ class Peaks(_Pooled):
 
 
 class Levels(_Pooled):
-    """Its mean, the logarithm of its spread, and its highest and lowest value."""
+    """Gives each channel's mean, the logarithm of its spread, and its highest and lowest value."""
 
     def cost(self, shape: Shape) -> Cost:
         return self._cost(shape, 4, 6)

@@ -23,7 +23,7 @@ KNEE = 0.08
 
 @dataclass(frozen=True)
 class Standardised:
-    """Each channel, by its mean and deviation in the data."""
+    """Standardises each channel by its mean and deviation in the training data."""
 
     def cost(self, shape: Shape) -> Cost:
         return replace(elementwise(shape), params=2 * shape[-1])
@@ -48,7 +48,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Normalised:
-    """Each channel, by its mean and deviation in this one input."""
+    """Standardises each channel by its mean and deviation in this one input."""
 
     def cost(self, shape: Shape) -> Cost:
         return elementwise(shape, 6)
@@ -59,7 +59,7 @@ class Normalised:
 
 @dataclass(frozen=True)
 class Centred:
-    """Less each channel's mean in this one input, which a microphone or a voice adds."""
+    """Subtracts each channel's mean in this one input, which a microphone or a voice adds."""
 
     def cost(self, shape: Shape) -> Cost:
         return elementwise(shape, 2)
@@ -70,7 +70,7 @@ class Centred:
 
 @dataclass(frozen=True)
 class Power:
-    """The mean square in each window."""
+    """Takes the mean square in each window."""
 
     window: int
 
@@ -84,7 +84,7 @@ class Power:
 
 @dataclass(frozen=True)
 class Logarithm:
-    """Of a power, above a floor that is a `share` of its usual low values."""
+    """Takes the logarithm of a power, above a floor that is a `share` of its usual low values."""
 
     share: float
 
@@ -101,7 +101,7 @@ class Logarithm:
 
 @dataclass(frozen=True)
 class Fourier:
-    """The squares of each frame's cosine and sine parts. Channels become columns."""
+    """Squares the cosine and sine parts of each frame. Channels become columns."""
 
     window: int
     hop: int
@@ -120,7 +120,7 @@ class Fourier:
         return elementwise(shape, RESHAPE).then(_fixed(parts)).then(elementwise(parts.shape))
 
     def build(self, x: Tensor) -> Tensor:
-        """Each hop's samples become channels, as runtimes are slow with a long kernel."""
+        """Convolve with each hop's samples as channels, as runtimes are slow with a long kernel."""
         steps, _, channels = x.shape[1:]
         x = layers.Cropping2D(((0, steps % self.hop), (0, 0)))(x)
         x = layers.Permute((1, 3, 2))(layers.Reshape((steps // self.hop, self.hop, channels))(x))
@@ -136,7 +136,7 @@ class Fourier:
 
 @dataclass(frozen=True)
 class Banded:
-    """Follows `Fourier`: the power in so many overlapping bands, for each channel."""
+    """Sums the output of `Fourier` into `count` overlapping bands for each channel."""
 
     count: int
     knee: float
@@ -164,7 +164,7 @@ class Banded:
 
 @dataclass(frozen=True)
 class Averaged:
-    """Follows `Fourier`: the mean power over all frames, as a sequence of frequencies."""
+    """Averages the output of `Fourier` over all frames, into a sequence of frequencies."""
 
     def cost(self, shape: Shape) -> Cost:
         return elementwise(shape).then(elementwise((shape[2] // 2, 1, shape[1]), 3 + RESHAPE))
@@ -209,12 +209,12 @@ FRONT_ENDS: dict[str, Callable[..., tuple[Block, ...]]] = {
 
 
 def front_end(choice: Choice) -> tuple[Block, ...]:
-    """A picture or a map is read as the sequence of its rows."""
+    """List a front end's blocks. They read a picture or a map as the sequence of its rows."""
     return Sequence("rows"), *FRONT_ENDS[choice.kind](**dict(choice.options))
 
 
 def taper(window: int) -> np.ndarray:
-    """Hann's, without its zeros."""
+    """Make a Hann window without its two zeros."""
     return np.hanning(window + 2)[1:-1]
 
 

@@ -11,7 +11,7 @@ from nas_a3c.layers.cost import Cost, Shape
 
 @dataclass(frozen=True)
 class Mirrors:
-    """Makes the images, as further inputs of the batch. So each layer still runs only once."""
+    """Appends the mirror images to the batch, so that each layer still runs only once."""
 
     axes: tuple[int, ...]
 
@@ -25,7 +25,7 @@ class Mirrors:
         return 2 ** len(self.axes)
 
     def images(self, grids: np.ndarray) -> list[np.ndarray]:
-        """The same in NumPy, as views."""
+        """List the batch and its mirror images as NumPy views."""
         found = [grids]
         for axis in self.axes:
             found += [np.flip(each, axis) for each in found]
@@ -40,7 +40,7 @@ class Mirrors:
         return x
 
     def averaged(self, logits: Tensor) -> Tensor:
-        """Those of each input's images, as one."""
+        """Average the logits of each input's mirror images."""
         if not self.axes:
             return logits
         return layers.Average()(list(ops.split(logits, self.count, axis=0)))

@@ -14,7 +14,7 @@ EPSILON = 1e-6
 
 @dataclass(frozen=True)
 class Reading:
-    """Standardised features, or their main `directions`, or the likeness of those to `centres`."""
+    """Standardises features, then takes any main `directions` and any likeness to `centres`."""
 
     directions: int = 0
     centres: int = 0
@@ -40,7 +40,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Merged:
-    """Several tensors as one: added, or side by side. Its cost takes the shape of all together."""
+    """Adds or concatenates `count` tensors. Its `cost` takes the shape of all of them together."""
 
     count: int
     adds: bool = False

@@ -13,7 +13,7 @@ from nas_a3c.layers.cost import Cost, Operator, Shape
 
 @dataclass(frozen=True)
 class Tapped:
-    """A stage. Its tap is each channel's mean and, if it has one, its class token."""
+    """A backbone's stage that may also give each channel's mean, and its class token if any."""
 
     stage: Block
     is_tapped: bool
@@ -37,7 +37,7 @@ class Tapped:
 
 @dataclass(frozen=True)
 class Gathered:
-    """Follows the stages, and sets their taps side by side."""
+    """Concatenates the taps of all the stages."""
 
     widths: tuple[int, ...]
 

@@ -8,12 +8,12 @@ from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.cost import Cost, Shape, copied, pair
 
 RESHAPE = 4
-"""Operations in an exported file, which works the new shape out from the batch's."""
+"""A reshape takes this many operations in an exported file, which must work out the batch."""
 
 
 @dataclass(frozen=True)
 class ToGrid:
-    """From the user's layout to the data set's. Only the delivered model needs it."""
+    """Turns an input from the user's layout to the data set's, in the delivered model."""
 
     inputs: InputSpec
 
@@ -29,7 +29,7 @@ class ToGrid:
 
 @dataclass(frozen=True)
 class Picture:
-    """At any size: averaged down to a whole fraction of its own, or else resized bilinearly."""
+    """Resizes a picture: by averaging if the new size divides the old one, or else bilinearly."""
 
     size: str
 
@@ -47,7 +47,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Sequence:
-    """One step for each of its rows, or each of its columns, with all of that line as channels."""
+    """Reads each row, or each column, as one step with all of that line's values as channels."""
 
     along: str
 
@@ -66,7 +66,7 @@ class Sequence:
 
 @dataclass(frozen=True)
 class Planes:
-    """The channels side by side, as one grey picture: for channels that do not line up."""
+    """Lays the channels side by side as one grey picture, for channels that do not line up."""
 
     def cost(self, shape: Shape) -> Cost:
         rows, columns, channels = shape

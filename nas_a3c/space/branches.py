@@ -21,16 +21,16 @@ from nas_a3c.layers.solved import Merged, Reading
 from nas_a3c.space.design import Branch, Design
 
 DIRECTIONS = 32
-"""Of a branch's features, that the head reads. More gained nothing, and make a larger model."""
+"""The head reads this many directions of a branch. More gained nothing, and cost size."""
 INPUT, HEAD, JOIN, TRAINED = "input", "head", "join", "trained "
 
 Route = tuple[Block, ...]
-"""Blocks from the input on. Branches share as much of their routes as is equal."""
+"""A route is the blocks from the input on. Branches share the equal starts of their routes."""
 
 
 @lru_cache(maxsize=4096)
 def route(inputs: InputSpec, branch: Branch) -> Route:
-    """To a fixed branch's features."""
+    """List the blocks from the input to a fixed branch's features."""
     (pooling,) = branch.layers
     options: dict[str, Any] = dict(branch.stem.options)
     kernels = [Kernels(**options)] if branch.stem.kind == KERNELS else []
@@ -47,12 +47,12 @@ def costs_along(inputs: InputSpec, branch: Branch) -> list[Cost]:
 
 
 def reading(design: Design, features: int) -> Reading:
-    """One direction is a constant: see `ridge.py`."""
+    """Make the block that reads a branch. Its extra direction is the constant `ridge.LIFT`."""
     return Reading(1 + min(DIRECTIONS, features), int(design.head.get("centres")))
 
 
 def names(inputs: InputSpec, design: Design) -> dict[Route, str]:
-    """The section that ends each route: by the first branch that takes it, and its place there."""
+    """Name the section that ends each route, after the first branch that takes it."""
     found: dict[Route, str] = {}
     for number, branch in enumerate(design.fixed):
         blocks = route(inputs, branch)
@@ -64,7 +64,7 @@ def names(inputs: InputSpec, design: Design) -> dict[Route, str]:
 def sections(
     inputs: InputSpec, width: int, design: Design, trained: Sequence[Section]
 ) -> list[Section]:
-    """`trained` are the sections of its trained branch as a network of its own, if it has one."""
+    """List a design's sections, given those of its `trained` branch as a network of its own."""
     named, ends = names(inputs, design), []
     found = [
         Section(name, blocks[-1], reads=(named[blocks[:-1]],) if blocks[1:] else ())
@@ -87,7 +87,7 @@ def sections(
 
 
 def costs(sections: Sequence[Section], shape: Shape) -> tuple[Cost, Cost]:
-    """Of all the branches, and of the last section. A board's arena is not worked out for these."""
+    """Count all the branches together, and the last section. No arena is worked out for them."""
     found: dict[str, Cost] = {}
     for section in sections:
         first, *others = [found[name].shape for name in section.reads] or [shape]

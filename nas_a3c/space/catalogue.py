@@ -11,10 +11,10 @@ from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions, Val
 from nas_a3c.space.decisions import Space
 
 Path = tuple[int, ...]
-"""Decisions as indices into each step's choices."""
+"""A path gives decisions as indices into each step's choices."""
 
 Key = tuple[int, ...]
-"""An architecture as one index a step: its layers as early as possible, and `ABSENT` elsewhere."""
+"""A key has an index for each step: the layers as early as possible, and `ABSENT` elsewhere."""
 
 ABSENT = -1
 
@@ -50,7 +50,7 @@ class Menu:
         ]
 
     def encodings(self, *, use_order: bool) -> list[np.ndarray]:
-        """For each attribute, a row for each choice: one-hot, or the value's rank in (-1, 1).
+        """Encode each attribute with a row for each choice: one-hot, or its rank in (-1, 1).
 
         The rows of choices that lack the attribute are zero.
         """
@@ -89,7 +89,7 @@ class Catalogue:
         return tuple(menu.choices[index] for menu, index in zip(self.menus, path, strict=False))
 
     def allowed(self, path: Path, depth_limit: int | None = None) -> np.ndarray:
-        """Which choices may follow. Past `depth_limit` steps only `NOTHING` may, if it can."""
+        """Mask the choices that may follow. Past `depth_limit` steps, only `NOTHING` if it may."""
         mask = self._allowed(path)
         nothing = self.menus[len(path)].nothing
         if depth_limit is None or len(path) < depth_limit or nothing is None or not mask[nothing]:
@@ -105,12 +105,12 @@ class Catalogue:
         return False
 
     def key(self, path: Path) -> Key:
-        """The same for all paths that differ only in where they add nothing."""
+        """Make a key that is equal for all paths that differ only in where they add nothing."""
         moved = self.key_of(self.decisions(path)) if self._can_skip else None
         return moved or path + (ABSENT,) * (self.depth - len(path))
 
     def key_of(self, architecture: Architecture) -> Key | None:
-        """None if this space does not offer the architecture's layers."""
+        """Find an architecture's key, or None if this space does not offer its layers."""
         waiting = [layer for layer in reversed(architecture) if layer.kind != NOTHING.kind]
         key = []
         for menu in self.menus:
@@ -123,7 +123,7 @@ class Catalogue:
         return None if waiting else tuple(key)
 
     def repair(self, wanted: Sequence[int], rng: np.random.Generator) -> Path:
-        """A path that follows `wanted`, a path or a key, with a random choice where it may not."""
+        """Follow `wanted`, a path or a key, with a random choice wherever it is not allowed."""
         path: Path = ()
         for menu, wish in zip(self.menus, wanted, strict=True):
             mask = self.allowed(path)

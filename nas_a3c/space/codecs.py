@@ -10,7 +10,7 @@ from nas_a3c.space.catalogue import ABSENT, Catalogue, Menu
 
 
 class Codec(ABC):
-    """Works on batches: `paths` has a row for each episode and a column for each step taken."""
+    """Encodes batches of `paths`, with a row for each episode and a column for each step taken."""
 
     action_space: spaces.Discrete | spaces.Box
 
@@ -21,7 +21,7 @@ class Codec(ABC):
         self.observation_space = spaces.Box(-1.0, 1.0, (int(self._starts[-1]),))
 
     def observe(self, paths: np.ndarray) -> np.ndarray:
-        """The number of the step, one-hot, and then each layer so far."""
+        """Encode the number of the step, one-hot, and then each layer so far."""
         observations = np.zeros((len(paths), self._starts[-1]), np.float32)
         observations[:, paths.shape[1]] = 1
         for step, chosen in enumerate(paths.T):
@@ -82,7 +82,7 @@ class ContinuousCodec(Codec):
 
 
 def nearest(menu: Menu, distances: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """The allowed choice of the nearest kind whose options are nearest.
+    """Pick the allowed choice of the nearest kind whose options are nearest.
 
     `distances` is indexed by episode, choice and attribute. Kinds are compared first because
     they have different numbers of options.

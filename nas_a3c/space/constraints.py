@@ -14,17 +14,17 @@ BUDGET = "the budget"
 @dataclass(frozen=True)
 class Constraint:
     option: str
-    """What messages call it."""
+    """The name that messages give the bound."""
     maximum: float
     measure: Callable[[Network], float]
-    """Any function. It is called for every layer on offer, so it counts and builds nothing."""
+    """This is called for every layer on offer, so it must count and not build."""
 
     def allows(self, network: Network) -> bool:
         return self.measure(network) <= self.maximum
 
 
 def excess(constraints: Iterable[Constraint], network: Network) -> float:
-    """By what share of its bound the network is over the tightest one. At most 0 if it fits all."""
+    """Give the share by which the network is over its tightest bound: at most 0 if it fits."""
     return max((each.measure(network) / each.maximum - 1 for each in constraints), default=0.0)
 
 
@@ -42,7 +42,7 @@ def require_fit(constraints: Iterable[Constraint], smallest: Network) -> None:
 
 
 def cost_cap(seconds: float, speed: Speed) -> Constraint:
-    """A bound on the time that the layers between stem and head take to train on one image."""
+    """Bound the time that the layers between stem and head take to train on one image."""
 
     def measure(network: Network) -> float:
         stem, head = network.costs[0], network.costs[-1]
@@ -52,5 +52,5 @@ def cost_cap(seconds: float, speed: Speed) -> Constraint:
 
 
 def whole_cost_cap(seconds: float, speed: Speed) -> Constraint:
-    """The same with stem and head included, for designs that differ in those too."""
+    """Bound the time that a whole network, with stem and head, takes to train on one image."""
     return Constraint(BUDGET, seconds, lambda network: speed.seconds(network.cost))

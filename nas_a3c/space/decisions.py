@@ -13,7 +13,7 @@ class Space(Protocol):
 
     @property
     def depth(self) -> int:
-        """Steps in an episode."""
+        """The number of steps in an episode."""
 
     @property
     def stops_at_loss(self) -> bool:

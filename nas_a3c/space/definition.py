@@ -93,7 +93,7 @@ class SpaceDefinition(BaseModel):
 
 
 def read_definition(name: str) -> SpaceDefinition:
-    """A built-in space by its name, or a user's by its path."""
+    """Read a built-in space by its name, or a user's by its path."""
     if name in BUILT_IN_SPACES:
         text = resources.files("nas_a3c.space").joinpath(f"{name}.toml").read_text("utf-8")
         return SpaceDefinition.model_validate(tomllib.loads(text))

@@ -14,16 +14,16 @@ _ALIGNMENT = 16
 _INTERPRETER = 1_120
 _PER_TENSOR = 24
 _PER_OPERATOR = 64 + 80
-"""Its node, and what its kernel keeps."""
+"""Each operator has a node of 64 bytes, and its kernel keeps 80."""
 _PER_CHANNEL = 8
-"""A multiplier and a shift."""
+"""Each channel has a multiplier and a shift."""
 
 
 class _Buffer(NamedTuple):
     size: int
     first: int
     last: int
-    """The operators between which it must be kept."""
+    """The buffer is kept from operator `first` to operator `last`."""
 
 
 class Outside(NamedTuple):
@@ -34,12 +34,12 @@ class Outside(NamedTuple):
 
 
 def of_bands(sample_bytes: int, window: int, features: int) -> Outside:
-    """The samples and an FFT's stack; and the code and tables, in a header or in a file."""
+    """Count the bands' RAM (the samples and an FFT's buffers) and size (their code and tables)."""
     return Outside(sample_bytes + 8 * window + 512, 6_200 + 24 * window + 8 * features)
 
 
 def arena_bytes(shape: Shape, costs: Sequence[Cost]) -> int:
-    """An upper bound: what is kept for good, and the room that activations share."""
+    """Bound the arena from above: what is kept for good, and the room that activations share."""
     given, softmax = Operator(math.prod(shape), reads=()), Operator(costs[-1].shape[0])
     graph = [given, *_operators(shape, costs), softmax]
     tensors, buffers = sum(1 + each.constants for each in graph), _buffers(graph)
@@ -51,7 +51,7 @@ def arena_bytes(shape: Shape, costs: Sequence[Cost]) -> int:
 
 
 def _operators(shape: Shape, costs: Sequence[Cost]) -> Iterator[Operator]:
-    """A user's own block lists none. It is taken to hold its input and two larger maps at once."""
+    """Yield the operators. A user's block is taken to hold its input and two larger maps."""
     shapes = shape, *(each.shape for each in costs)
     for before, cost in zip(shapes, costs, strict=False):
         if cost.graph is not None:
@@ -75,7 +75,7 @@ def _buffers(graph: Sequence[Operator]) -> list[_Buffer]:
 
 
 def _packed(buffers: Sequence[_Buffer]) -> int:
-    """As its greedy planner packs them: the largest first, each as low as it fits."""
+    """Measure the buffers as LiteRT's planner packs them: largest first, each as low as it fits."""
     placed: list[tuple[int, _Buffer]] = []
     for new in sorted(buffers, key=lambda each: -each.size):
         offset = 0
@@ -95,16 +95,16 @@ def _aligned(size: int) -> int:
 
 
 _FILE_PER_CHANNEL = 28
-"""A 4-byte bias, and a 4-byte scale and an 8-byte zero point for both it and the weights."""
+"""A channel has a 4-byte bias, and a 4-byte scale and 8-byte zero point for it and its weights."""
 
 _FILE_PER_OPERATION = 300
-"""Tensor and operator records. The dearest block, a convolution that pools, averages 290."""
+"""An operation's records take this much. The dearest, a convolution that pools, averages 290."""
 
 _FILE_BASE = 2_600
 """The header, the signature, the conversions from and to floats, and the card's zip records."""
 
 
 def int8_bytes(cost: Cost, card_bytes: int) -> int:
-    """An upper bound on the file. `card_bytes` is the length of `ModelCard.to_json()`."""
+    """Bound the file's size from above. `card_bytes` is the length of `ModelCard.to_json()`."""
     records = _FILE_PER_CHANNEL * cost.channels + _FILE_PER_OPERATION * cost.operations + _FILE_BASE
     return cost.params + records + card_bytes

@@ -21,7 +21,7 @@ from nas_a3c.space.design import BETWEEN_BRANCHES, TRAINED_STEM, Design
 from nas_a3c.space.network import Network, Task
 
 Options = Mapping[str, Any]
-"""The type of each, or a tuple of its values."""
+"""Maps each option to its type, or to a tuple of its values."""
 
 _ROLES = ("view", "stem", "layer", "head", "augment")
 _SHIFT, _SHARE = "shift", "share"
@@ -72,7 +72,7 @@ class GivenDesign:
     """A whole design or, as a grown network is named, only its layers."""
 
     def __init__(self, text: str, definition: SpaceDefinition) -> None:
-        """Checks all that can be checked without the data."""
+        """Parse the text, and check all that can be checked without the data."""
         self.text = " ".join(text.split())
         self._parts = self._split()
         own = {family.kind: None for family in definition.layer if family.block}
@@ -100,12 +100,12 @@ class GivenDesign:
 
     @property
     def size(self) -> tuple[int, int] | None:
-        """Of the pictures that it was made for, if it says."""
+        """The size of the pictures that the design was made for, if it says."""
         sizes = (each["size"] for each in self._choices[:1] if each.kind == "picture")
         return next((pair(str(size)) for size in sizes), None)
 
     def network(self, task: Task) -> Network:
-        """Each part is tried in turn, on the shape that those before it leave."""
+        """Apply the design to a task part by part, so that an error can point at its part."""
         if self.is_branched:
             return self._branched(task)
         is_whole = any(part.role == "view" for part in self._parts)

@@ -21,7 +21,7 @@ MOST_PLANES = 8
 
 
 def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, Design]:
-    """By name, with the default first. `fine` halves the stride, for a large budget.
+    """Make the openings by name, the default first. `fine` halves the stride, for a large budget.
 
     `tight` is for a limit on the file or on RAM, where weights and large maps are what run out.
     Only one design then has room for the finer stem, and `fine` makes that one the default.
@@ -52,7 +52,7 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
 
 
 def openings_for(inputs: InputSpec, fine: bool = False, tight: bool = False) -> dict[str, Design]:
-    """The same, but that a sound or a vibration is first of all heard in bands."""
+    """Make the openings for these inputs. A sound or a vibration is first of all read in bands."""
     plain = openings(inputs.grid, fine, tight)
     if not (inputs.is_sequence and is_audible(inputs.grid[0], inputs.rate)):
         return plain
@@ -67,7 +67,7 @@ def openings_for(inputs: InputSpec, fine: bool = False, tight: bool = False) -> 
 
 
 def viewed(design: Design, view: Choice, grid: Shape, fine: bool, overlap: bool) -> Design:
-    """With this view, and the stem that suits it."""
+    """Give the design this view, and the stem that suits it."""
     if view.kind == "picture":
         view = view.but(size=f"{grid[0]}x{grid[1]}")
     rows, columns, _ = views.view(view).cost(grid).shape
@@ -87,7 +87,7 @@ def whitening(stride: int, overlap: bool) -> Choice:
 
 
 def bare(grid: Shape, stem: str, fine: bool) -> Branch:
-    """What layers grow on. It leaves a map with sides of 14 to 28, or twice that if `fine`."""
+    """Make the stem that layers grow on. Its map has sides of 14 to 28, or twice that if `fine`."""
     rows, columns, _ = grid
     stride = 1 if min(rows, columns) < 16 else max(2, math.ceil(math.sqrt(rows * columns) / 28))
     if columns == 1:

@@ -15,11 +15,11 @@ from nas_a3c.space.openings import whitening
 
 SMALLEST_SIDE = 3
 WIDTHS = [round(4 * 2 ** (step / 8)) for step in range(57)]
-"""From 4 to 512: what the widest layer of a design may be scaled to."""
+"""A design's widest layer may be scaled to these widths, from 4 to 512."""
 
 
 def sized(task: Task, design: Design, constraints: Sequence[Constraint]) -> Network | None:
-    """The widest version within the constraints, if there is any, even with fewer layers."""
+    """Find the design's widest version within the constraints, with fewer layers if need be."""
 
     def broken(most: int) -> set[str]:
         network = task.network(scaled(fitted, most))
@@ -37,7 +37,7 @@ def sized(task: Task, design: Design, constraints: Sequence[Constraint]) -> Netw
 
 
 def _lesser(design: Design) -> Design | None:
-    """What to try where no width fits: a stem with fewer weights, and then a layer less."""
+    """Shrink a design that fits at no width: first the stem's weights, then the last layer."""
     stem, layers = design.branch.stem, design.branch.layers
     if stem.get("overlap"):
         return design.but(stem=whitening(int(stem["stride"]), overlap=False))
@@ -75,7 +75,7 @@ def require_room(task: Task, designs: Iterable[Design], constraints: Sequence[Co
 
 
 def shaped(task: Task, design: Design) -> Design:
-    """With 1-D kernels on a sequence, and no pooling of a map that is small already."""
+    """Give a sequence 1-D kernels, and drop the pooling of maps that are small already."""
     shape, layers = task.network(design.but(layers=())).costs[0].shape, []
     for layer in design.branch.layers:
         if shape[1] == 1 and (kernel := layer.get("kernel")):
@@ -96,7 +96,7 @@ def widest(design: Design) -> int:
 
 
 def scaled(design: Design, most: int) -> Design:
-    """With its widths in the same proportions, and the largest of them about `most`."""
+    """Scale all widths alike, so that the largest is about `most`."""
     factor = most / widest(design)
 
     def scale(part: Choice) -> Choice:

@@ -18,26 +18,26 @@ from nas_a3c.space import branches
 from nas_a3c.space.design import PLAIN, Branch
 
 VERSION = 1
-"""Raise it when branches are built or offered otherwise. The shipped policy is tied to it."""
+"""Raise this when branches are built or offered otherwise. The shipped policy is tied to it."""
 
 LONG = 2_048
-"""Steps. A longer signal is most likely a sound or a vibration."""
+"""A signal of more steps than this is most likely a sound or a vibration."""
 AUDIBLE, MEL_KNEE, FRAME_SECONDS = 4_000, 700, 0.032
 LONGEST_WINDOW, MOST_BANDS = 512, 32
 MOST_FEATURES = 4_096
 DILATIONS = (2, 8, 32, 1, 4, 16, 64, 128)
-"""In the order in which the default set takes them, so that any leading few cover the scales."""
+"""The default set takes the dilations in this order, so that any leading few cover the scales."""
 SEGMENTS = (1, 2, 4, 8, 16)
 EVERY_STEP = Choice("every_step")
 
 
 def is_audible(steps: int, rate: float | None) -> bool:
-    """Whether a signal is a sound, or a vibration."""
+    """Say whether a signal is a sound or a vibration."""
     return rate >= AUDIBLE if rate else steps > LONG
 
 
 def front_ends(steps: int, rate: float | None) -> tuple[list[Choice], list[Choice]]:
-    """Those of the default set, and the others."""
+    """List the front ends of the default set, and the other ones on offer."""
     is_sound = is_audible(steps, rate)
     middle = _power_of_two(min(256, 1.4 * math.sqrt(steps)) if steps <= LONG else 256, least=8)
     mel = {}
@@ -62,7 +62,7 @@ def front_ends(steps: int, rate: float | None) -> tuple[list[Choice], list[Choic
 
 
 def default_branches(inputs: InputSpec, views: Sequence[Choice], count: int) -> list[Branch]:
-    """The most useful first. Each layer has `count` kernels."""
+    """List the default branches, the most useful first, with `count` kernels in each layer."""
 
     def suits(view: Choice, dilation: int) -> bool:
         if view.kind in ("spectrum", "bands"):
@@ -82,7 +82,7 @@ def default_branches(inputs: InputSpec, views: Sequence[Choice], count: int) -> 
 
 
 def branch(inputs: InputSpec, decisions: Decisions) -> Branch:
-    """A front end, a layer and a pooling, with defaults for those not yet decided."""
+    """Make a branch from a front end, a layer and a pooling, with defaults for the undecided."""
     view = Choice(decisions[0].kind, tuple(e for e in decisions[0].options if e[1] is not False))
     layer = decisions[1] if decisions[1:] else PLAIN
     steps, _, channels = _shape(inputs, view)
@@ -115,7 +115,7 @@ class BranchSpace:
         counts: Sequence[int],
         share: Callable[[Branch], float],
     ) -> None:
-        """`share` is how much of the tightest limit a branch takes alone."""
+        """`share` gives the share of the tightest limit that a branch takes alone."""
         self.inputs, self.share = inputs, lru_cache(maxsize=None)(share)
         self.branch = lru_cache(maxsize=None)(self._branch)
         # An option that is only ever true could not be told from its absence.
@@ -134,7 +134,7 @@ class BranchSpace:
         return self._mask(decisions)
 
     def branches(self, decisions: Decisions = ()) -> set[Branch]:
-        """All that episodes can meet from here on."""
+        """Collect every branch that episodes can reach from these decisions."""
         found = {self.branch(decisions)} if decisions else set()
         if len(decisions) < self.depth:
             for each in compress(self.choices(len(decisions)), self.allowed(decisions)):
@@ -142,11 +142,10 @@ class BranchSpace:
         return {each for each in found if each}
 
     def leads_to(self, decisions: Decisions) -> Branch:
-        """The branch of allowed decisions or, if its defaults do not fit, the first that does."""
+        """Give the decisions' branch or, if its defaults do not fit, the first ending that does."""
         return self.branch(decisions) or next(filter(None, self._endings(decisions)))
 
     def _branch(self, decisions: Decisions) -> Branch | None:
-        """None if it cannot be built, or is over a limit even alone."""
         with suppress(Unbuildable):
             if self.share(found := branch(self.inputs, decisions)) <= 1:
                 return found

@@ -34,7 +34,7 @@ _HEADS = {
 
 
 def _with(layer: Choice, **changes: int | str | bool) -> Architecture:
-    """The layer changed, if it is of a kind that has these options."""
+    """Change these options of the layer, if its kind has them."""
     fits = changes.keys() <= signature(BUILT_IN[layer.kind]).parameters.keys()
     return (layer.but(**changes) if fits else layer,)
 
@@ -59,11 +59,11 @@ EDITS: tuple[tuple[Choice, ...], ...] = (
     *(tuple(Choice.of(kind, layer=n) for kind in _LAYER_EDITS) for n in range(1, MOST_LAYERS + 1)),
     tuple(Choice.of("view", to=to) for to in _VIEWS),
 )
-"""In the order of an episode. The view comes last, as the openings have tried each already."""
+"""An episode meets the edits in this order. The view is last, as the openings tried each."""
 
 
 def edited(design: Design, edits: Architecture, grid: Shape) -> Design:
-    """An edit that does not apply changes nothing. Layers are numbered as they were before any."""
+    """Apply the edits that fit the design. They number its layers as they were before any edit."""
     for edit in reversed(edits):
         if edit.kind == "head":
             design = design.but(head=_head(design, str(edit["to"])))
@@ -123,11 +123,11 @@ def _layers(design: Design, edit: Choice) -> Architecture:
 
 
 MOST_EDITS = 2
-"""In one episode. The next goes on from there, if they have made a new incumbent."""
+"""One episode makes at most this many edits. The next goes on from a new incumbent."""
 
 
 class EditingSpace:
-    """An architecture here is a list of edits. Each result is sized to cost what the start does."""
+    """A space whose decisions are edits of one design. Each result is sized to the constraints."""
 
     depth = len(EDITS)
     stops_at_loss = True
@@ -150,7 +150,6 @@ class EditingSpace:
         return (network := self.network((edit,))) is not None and network.design != design
 
     def _network(self, edits: Architecture) -> Network | None:
-        """None if it cannot be built within the constraints."""
         if not edits:
             return self._start
         task = self._start.task

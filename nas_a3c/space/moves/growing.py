@@ -49,7 +49,7 @@ class GrowingSpace:
         return self._mask(architecture_of(decisions), len(decisions))
 
     def offers(self, architecture: Architecture) -> bool:
-        """Whether an episode could come to it, the priors aside. Every one starts from none."""
+        """Say whether an episode could reach this architecture, the priors aside."""
         cut, layers = (architecture[:1], architecture[1:]) if self._cuts else ((), architecture)
         known = set(cut) <= set(self._cuts) and set(layers) <= set(self._blocks)
         if not architecture or not known or len(architecture) > self.depth:
@@ -96,7 +96,7 @@ class GrowingSpace:
         return {layer for layer, each in options.items() if self._fits(self._least(each, left))}
 
     def _least(self, network: Network, steps: int) -> Network:
-        """Add up to so many layers while that helps it fit, as a narrow one before the head may."""
+        """Add up to `steps` layers while that helps the network fit, as a narrow last one may."""
         over = partial(excess, self._constraints)
         if steps == 0 or self._fits(network):
             return network
@@ -104,7 +104,7 @@ class GrowingSpace:
         return network if best is network else self._least(best, steps - 1)
 
     def _extensions(self, network: Network) -> dict[Choice, Network]:
-        """The network with each layer that can follow it, counted without counting all anew."""
+        """Count the network with each layer that can follow it, reusing the costs so far."""
         design, before = network.design, network.costs[:-1]
         body = cost.total(before)
         return {

@@ -12,7 +12,7 @@ from nas_a3c.layers.cost import Cost
 SMALLEST_SIDE = 3
 MOST_WIDENING = 3
 FREE_WIDTH = 64
-"""Up to here, any widening is allowed."""
+"""Any widening is allowed up to this width."""
 WIDTHS_OFFERED = 2
 LARGE_SIDE = 7
 """A map with longer sides is too costly, and sees too little, to stay on for long."""
@@ -25,7 +25,7 @@ def suitable(
     on_offer: Collection[Choice],
     last: bool,
 ) -> list[Choice]:
-    """The layers worth trying next. `before` holds the costs of the stem and of the network."""
+    """Pick the layers worth trying next. `before` holds the costs of the stem and each layer."""
     fitting = [layer for layer, cost in affordable.items() if _fits(cost, before)]
     return [each for each in _widest(fitting) if not _is_redundant(each, network, on_offer, last)]
 
@@ -33,7 +33,7 @@ def suitable(
 def _is_redundant(
     layer: Choice, network: Architecture, on_offer: Collection[Choice], last: bool
 ) -> bool:
-    """Pooling that the head would do anyway, or that the convolution before it can do faster.
+    """Spot pooling that the head would do anyway, or that the convolution before does faster.
 
     Pooling twice in a row skips a resolution. That learns quickly, and then levels off early.
     """
@@ -60,7 +60,7 @@ def _fits(cost: Cost, before: Sequence[Cost]) -> bool:
 
 
 def _widest(layers: list[Choice]) -> list[Choice]:
-    """Of layers that differ only in width, the widest few. So widths follow the budget."""
+    """Keep the widest few of layers that differ only in width, so that widths follow the budget."""
     families = defaultdict(list)
     for layer in layers:
         options = dict(layer.options)

@@ -24,7 +24,7 @@ from nas_a3c.space.moves import branching
 from nas_a3c.space.moves.branching import BranchSpace
 
 TRAITS = (*FRONT_ENDS, "centred", "window", "plain", "dilation", "count", *POOLINGS, "segments")
-"""The first columns of a row. A Gaussian action is a point among them."""
+"""These are a row's first columns. A Gaussian action is a point among them."""
 
 _VIEW = dict.fromkeys(FRONT_ENDS, 2.0) | {"centred": 0.5, "window": 1.0}
 _LAYER = {"plain": 3.0, "dilation": 2.5}
@@ -39,12 +39,12 @@ _RESPECTS = (
     _VIEW | _LAYER,
     _VIEW | _LAYER | _POOLING,
 )
-"""In which two branches may be alike: how fast likeness falls with a difference in each trait."""
+"""Two branches may be alike in these respects. Each says how fast likeness falls by trait."""
 _FALLS = np.array([[each.get(trait, 0) for each in _RESPECTS] for trait in TRAITS], np.float32)
 
 _FIXED, _OF_THE_SEARCH = len(TRAITS) + 9, 12
 COLUMNS = _FIXED + 5 * len(_RESPECTS) + _OF_THE_SEARCH + 2
-"""Of a row. The last says whether its choice is allowed."""
+"""A row has this many columns. The last says whether its choice is allowed."""
 
 REMEMBERED = 200
 FADING = 0.85
@@ -52,7 +52,7 @@ FADING = 0.85
 
 
 def fingerprint() -> str:
-    """Changes with the space and with what is seen of it. Weights are stored with theirs."""
+    """Hash the space and its observations. Shipped weights are stored with their fingerprint."""
     views = branching.front_ends(128, None), branching.front_ends(8_000, 8_000)
     menus = views, branching.DILATIONS, branching.SEGMENTS
     return hashlib.sha256(repr((branching.VERSION, menus, _RESPECTS, COLUMNS)).encode()).hexdigest()
@@ -60,15 +60,13 @@ def fingerprint() -> str:
 
 @dataclass(frozen=True, eq=False)
 class Offer:
-    """The allowed choices of one step."""
-
     places: np.ndarray
     branches: list[Branch]
     facts: np.ndarray
 
 
 class Prospects:
-    """Of one search. Its scorer tells it each gain, and what is kept. Threads may share it."""
+    """Turns one search's gains into observations and rewards. Threads may share it."""
 
     def __init__(self, space: BranchSpace) -> None:
         self.space, self._lock = space, threading.Lock()
@@ -76,7 +74,7 @@ class Prospects:
         self._kept: Mapping[Branch, float] = {}
         self._error = 1.0
         self._present: dict[Branch, float] = {}
-        """The gains over what is now kept. Asking for one of these again costs nothing."""
+        """These gains are over the branches now kept, so asking for one again costs nothing."""
         self._traits = self._kept_traits = np.zeros((0, len(TRAITS)), np.float32)
         self._gains = self._weights = self._worths = np.zeros(0)
 
@@ -104,7 +102,7 @@ class Prospects:
         return branch is not None and branch not in self._present
 
     def observe(self, decisions: Decisions, gains: Sequence[float]) -> np.ndarray:
-        """A row for each choice. `gains` are of the children that this episode has cost."""
+        """Make a row for each choice. `gains` are those of the children that this episode cost."""
         offer = _offer(self.space, decisions)
         own = offer.facts[:, : len(TRAITS)]
         with self._lock:
@@ -129,7 +127,7 @@ class Prospects:
         return rows
 
     def earnings(self, gains: Sequence[float]) -> float:
-        """For an episode whose children had these gains: its best result, for their number.
+        """Reward an episode by the best of its children's gains, discounted for their number.
 
         A loss is not kept, so it counts for little. The unit is the size of recent gains.
         """
@@ -141,7 +139,7 @@ class Prospects:
         return min(3, float(np.logaddexp(0, 3 * max(gains) / usual)) / 3) / len(gains) ** 0.7
 
     def _ranks(self, gains: np.ndarray) -> np.ndarray:
-        """Among those so far, from -1 to 1."""
+        """Rank these gains among those so far, from -1 to 1."""
         order = np.sort(self._gains)
         places = order.searchsorted(gains, "left") + order.searchsorted(gains, "right")
         return (places - len(order)) / (len(order) + 1)
@@ -176,7 +174,7 @@ def traits(inputs: InputSpec, branch: Branch) -> np.ndarray:
 
 
 def nearest(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """For each of some Gaussian actions, before squashing, the allowed choice nearest in traits."""
+    """Pick the allowed choice whose traits are nearest to each Gaussian action, unsquashed."""
     own = rows[:, : len(TRAITS)]
     distances = np.square(own).sum(axis=1) - 2 * points @ own.T
     return np.where(rows[:, -1], distances, np.inf).argmin(axis=1)
@@ -204,5 +202,5 @@ def _facts(space: BranchSpace, branch: Branch) -> list[float]:
 
 
 def _likeness(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """From 0 to 1. Indexed by one of ours, one of theirs, and the respect."""
+    """Rate likeness from 0 to 1, indexed by one of ours, one of theirs, and the respect."""
     return np.exp(-np.abs(ours[:, None] - theirs) @ _FALLS)
