@@ -1,7 +1,8 @@
-"""Built-in sets and users' images, decoded once into one train / validation / test split.
+"""Built-in sets and users' data, decoded once into one train / validation / test split.
 
-`finding`, `arrays` and `builtin` list the images, labels and splits that a source holds.
+`find`, `in_memory` and `builtin` list the inputs, labels and splits that a source holds.
 `build` decodes and splits a `Listing` into a folder that `cache` keeps and `Dataset` maps.
+`batches` decodes inputs in the same way for a trained model.
 """
 
 from nas_a3c.datasets.dataset import Dataset, Skipped, Split

@@ -9,13 +9,13 @@ import contextlib
 import errno
 import os
 import shutil
-import sys
 import uuid
 import weakref
 from collections.abc import Callable
 from pathlib import Path
 
 from filelock import BaseFileLock, Timeout
+from platformdirs import user_cache_path
 
 from nas_a3c.datasets.dataset import Dataset
 from nas_a3c.errors import InputError, NasError
@@ -28,15 +28,11 @@ MAX_GIGABYTES = 10.0
 def cache_folder() -> Path:
     if chosen := os.environ.get("NAS_A3C_CACHE"):
         return Path(chosen).expanduser().absolute()
-    variable, usual = {
-        "win32": ("LOCALAPPDATA", "AppData/Local"),
-        "darwin": ("XDG_CACHE_HOME", "Library/Caches"),
-    }.get(sys.platform, ("XDG_CACHE_HOME", ".cache"))
-    return Path(os.environ.get(variable) or Path.home() / usual) / "nas-a3c"
+    return user_cache_path("nas-a3c", appauthor=False, opinion=False)
 
 
 def fetch(key: str, build: Callable[[Path], None]) -> Dataset:
-    """The entry under `key`. If there is none, `build` fills an empty folder with it."""
+    """Open the entry under `key`. If there is none, `build` fills an empty folder with it."""
     limit = _limit_in_bytes()
     entry = cache_folder() / "datasets" / key
     try:
@@ -62,7 +58,7 @@ def fetch(key: str, build: Callable[[Path], None]) -> Dataset:
 
 
 def with_fingerprint(start: str) -> Dataset | None:
-    """An entry whose fingerprint starts so, if one is still there."""
+    """Open an entry whose fingerprint begins with `start`, if one is still there."""
     for entry in (cache_folder() / "datasets").glob("*"):
         with contextlib.suppress(NasError):
             if (dataset := Dataset.open(entry)).fingerprint.startswith(start):

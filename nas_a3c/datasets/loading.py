@@ -32,7 +32,7 @@ CACHE_FORMAT = 8
 """Raise this whenever the same source and settings would give other files."""
 
 _SAMPLE_SECONDS = 1.0
-"""How long decoding is timed before its end is foretold."""
+"""Decoding is timed for this long before its duration is predicted."""
 
 
 def load(
@@ -51,7 +51,7 @@ def load(
     `warn(expected_seconds)` is called once, and early, if decoding will take more than `seconds`.
     """
     progress = progress or (lambda done, total: None)
-    decoding = progress if seconds is None or warn is None else _Forecast(progress, seconds, warn)
+    decoding = _forecasting(progress, seconds, warn) if seconds is not None and warn else progress
     asked = parse_size(settings.image_size) if settings.image_size else None
     try:
         if name := builtin_name(source):
@@ -78,35 +78,31 @@ def load(
 def listing_of(
     source: Source, settings: DataSettings, classes: Sequence[str], model: InputSpec
 ) -> Listing:
-    """Neither decoded nor split. A lone folder is a class if it is named for one of `classes`."""
+    """List a source for a trained model. A lone folder is a class if it is one of `classes`."""
     if name := builtin_name(source):
         return builtin.find(name, settings.data_dir, lambda done, total: None).read()
     return tasks.interpreted(_find(source, Options.of(settings, classes, model)), settings.task)
 
 
-class _Forecast:
-    """Passes progress on, and warns once if at its pace decoding will take too long."""
+def _forecasting(progress: Progress, seconds: float, warn: Callable[[float], None]) -> Progress:
+    """Pass progress on, and warn once if at its pace decoding will take more than `seconds`."""
+    started, warned = time.monotonic(), False
 
-    def __init__(self, progress: Progress, seconds: float, warn: Callable[[float], None]) -> None:
-        self._progress, self._seconds, self._warn = progress, seconds, warn
-        self._started = time.monotonic()
-        self._warned = False
-
-    def __call__(self, done: int, total: int) -> None:
-        self._progress(done, total)
+    def report(done: int, total: int) -> None:
+        nonlocal started, warned
+        progress(done, total)
+        spent = time.monotonic() - started
         if not done:
-            self._started = time.monotonic()
-            return
-        spent = time.monotonic() - self._started
-        expected = spent * total / done
-        sampled = spent >= min(_SAMPLE_SECONDS, self._seconds)
-        if sampled and expected > self._seconds and not self._warned:
-            self._warned = True
-            self._warn(expected)
+            started = time.monotonic()
+        elif not warned and spent > max(min(_SAMPLE_SECONDS, seconds), seconds * done / total):
+            warned = True
+            warn(spent * total / done)
+
+    return report
 
 
 def shrink(size: Size, side: int) -> Size:
-    """`size` with its aspect ratio, and about the area of a square of `side` if that is less."""
+    """Reduce `size` to about the area of a square of `side`, keeping its aspect ratio."""
     side = min(side, math.isqrt(MAX_VALUES // 3) - 16)  # Rounding adds a little.
     scale = min(1, side / math.sqrt(math.prod(size)), MAX_SIDE / max(size))
     # Sides that halve evenly lose no border when a network downsamples them.
@@ -134,12 +130,12 @@ def _load_builtin(
         checks.require_bearable((*size, listing.pixels.channels or 3), True, settings.force)
         build(folder, listing, size, settings, decoding)
 
-    dataset = cache.fetch(_key(found.stamp(), asked, settings), fill)
+    dataset = cache.fetch(_key(found.stamp, asked, settings), fill)
     return replace(dataset, download_seconds=found.download_seconds)
 
 
 def builtin_name(source: Source) -> str | None:
-    """An exact name beats a path of the same spelling. A loose one, like CIFAR-10, does not."""
+    """The built-in set that is meant, if any. A path wins over a loose name, like CIFAR-10."""
     if not isinstance(source, str):
         return None
     if source in builtin.NAMES:

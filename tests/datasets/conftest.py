@@ -1,8 +1,7 @@
-import urllib.error
 import urllib.parse
-import urllib.request
 
 import pytest
+import requests
 
 from nas_a3c.datasets import builtin
 
@@ -16,12 +15,13 @@ def bare_machine(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("NAS_A3C_DATA", raising=False)
     monkeypatch.delenv("NAS_A3C_CACHE_GB", raising=False)
     monkeypatch.setattr(builtin, "SYSTEM_FOLDER", home / "system")
-    without_proxies = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    monkeypatch.setenv("no_proxy", "*")
+    send = requests.Session.send
 
-    def loopback_only(url, timeout):
-        if urllib.parse.urlsplit(url).hostname != "127.0.0.1":
-            raise urllib.error.URLError("tests are offline")
-        return without_proxies.open(url, timeout=timeout)
+    def loopback_only(session, request, **options):
+        if urllib.parse.urlsplit(request.url).hostname != "127.0.0.1":
+            raise requests.ConnectionError("tests are offline")
+        return send(session, request, **options)
 
-    monkeypatch.setattr(urllib.request, "urlopen", loopback_only)
+    monkeypatch.setattr(requests.Session, "send", loopback_only)
     return home

@@ -13,8 +13,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from nas_a3c.datasets import cache, download
-from nas_a3c.datasets.catalogue import CATALOGUE
+from nas_a3c import datasets
+from nas_a3c.datasets import builtin, cache
+from nas_a3c.datasets.builtin.catalogue import CATALOGUE
 from nas_a3c.errors import InputError
 from tests.datasets.samples import assert_holds_arrays, load, noise
 
@@ -108,8 +109,8 @@ def server(monkeypatch):
             self.wfile.write(state.body)
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as host:
-        remote = download.Remote(f"http://127.0.0.1:{host.server_port}/mnist.npz", checksum)
-        monkeypatch.setitem(CATALOGUE, "mnist", replace(CATALOGUE["mnist"], remotes=(remote,)))
+        monkeypatch.setattr(builtin, "MIRROR", f"http://127.0.0.1:{host.server_port}/")
+        monkeypatch.setitem(CATALOGUE["mnist"].checksums, "mnist.npz", checksum)
         threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
         yield state
         state.answer.set()
@@ -173,8 +174,12 @@ def test_a_short_batch_is_refused(tmp_path):
         load("cifar10", data_dir=tmp_path)
 
 
-def test_a_set_is_downloaded_once(server):
-    dataset = load("mnist")
+def test_a_set_is_downloaded_once(server, capfd):
+    shown, size = [], len(server.body)
+    settings, progress = datasets.DataSettings(), lambda *counts: shown.append(counts)
+    dataset = datasets.load("mnist", settings, default_side=int, progress=progress)
+    assert (size, size) in shown
+    assert "Downloading" not in capfd.readouterr().err
     assert_is(dataset, "mnist")
     assert dataset.download_seconds > 0
     assert (load("mnist").download_seconds, server.requests) == (0, 1)
@@ -183,19 +188,19 @@ def test_a_set_is_downloaded_once(server):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        (lambda state: {"body": state.body[:1000]}, "broke after 1,000"),
-        (lambda state: {"body": state.body[::-1]}, "checksum"),
+        (lambda state: {"body": state.body[:1000]}, "1000 bytes read"),
+        (lambda state: {"body": state.body[::-1]}, "does not match the known hash"),
         (lambda state: {"status": 404, "body": b""}, "404"),
-        (lambda state: {"status": None}, "no answer within"),
+        (lambda state: {"status": None}, "timed out"),
     ],
 )
 def test_a_failed_download_leaves_no_file(server, monkeypatch, fault, cause):
     vars(server).update(fault(server))
     if server.status is None:
-        monkeypatch.setattr(download, "CONNECT_SECONDS", 0.1)
+        monkeypatch.setattr("pooch.downloaders.DEFAULT_TIMEOUT", 0.1)
     with pytest.raises(InputError, match=cause):
         load("mnist")
-    assert not list(cache.cache_folder().rglob("*.npz"))
+    assert not list(cache.cache_folder().glob("downloads/mnist/*"))
 
 
 def test_the_digits_keep_the_split_that_stored_runs_were_made_with():

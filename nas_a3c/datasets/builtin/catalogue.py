@@ -1,14 +1,11 @@
 """The built-in sets: their classes, the layouts they are found in, and their downloads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from nas_a3c.datasets.download import Remote
-from nas_a3c.datasets.published import Labelled, idx_labels_begin, read_cifar, read_idx, read_npz
-
-Reader = Callable[[Sequence[Path]], tuple[Labelled, Labelled]]
+from nas_a3c.datasets.builtin import formats
 
 
 @dataclass(frozen=True)
@@ -17,7 +14,7 @@ class Layout:
 
     files: tuple[str, ...]
     folders: tuple[str, ...]
-    read: Reader
+    read: Callable[[Sequence[Path]], tuple[formats.Labelled, formats.Labelled]]
     recognise: Callable[[Sequence[Path]], bool] = lambda paths: True
 
 
@@ -26,15 +23,16 @@ class Published:
     classes: tuple[str, ...]
     image_shape: tuple[int, ...]
     counts: tuple[int, int]
-    """Training and test images."""
+    """The numbers of training and test images."""
     mirror: bool
     layouts: tuple[Layout, ...]
-    remotes: tuple[Remote, ...]
+    checksums: Mapping[str, str]
+    """The SHA-256 of each file to download, by its name, as `keras.datasets` has them."""
 
 
-# The addresses and checksums are those of `keras.datasets`.
-_KERAS = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/"
-
+_MNIST_CHECKSUM = "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1"
+_CIFAR10_CHECKSUM = "6d958be074577803d12ecdefd02955f39262c83c16fe9348329d7fe0b5c001ce"
+_CIFAR100_CHECKSUM = "85cd44d02ba6437773c5bbd22e183051d648de2e7d6b014e1ef29b855ba677a7"
 _FASHION_CHECKSUMS = {
     "train-images-idx3-ubyte": "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84",
     "train-labels-idx1-ubyte": "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845",
@@ -57,18 +55,18 @@ _CIFAR100_CLASSES = """
 
 def _idx_layouts(first_labels: tuple[int, ...], *folders: str) -> tuple[Layout, ...]:
     """MNIST and Fashion-MNIST have the same file names. Outside its own folder, labels tell."""
-    recognise = partial(idx_labels_begin, first_labels)
+    read, recognise = formats.read_idx, partial(formats.idx_labels_begin, first_labels)
     layouts = []
     for suffix in (".gz", ""):
         files = tuple(name + suffix for name in _FASHION_CHECKSUMS)
-        layouts += [Layout(files, folders, read_idx), Layout(files, ("",), read_idx, recognise)]
+        layouts += [Layout(files, folders, read), Layout(files, ("",), read, recognise)]
     return tuple(layouts)
 
 
 def _cifar_layouts(
     stem: str, binary: str, python: str, batches: tuple[str, ...], label_bytes: int
 ) -> tuple[Layout, ...]:
-    read = partial(read_cifar, batches=batches, label_bytes=label_bytes)
+    read = partial(formats.read_cifar, batches=batches, label_bytes=label_bytes)
     own = stem.replace("-", "")
     # Keras has unpacked the archive to each of these, depending on its version.
     unpacked = (python, f"{python}/{python}", f"{python}-target/{python}", f"{own}/{python}")
@@ -87,15 +85,10 @@ CATALOGUE = {
         counts=(60_000, 10_000),
         mirror=False,
         layouts=(
-            Layout(("mnist.npz",), ("", "mnist"), read_npz),
+            Layout(("mnist.npz",), ("", "mnist"), formats.read_npz),
             *_idx_layouts((5, 0, 4, 1, 9), "mnist", "MNIST", "MNIST/raw"),
         ),
-        remotes=(
-            Remote(
-                f"{_KERAS}mnist.npz",
-                "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1",
-            ),
-        ),
+        checksums={"mnist.npz": _MNIST_CHECKSUM},
     ),
     "fashion-mnist": Published(
         classes=tuple(_FASHION_CLASSES.split(",")),
@@ -105,9 +98,7 @@ CATALOGUE = {
         layouts=_idx_layouts(
             (9, 0, 0, 3, 0), "fashion-mnist", "fashion_mnist", "fashion", "FashionMNIST/raw"
         ),
-        remotes=tuple(
-            Remote(f"{_KERAS}{name}.gz", checksum) for name, checksum in _FASHION_CHECKSUMS.items()
-        ),
+        checksums={f"{name}.gz": checksum for name, checksum in _FASHION_CHECKSUMS.items()},
     ),
     "cifar10": Published(
         classes=tuple(_CIFAR10_CLASSES.split()),
@@ -121,12 +112,7 @@ CATALOGUE = {
             batches=(*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"),
             label_bytes=1,
         ),
-        remotes=(
-            Remote(
-                f"{_KERAS}cifar-10-python.tar.gz",
-                "6d958be074577803d12ecdefd02955f39262c83c16fe9348329d7fe0b5c001ce",
-            ),
-        ),
+        checksums={"cifar-10-python.tar.gz": _CIFAR10_CHECKSUM},
     ),
     "cifar100": Published(
         classes=tuple(_CIFAR100_CLASSES.split()),
@@ -140,11 +126,6 @@ CATALOGUE = {
             batches=("train", "test"),
             label_bytes=2,
         ),
-        remotes=(
-            Remote(
-                f"{_KERAS}cifar-100-python.tar.gz",
-                "85cd44d02ba6437773c5bbd22e183051d648de2e7d6b014e1ef29b855ba677a7",
-            ),
-        ),
+        checksums={"cifar-100-python.tar.gz": _CIFAR100_CHECKSUM},
     ),
 }

@@ -16,7 +16,7 @@ import numpy as np
 Labelled = tuple[np.ndarray, np.ndarray]
 
 DAMAGE = (OSError, EOFError, ValueError, LookupError, tarfile.TarError, zipfile.error, zlib.error)
-"""What these readers raise on a file that is not what its name says."""
+"""These readers raise one of these on a file that is not what its name says."""
 
 _CIFAR_BYTES = 3 * 32 * 32
 
