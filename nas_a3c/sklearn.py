@@ -19,20 +19,20 @@ from nas_a3c.settings import Settings
 from nas_a3c.store import RunFolder
 
 _FROM_THE_DATA = ("dataset", "group", "task")
-_DEFAULTS = {name: None for name in Settings.model_fields if name not in _FROM_THE_DATA}
-_DEFAULTS |= {"config": None, "quiet": None}
+_KEYWORDS = [n for n in (*Settings.model_fields, "config", "quiet") if n not in _FROM_THE_DATA]
 
 
 class _Search(BaseEstimator):
     def __init__(self, **settings: Any) -> None:
-        if unknown := sorted(settings.keys() - _DEFAULTS.keys()):
+        if unknown := sorted(settings.keys() - _KEYWORDS):
             raise TypeError(f"{type(self).__name__} has no setting {unknown[0]!r}.")
-        vars(self).update(_DEFAULTS | settings)
+        for name in _KEYWORDS:
+            setattr(self, name, settings.get(name))
 
     # scikit-learn reads an estimator's parameters from this signature.
     __init__.__signature__ = Signature(  # type: ignore[attr-defined]
         [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
-        + [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _DEFAULTS]
+        + [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _KEYWORDS]
     )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -41,10 +41,10 @@ def find(name: str, data_dir: Path | None, progress: Progress) -> Found:
         return Found(name, _read_digits)
     if data_dir is not None and not data_dir.expanduser().is_dir():
         raise InputError(f"--data-dir {data_dir} is not a folder. Correct it, or leave it out.")
-    chosen = filter(None, (data_dir, os.environ.get("NAS_A3C_DATA")))
+    chosen = (data_dir, os.environ.get("NAS_A3C_DATA"))
     downloads = cache_folder() / "downloads" / name
     keras_home = Path(os.environ.get("KERAS_HOME") or "~/.keras").expanduser()
-    places = [*dict.fromkeys(Path(folder).expanduser().absolute() for folder in chosen)]
+    places = [*dict.fromkeys(Path(folder).expanduser().absolute() for folder in chosen if folder)]
     places += [SYSTEM_FOLDER, keras_home / "datasets", downloads]
     if found := _look(name, places):
         return found
