@@ -22,8 +22,8 @@ from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import SearchEnv
-from nas_a3c.searchers.experienced import Experienced
 from nas_a3c.searchers.loop import play_episode
+from nas_a3c.searchers.shipped import ShippedPolicy
 
 MARKS = 0, 8, 16, 24, 32
 TRAINED = {"shipped": {}, "continuous": {"actions": "continuous"}}
@@ -40,7 +40,7 @@ def merits(recording: Recording, name: str, seed: int) -> Figures:
     settings = ControllerSettings(**{"guide": False} | (TRAINED | FROM_NOTHING)[name])
     if name in TRAINED:
         weights = weights_without(fold_of(recording.name))
-        searcher = Experienced(settings, replay.prospects, seed, weights)
+        searcher = ShippedPolicy(settings, replay.observer, seed, weights)
         assert searcher.is_trained
     else:
         searcher = make_searcher(settings, replay.space, seed)

@@ -14,7 +14,7 @@ from nas_a3c.searchers.environment import Score
 from nas_a3c.space import branches
 from nas_a3c.space.design import PLAIN, Branch
 from nas_a3c.space.moves.branching import default_branches, front_ends
-from nas_a3c.space.moves.prospects import Prospects
+from nas_a3c.space.moves.observations import BranchObserver
 from nas_a3c.targets import Classes, Predictions
 
 CENTRES = 256
@@ -62,7 +62,7 @@ class Replay:
         """`rows` are the examples that the search sees."""
         self._recording, self._rows, self.budget = recording, rows, budget
         self.space, self._limit = recording.space(room)
-        self.prospects, self.children = Prospects(self.space), 0
+        self.observer, self.children = BranchObserver(self.space), 0
         self._labels = recording.labels[rows]
         self._target = Classes.of(self._labels, recording.labels.max() + 1, "accuracy")
         self._known = ridge.Labels(self._target, self._labels, recording.groups[rows])
@@ -81,7 +81,7 @@ class Replay:
     def score(self, architecture: Architecture) -> Score:
         holder = frozenset(self.kept)
         if not architecture:
-            self.prospects.keep(self.kept, self.merit(holder))
+            self.observer.keep(self.kept, self.merit(holder))
             return Score(0.0, cached=True)
         if (branch := self.space.branch(architecture)) is None:
             return Score(None, cached=True)
@@ -91,7 +91,7 @@ class Replay:
                 raise SearchOver
             self.children += 1
         gain = self.merit(design) - self.merit(holder)
-        self.prospects.record(branch, gain)
+        self.observer.record(branch, gain)
         self._best = max(self._best, (gain, branch), key=lambda each: each[0])
         if len(architecture) == self.space.depth:
             (best, chosen), self._best = self._best, (0.0, None)

@@ -19,8 +19,8 @@ from nas_a3c.controller.actor import Actor, Exploration
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.controller.updates import Handover, Updates
 from nas_a3c.files import pack, write_bytes
-from nas_a3c.searchers.experienced import SHIPPED, make_learner
-from nas_a3c.space.moves import prospects
+from nas_a3c.searchers.shipped import SHIPPED, make_learner
+from nas_a3c.space.moves import observations
 
 SETTINGS = ControllerSettings(
     guide=False, actor_learning_rate=0.004, entropy_bonus=0.007, anneal_to=0.1
@@ -72,16 +72,16 @@ def play(actor: Actor, searches: list[QuickReplay]) -> np.ndarray:
     for search in searches:
         search.score(())
     for step in range(depth := searches[0].space.depth):
-        rows = np.zeros((len(searches), ROWS, prospects.COLUMNS), np.float32)
+        rows = np.zeros((len(searches), ROWS, observations.COLUMNS), np.float32)
         for own, (search, decisions, gains) in zip(rows, episodes, strict=True):
-            own[: search.prospects.rows] = search.prospects.observe(tuple(decisions), gains)
+            own[: search.observer.rows] = search.observer.observe(tuple(decisions), gains)
         actions = actor.act(rows.reshape(len(rows), -1), rows[..., -1])
         for action, (search, decisions, gains) in zip(actions, episodes, strict=True):
             decisions.append(search.space.choices(step)[action])
-            is_new = search.prospects.is_new(tuple(decisions))
+            is_new = search.observer.is_new(tuple(decisions))
             gains += [search.score(tuple(decisions)).value] * is_new
         is_last = step + 1 == depth
-        earned = np.array([s.prospects.earnings(g) if is_last else 0 for s, _, g in episodes])
+        earned = np.array([s.observer.earnings(g) if is_last else 0 for s, _, g in episodes])
         actor.reward(earned)
     return earned
 
@@ -103,7 +103,7 @@ def main() -> None:
         seeds = range(options.workers)
         list(threads.map(lambda seed: work(updates, recordings, options.updates, seed), seeds))
     state = updates.learner.state()
-    facts = {"space": prospects.fingerprint(), "tasks": [each.name for each in recordings]}
+    facts = {"space": observations.fingerprint(), "tasks": [each.name for each in recordings]}
     kept = {name: state[name] for name in ("weights", "scale")}
     write_bytes(weights_without(options.without) if is_held_out else SHIPPED, pack(kept | facts))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nas_a3c.controller.distributions import Distribution, Gaussian, Tensor
 from nas_a3c.frameworks import keras
-from nas_a3c.space.moves.prospects import COLUMNS
+from nas_a3c.space.moves.observations import COLUMNS
 
 ops = keras.ops
 

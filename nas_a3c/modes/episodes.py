@@ -11,7 +11,7 @@ from nas_a3c.searchers import Searcher, make_searcher
 from nas_a3c.searchers.environment import Scorer
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.space.decisions import Space
-from nas_a3c.space.moves.prospects import Prospects
+from nas_a3c.space.moves.observations import BranchObserver
 
 SHIPPED = "the weights that were trained on other tasks"
 
@@ -24,10 +24,10 @@ def play(
     space: Space,
     scorer: Scorer,
     known: Known = (),
-    prospects: Prospects | None = None,
+    observer: BranchObserver | None = None,
 ) -> None:
     """The searcher has learned all that the run's earlier ones did."""
-    store, searcher = session.store, _searcher(session, space, prospects)
+    store, searcher = session.store, _searcher(session, space, observer)
     for architecture, score in known:
         searcher.observe(architecture, score)
 
@@ -45,14 +45,14 @@ def play(
     )
 
 
-def _searcher(session: Session, space: Space, prospects: Prospects | None) -> Searcher:
+def _searcher(session: Session, space: Space, observer: BranchObserver | None) -> Searcher:
     settings, origin = session.settings, "nothing"
     has_policy = settings.strategy == "actor-critic"
-    if prospects and has_policy and settings.policy == "mlp" and not settings.guide:
-        from nas_a3c.searchers.experienced import Experienced
+    if observer and has_policy and settings.policy == "mlp" and not settings.guide:
+        from nas_a3c.searchers.shipped import ShippedPolicy
 
-        searcher: Searcher = (experienced := Experienced(settings, prospects, settings.seed))
-        origin = SHIPPED if experienced.is_trained else origin
+        searcher: Searcher = (shipped := ShippedPolicy(settings, observer, settings.seed))
+        origin = SHIPPED if shipped.is_trained else origin
     else:
         searcher = make_searcher(settings, space, settings.seed)
     if state := session.store.controller_state():

@@ -26,7 +26,7 @@ from nas_a3c.settings import Settings
 from nas_a3c.space.constraints import Constraint, excess
 from nas_a3c.space.design import Branch, Design
 from nas_a3c.space.moves.branching import BranchSpace
-from nas_a3c.space.moves.prospects import Prospects
+from nas_a3c.space.moves.observations import BranchObserver
 from nas_a3c.text import format_seconds
 
 LARGE_SET = 10_000
@@ -153,9 +153,9 @@ class Branching(Mode):
 
         space = BranchSpace(self._task.inputs, views, counts, share)
         if space.allowed(()).any():
-            seen, executor = Prospects(space), self._training.executor
+            seen, executor = BranchObserver(space), self._training.executor
             scorer = BranchScorer(seen, self._roster, self._training, constraints)
-            episodes.play(self._session, executor, space, scorer, prospects=seen)
+            episodes.play(self._session, executor, space, scorer, observer=seen)
 
     def _constraints(self, share: float) -> list[Constraint]:
         """The user's and the time's, or else this share of what the default set takes."""

@@ -17,7 +17,7 @@ from nas_a3c.run.training import Training
 from nas_a3c.searchers.environment import Score
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.design import Branch, Design
-from nas_a3c.space.moves.prospects import Prospects
+from nas_a3c.space.moves.observations import BranchObserver
 from nas_a3c.space.network import Network
 from nas_a3c.targets import Predictions
 
@@ -94,12 +94,12 @@ class BranchScorer:
 
     def __init__(
         self,
-        prospects: Prospects,
+        observer: BranchObserver,
         roster: Roster,
         training: Training,
         constraints: Sequence[Constraint],
     ) -> None:
-        self._prospects, self._space = prospects, prospects.space
+        self._observer, self._space = observer, observer.space
         self._roster, self._constraints = roster, constraints
         self._task, self._journal, self.progress = training.task, training.journal, roster.progress
         self._gains: dict[Architecture, tuple[float, Branch]] = {}
@@ -113,14 +113,14 @@ class BranchScorer:
             if is_spent and not self._journal.round.trials:
                 raise SearchOver
             with self._roster.lock:
-                self._prospects.keep(self._roster.kept, self._merit_of(self._roster.design))
+                self._observer.keep(self._roster.kept, self._merit_of(self._roster.design))
             return Score(0.0, cached=True)
         if (branch := self._space.branch(architecture)) is None:
             return Score(None, cached=True)  # Its defaults are over a limit, and not all endings.
         _, evaluation, cached, gain = self._with(branch)
         if gain is not None:
             self._gains[architecture] = gain, branch
-            self._prospects.record(branch, gain)
+            self._observer.record(branch, gain)
         if len(architecture) == self._space.depth:
             self._end_episode(architecture)
         return replace(Score.of(evaluation, cached), value=gain, shown=evaluation.score)
@@ -147,7 +147,7 @@ class BranchScorer:
         for number, gain in enumerate(accumulate(each.reward for each in steps), start=1):
             gains[self._space.branch(decisions[:number])] = gain
         for branch in filter(None, gains):
-            self._prospects.record(branch, gains[branch], is_present=False)
+            self._observer.record(branch, gains[branch], is_present=False)
 
     def _end_episode(self, architecture: Architecture) -> None:
         """The best branch on its way joins the roster, if it still gains."""

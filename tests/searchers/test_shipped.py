@@ -9,11 +9,11 @@ from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.files import pack, unpack
 from nas_a3c.inputs import InputSpec
 from nas_a3c.searchers.environment import Score, SearchEnv
-from nas_a3c.searchers.experienced import SHIPPED, Experienced
 from nas_a3c.searchers.loop import play_episode
-from nas_a3c.space.moves import prospects
+from nas_a3c.searchers.shipped import SHIPPED, ShippedPolicy
+from nas_a3c.space.moves import observations
 from nas_a3c.space.moves.branching import BranchSpace, default_branches, front_ends
-from nas_a3c.space.moves.prospects import Prospects
+from nas_a3c.space.moves.observations import BranchObserver
 
 INPUTS = InputSpec((128, 1), "float32", "none")
 VIEWS = front_ends(128, None)[0]
@@ -24,21 +24,21 @@ class Favouring:
     """Branches on one front end gain, and all others lose."""
 
     def __init__(self, kind):
-        self.kind, self.prospects, self.rng = kind, Prospects(SPACE), np.random.default_rng(0)
-        self.prospects.keep(dict.fromkeys(default_branches(INPUTS, VIEWS, 16)[:6], 0.0), 0.7)
+        self.kind, self.observer, self.rng = kind, BranchObserver(SPACE), np.random.default_rng(0)
+        self.observer.keep(dict.fromkeys(default_branches(INPUTS, VIEWS, 16)[:6], 0.0), 0.7)
 
     def score(self, architecture):
         if not architecture:
             return Score(0.0, cached=True)
         gain = self.rng.normal(0.02 if architecture[0].kind == self.kind else -0.02, 0.005)
-        self.prospects.record(SPACE.branch(architecture), gain)
+        self.observer.record(SPACE.branch(architecture), gain)
         return Score(gain)
 
 
 def search(kind, episodes=30, weights=SHIPPED, **settings):
     scorer = Favouring(kind)
-    searcher = Experienced(
-        ControllerSettings(guide=False, **settings), scorer.prospects, 0, weights
+    searcher = ShippedPolicy(
+        ControllerSettings(guide=False, **settings), scorer.observer, 0, weights
     )
     environment = SearchEnv(searcher.catalogue, scorer, 0.05)
     turns = (searcher.next_turn(0, 0.0) for _ in range(episodes))
@@ -47,7 +47,7 @@ def search(kind, episodes=30, weights=SHIPPED, **settings):
 
 def test_the_shipped_weights_are_small_and_were_trained_on_this_space():
     """After a change of the space, run `benchmarks.policy.record` and `train` again."""
-    assert str(unpack(SHIPPED.read_bytes())["space"]) == prospects.fingerprint()
+    assert str(unpack(SHIPPED.read_bytes())["space"]) == observations.fingerprint()
     assert SHIPPED.stat().st_size < 1_000_000
 
 
@@ -80,6 +80,6 @@ def test_its_state_carries_over_to_a_search_of_other_signals():
     learned, _ = search("slope", episodes=2)
     inputs = InputSpec((8000, 1), "float32", "none", rate=8000)
     space = BranchSpace(inputs, front_ends(8000, 8000)[0], [8, 32], lambda branch: 0.2)
-    other = Experienced(ControllerSettings(guide=False), Prospects(space), 1)
+    other = ShippedPolicy(ControllerSettings(guide=False), BranchObserver(space), 1)
     other.restore(learned.state())
     assert np.array_equal(*(unpack(each.state())["weights"] for each in (learned, other)))

@@ -21,8 +21,8 @@ from nas_a3c.records import Episode
 from nas_a3c.searchers.base import Proposal, Result, Turn
 from nas_a3c.searchers.learning import PATIENCE, Belief, Learning, annotated, believed
 from nas_a3c.space.catalogue import Catalogue, Path
-from nas_a3c.space.moves import prospects
-from nas_a3c.space.moves.prospects import COLUMNS, TRAITS, Prospects
+from nas_a3c.space.moves import observations
+from nas_a3c.space.moves.observations import COLUMNS, TRAITS, BranchObserver
 
 SHIPPED = FilePath(__file__).with_name("branch_policy.npz")
 
@@ -43,7 +43,7 @@ class _Weighed(Proposal):
     """An episode in which the policy weighs each step's choices."""
 
     worker: Worker
-    prospects: Prospects
+    observer: BranchObserver
     catalogue: Catalogue
     beliefs: list[Belief] = field(default_factory=list)
     is_new: list[bool] = field(default_factory=list)
@@ -52,14 +52,14 @@ class _Weighed(Proposal):
     def choose(self, taken: Path, reward: float) -> int:
         decisions, actor = self.catalogue.decisions(taken), self.worker.actor
         self.rewards.extend([reward] * bool(taken))
-        rows = self.prospects.observe(decisions, self.gains)
+        rows = self.observer.observe(decisions, self.gains)
         if taken:
             self.worker.observe(0.0, rows.ravel())
         is_discrete = isinstance(actor.distribution, Categorical)
         decode = np.asarray if is_discrete else partial(_nearest, rows)
         index = int(decode(actor.act(rows.reshape(1, -1), rows.T[-1:] if is_discrete else None))[0])
         self.beliefs.append(believed(actor, decode, rows[:, -1] > 0, index))
-        self.is_new.append(self.prospects.is_new(self.catalogue.decisions((*taken, index))))
+        self.is_new.append(self.observer.is_new(self.catalogue.decisions((*taken, index))))
         return index
 
     @property
@@ -69,41 +69,45 @@ class _Weighed(Proposal):
 
 
 def _nearest(rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    return prospects.nearest(rows, np.arctanh(actions.clip(-0.9999, 0.9999)))
+    return observations.nearest(rows, np.arctanh(actions.clip(-0.9999, 0.9999)))
 
 
-class Experienced(Learning):
+class ShippedPolicy(Learning):
     def __init__(
-        self, settings: ControllerSettings, seen: Prospects, seed: int, weights: FilePath = SHIPPED
+        self,
+        settings: ControllerSettings,
+        seen: BranchObserver,
+        seed: int,
+        weights: FilePath = SHIPPED,
     ) -> None:
         saved = unpack(weights.read_bytes())
-        self.is_trained = str(saved["space"]) == prospects.fingerprint()
+        self.is_trained = str(saved["space"]) == observations.fingerprint()
         if self.is_trained:
             names = "actor_learning_rate", "critic_learning_rate"
             rates = {name: CAUTION * getattr(settings, name) for name in names}
             settings = settings.model_copy(update=rates)
         super().__init__(settings, seen.space, seed, make_learner(settings, seen.rows, seed))
-        self._prospects = seen
+        self._observer = seen
         if self.is_trained:
             self._relearn({**self._learned(), **saved})
 
     def ask(self, turn: Turn) -> Proposal | None:
         if self._repeats[turn.worker] >= PATIENCE:
             return self.first_new(turn)
-        return _Weighed(turn, (), self._begin(turn), self._prospects, self.catalogue)
+        return _Weighed(turn, (), self._begin(turn), self._observer, self.catalogue)
 
     def tell(self, result: Result) -> Episode:
         episode, proposal = super().tell(result), result.proposal
         if not (result.complete and isinstance(proposal, _Weighed)):
             return episode
         proposal.rewards.append(result.steps[-1].reward)
-        earned, worker = self._prospects.earnings(proposal.gains), proposal.worker
+        earned, worker = self._observer.earnings(proposal.gains), proposal.worker
         worker.observe(earned, None, over=True)
         return annotated(episode, worker, proposal.beliefs, [earned] * len(result.steps))
 
     def _fingerprint(self) -> str:
         """A warm start may come from other data."""
-        return prospects.fingerprint()
+        return observations.fingerprint()
 
     def _description(self) -> str:
         return "the policy for branches"

@@ -65,7 +65,7 @@ class Offer:
     facts: np.ndarray
 
 
-class Prospects:
+class BranchObserver:
     """Turns one search's gains into observations and rewards. Threads may share it."""
 
     def __init__(self, space: BranchSpace) -> None:
