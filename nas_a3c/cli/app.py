@@ -6,6 +6,7 @@ import pkgutil
 import signal
 import sys
 from importlib import metadata
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -19,12 +20,18 @@ COMMANDS = {
     "resume": "search",
     "train": "search",
     "show": "show",
-    "report": "report",
+    "report": "show",
     "export": "export",
     "predict": "predict",
     "evaluate": "evaluate",
     "replay": "replay",
 }
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Folder = Annotated[
+    Path | None,
+    typer.Argument(metavar="[DIR]", help="A run's folder, by default the latest under runs/."),
+]
 
 
 def make_app(asked: str | None) -> typer.Typer:

@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal
 
 import typer
@@ -25,17 +25,17 @@ PANELS = {
 }
 
 
-def with_settings(names: Iterable[str] | None = None) -> Callable[[Callable], Callable]:
-    """Give a command a flag for each setting. It gets them, as typed, in its `**keywords`."""
+def with_settings(names: Collection[str], show_default: bool = False) -> Callable:
+    """Give a command a flag for each of these settings. It gets them, as typed, in `**keywords`."""
 
     def decorate(command: Callable) -> Callable:
         signature = inspect.signature(command)
         own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
         flags = [
-            _parameter(name, panel, show_default=names is None)
+            _parameter(name, panel, show_default)
             for panel, members in PANELS.items()
             for name in members
-            if names is None or name in names
+            if name in names
         ]
         command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
         return command

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nas_a3c.cli import STARTED
+from nas_a3c.cli.app import AsJson, Folder
 from nas_a3c.cli.options import with_settings
 from nas_a3c.errors import InputError, NasError
-from nas_a3c.settings import MOVABLE, TRAINING
+from nas_a3c.settings import MOVABLE, TRAINING, Settings
 from nas_a3c.text import command
 
 if TYPE_CHECKING:
@@ -24,17 +25,12 @@ if TYPE_CHECKING:
 STOP_SECONDS = 3.5
 """How long an orderly stop may take. A run survives an abrupt one just as well."""
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Config = Annotated[
     Path | None, typer.Option(help="A TOML file with any of these settings; flags win.")
 ]
-Folder = Annotated[
-    Path | None,
-    typer.Argument(metavar="[DIR]", help="A run's folder, by default the latest under runs/."),
-]
 
 
-@with_settings()
+@with_settings(Settings.model_fields, show_default=True)
 def search(config: Config = None, as_json: AsJson = False, **settings: Any) -> None:
     """Search for the best network, train it, and write best.keras and a report."""
     from nas_a3c.api.searching import start_search

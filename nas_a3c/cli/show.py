@@ -1,4 +1,4 @@
-"""`nas-a3c show`."""
+"""`nas-a3c show` and `report`."""
 
 import json
 import sys
@@ -7,16 +7,15 @@ from typing import Annotated
 
 import typer
 
+from nas_a3c.cli.app import AsJson, Folder
 from nas_a3c.errors import InputError
+from nas_a3c.text import printable
 
 DEFAULT_ROWS = 20
 
 
 def show(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(metavar="[DIR]", help="A run's folder. By default, the latest under runs/."),
-    ] = None,
+    folder: Folder = None,
     trial: Annotated[
         int | None, typer.Option(metavar="ID", help="One trial: its layers and its trainings.")
     ] = None,
@@ -31,7 +30,7 @@ def show(
     episodes: Annotated[
         bool, typer.Option("--episodes", help="Each decision of the controller.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print the rows as CSV.")] = False,
 ) -> None:
     """Print a run's best network and its leaderboard, also while it searches."""
@@ -67,3 +66,33 @@ def show(
         listing.write_csv(sys.stdout)
     else:
         print_listing(listing, console)
+
+
+def report(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[DIR]...",
+            help="A run's folder, by default the latest under runs/. Several are compared.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The page to write. By default, the run's report.html."),
+    ] = None,
+) -> None:
+    """Write a run's report, or a comparison of runs, as one HTML page that works offline."""
+    from nas_a3c.store import RunFolder
+
+    output = output.expanduser() if output else None
+    if folders and len(folders) > 1:
+        if output is None:
+            raise InputError("A comparison needs a file to go in. Add --output comparison.html.")
+        from nas_a3c.report.comparison import write_comparison
+
+        written = write_comparison(folders, output)
+    else:
+        from nas_a3c.report.page import write_report
+
+        written = write_report(RunFolder.find(folders[0] if folders else None).path, output)
+    print(printable(written))

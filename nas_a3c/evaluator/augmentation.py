@@ -135,13 +135,9 @@ def asked_for(setting: str, grid: Shape) -> Choice:
 
 
 def _sources(
-    shape: Shape,
-    shifts: np.ndarray,
-    zooms: np.ndarray,
-    flips: np.ndarray,
-    vertical_flips: np.ndarray,
-    turns: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+    shape: Shape, shifts: np.ndarray, zooms: np.ndarray, *moves: np.ndarray
+) -> tuple[Any, Any]:
+    flips, vertical_flips, turns = moves
     height, width, _ = shape
 
     def places(length: int, shift: np.ndarray, zoom: np.ndarray, mirror: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import os
 import platform
 import statistics
 import time
+import timeit
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ from nas_a3c.layers.ends import Logits, Pooling
 from nas_a3c.targets import Classes
 
 TARGET = Classes(10)
-STEPS = 7
+STEPS, BATCH = 7, 64
 FLOPS_PER_VALUE = (50, 1000)
 """The measured price of moving a value, in FLOPs, is clipped to this range."""
 GPU_FLOPS_PER_VALUE = 1000
@@ -44,10 +45,8 @@ def calibrate(timed: bool, leads: bool = True) -> Calibration:
 
 def _cpu_speed() -> Speed:
     # The first is mostly arithmetic, and the second nearly all memory traffic.
-    heavy: list[Block] = [Conv(64), Conv(96, pool=True)]
-    light: list[Block] = [Separable(48), Pool(), Separable(96)]
-    first, first_seconds = _time(heavy, (8, 8, 64), 64)
-    second, second_seconds = _time(light, (12, 12, 24), 64)
+    first, first_seconds = _time_on_cpu([Conv(64), Conv(96, pool=True)], (8, 8, 64))
+    second, second_seconds = _time_on_cpu([Separable(48), Pool(), Separable(96)], (12, 12, 24))
     work = [cost.work(winograd=True) for cost in (first, second)]
     per_flop, per_value = np.linalg.solve(work, [first_seconds, second_seconds])
     ratio = float(np.clip(per_value / per_flop if per_flop > 0 else np.inf, *FLOPS_PER_VALUE))
@@ -74,15 +73,12 @@ def _time_on_gpu(blocks: Sequence[Block], shape: Shape) -> tuple[Cost, float, fl
     return cost, (time.perf_counter() - ready) / feed.most, ready - started
 
 
-def _time(blocks: list[Block], shape: Shape, batch: int) -> tuple[Cost, float]:
+def _time_on_cpu(blocks: Sequence[Block], shape: Shape) -> tuple[Cost, float]:
     cost, compiled = _compiled(blocks, shape)
-    state = compiled.start(compiled.fresh)
-    noise = np.random.default_rng(0).random((batch, *shape), np.float32)
+    state, targets = compiled.start(compiled.fresh), TARGET.encode(np.arange(BATCH) % TARGET.width)
+    noise = np.random.default_rng(0).random((BATCH, *shape), np.float32)
     inputs = keras.ops.convert_to_tensor(noise)
-    targets = TARGET.encode(np.arange(batch) % TARGET.width)
-    seconds = []
-    for _ in range(STEPS):
-        started = time.perf_counter()
-        float(compiled.step(state, inputs, targets, rate=0.01))
-        seconds.append(time.perf_counter() - started)
-    return cost, statistics.median(seconds[1:]) / batch
+    seconds = timeit.repeat(
+        lambda: float(compiled.step(state, inputs, targets, rate=0.01)), repeat=STEPS, number=1
+    )
+    return cost, statistics.median(seconds[1:]) / BATCH

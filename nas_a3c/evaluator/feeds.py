@@ -51,9 +51,8 @@ class DeviceFeed(HostFeed):
 
     def run(self, state: State, rates: Sequence[float]) -> float:
         padded = np.pad(np.array(rates), (0, self.most - len(rates)))
-        loss = self.compiled.steps(
-            state, self.data, self._ready or self._next(), padded, len(rates)
-        )
+        batches = self._ready or self._next()
+        loss = self.compiled.steps(state, self.data, batches, padded, len(rates))
         self._ready = self._next()  # while the GPU is at work
         return float(loss)
 

@@ -13,10 +13,8 @@ from nas_a3c.frameworks import keras
 
 def sped_up(model: keras.Model) -> keras.Model:
     """Switch each layer that has a fused kernel to it, in place."""
-    if gpu_name() or keras.backend.backend() != "tensorflow":
-        return model
-    for layer in model.layers:
-        if _is_ordinary_norm(layer):
+    if not gpu_name() and keras.backend.backend() == "tensorflow":
+        for layer in filter(_is_ordinary_norm, model.layers):
             layer.call = partial(_normalise, layer)
     return model
 

@@ -1,9 +1,12 @@
 """The cores, memory and GPUs that this process may really use, and how trainers share them."""
 
+import math
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import joblib
@@ -11,7 +14,6 @@ import psutil
 
 from nas_a3c.datasets.cache import cache_folder
 from nas_a3c.errors import InputError
-from nas_a3c.evaluator import cgroups
 from nas_a3c.evaluator.gpus import Gpu, find_gpus
 
 DeviceKind = Literal["auto", "cpu", "gpu"]
@@ -35,6 +37,7 @@ MEMORY_ON_DEMAND = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREA
 TRAINER_DEFAULTS = {"TF_ENABLE_ONEDNN_OPTS": "1"}
 """Where TensorFlow leaves oneDNN off, it speeds up training but can be very slow on one image.
 So it is not for the coordinator, which measures latency as the model's users will find it."""
+OWN_CGROUP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,18 @@ class Placement:
 
 
 def usable_cores() -> int:
-    return min([joblib.cpu_count(), *cgroups.core_limits()])
+    cores = joblib.cpu_count()
+    for folder in _cgroups("cpu"):
+        match _limits(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period]:
+                cores = min(cores, math.ceil(quota / period))
+    return cores
 
 
 def usable_memory() -> int:
-    return min([psutil.virtual_memory().available, *cgroups.memory_limits()])
+    names = "memory.max", "memory.limit_in_bytes"
+    limits = [each for folder in _cgroups("memory") for each in _limits(folder, *names)]
+    return min([psutil.virtual_memory().available, *limits])
 
 
 def place(workers: int | None, cores: int, memory: int, gpus: Sequence[Gpu]) -> list[Placement]:
@@ -128,3 +138,21 @@ def confine_this_process() -> None:
     """Keep a coordinator that has not imported TensorFlow yet on one thread, and off the GPUs."""
     find_gpus()
     os.environ.update(Placement(threads=1).environment())
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """Yield this process's cgroup, v1 or v2, and each above it, as SLURM limits one far down."""
+    for line in OWN_CGROUP.read_text().splitlines() if OWN_CGROUP.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(group.lstrip("/"))
+            yield from (CGROUPS / controllers / each for each in (own, *own.parents))
+
+
+def _limits(folder: Path, *names: str) -> list[int]:
+    """Read the limits in these files, skipping "max" and -1, which mean no limit."""
+    words: list[str] = []
+    for name in names:
+        with suppress(OSError):
+            words += (folder / name).read_text().split()
+    return [int(word) for word in words if word.isdigit()]

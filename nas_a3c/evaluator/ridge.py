@@ -26,6 +26,8 @@ LIFT = 1.5
 """A constant beside a branch's directions. On the unit sphere, a point's length then still counts,
 and likeness is about a Gaussian of the distance."""
 
+Problem = tuple[np.ndarray, np.ndarray, list[np.ndarray]]
+"""The roots of the examples' weights, their weighted targets, and the rows of each group."""
 Fitted = tuple[float, np.ndarray, np.ndarray]
 """A penalty, the slopes with the bias's last, and the held-out residuals."""
 
@@ -115,12 +117,12 @@ def solve(
     target, labels, shares = known.target, known.labels, known.target.weights(known.labels)
     roots = np.sqrt(len(labels) * shares, dtype=np.float32)[:, None]
     wanted = roots * target.centred(labels)
-    groups = [rows for rows in by_value(known.groups) if len(rows) > 1]
+    problem = roots, wanted, [rows for rows in by_value(known.groups) if len(rows) > 1]
     if centres >= len(labels):
-        fits = _by_examples(columns, roots, wanted, groups, penalties)
+        fits = _by_examples(columns, problem, penalties)
     else:
         basis = _whitening(columns[:centres]) if centres else _span(columns)
-        fits = _by_columns(columns, basis, roots, wanted, groups, penalties)
+        fits = _by_columns(columns, basis, problem, penalties)
 
     def judged(penalty: float, slopes: np.ndarray, residuals: np.ndarray) -> Solution:
         scores = (wanted - residuals) / roots
@@ -133,14 +135,9 @@ def solve(
     return min((judged(*each) for each in fits), key=lambda each: each.loss)
 
 
-def _by_examples(
-    likeness: np.ndarray,
-    roots: np.ndarray,
-    wanted: np.ndarray,
-    groups: list[np.ndarray],
-    penalties: Sequence[float],
-) -> Iterator[Fitted]:
+def _by_examples(likeness: np.ndarray, problem: Problem, penalties: Sequence) -> Iterator[Fitted]:
     """Solve in the dual, where an inverse for each penalty is quicker than eigenvectors."""
+    roots, wanted, groups = problem
     for penalty in penalties:
         system, failure = likeness + np.float32(1), 1
         while failure:  # Copies and rounding can take it just past being positive.
@@ -158,14 +155,10 @@ def _by_examples(
 
 
 def _by_columns(
-    columns: np.ndarray,
-    basis: np.ndarray,
-    roots: np.ndarray,
-    wanted: np.ndarray,
-    groups: list[np.ndarray],
-    penalties: Sequence[float],
+    columns: np.ndarray, basis: np.ndarray, problem: Problem, penalties: Sequence
 ) -> Iterator[Fitted]:
     """Solve in the primal, where one decomposition serves every penalty."""
+    roots, wanted, groups = problem
     turned = np.pad(columns @ basis, ((0, 0), (0, 1)), constant_values=BIAS)
     turned *= roots
     strengths, axes = linalg.eigh((turned.T @ turned).astype(float), driver="evd")

@@ -27,12 +27,13 @@ _muon, _adamw = backend.compiled(optimiser.muon), backend.compiled(optimiser.ada
 """These are traced once for each shape of weight, and children share most shapes."""
 
 
+Arrays = tuple[list[Tensor], list[Tensor], list[Tensor]]
+"""The trainable weights; the fixed ones, statistics and seeds; and the optimiser's moments."""
+
+
 @dataclass
 class State:
-    trainable: list[Tensor]
-    fixed: list[Tensor]
-    """Frozen weights, batch-norm statistics and dropout's seeds."""
-    moments: list[Tensor]
+    arrays: Arrays
     step: int
 
 
@@ -71,15 +72,13 @@ class CompiledModel:
         ]
         groups = [weights[name] for name in self._trainable], fixed, moments
         trainable, fixed, moments = (list(map(ops.convert_to_tensor, group)) for group in groups)
-        return State(trainable, fixed, moments, int(earlier.get(f"{OPTIMISER}/step", 0)))
+        return State((trainable, fixed, moments), int(earlier.get(f"{OPTIMISER}/step", 0)))
 
     def step(self, state: State, inputs: Any, targets: np.ndarray, rate: float) -> Tensor:
         """Update `state` on one batch. A GPU works on until the returned loss is read."""
         state.step += 1
         settings = np.array([rate, state.step], np.float32)
-        loss, state.trainable, state.fixed, state.moments = self._step(
-            state.trainable, state.fixed, state.moments, inputs, targets, settings
-        )
+        loss, state.arrays = self._step(state.arrays, inputs, targets, settings)
         return loss
 
     def steps(
@@ -91,74 +90,61 @@ class CompiledModel:
         """
         numbers = state.step + 1 + np.arange(len(rates))
         settings = np.stack([rates, numbers], axis=1).astype(np.float32)
-        carried = state.trainable, state.fixed, state.moments
-        loss, (state.trainable, state.fixed, state.moments) = self._steps(
-            carried, data, batches, settings, np.array(count, np.int32)
-        )
+        steps = np.array(count, np.int32)
+        loss, state.arrays = self._steps(state.arrays, data, batches, settings, steps)
         state.step += count
         return loss
 
     def logits(self, state: State, inputs: Any) -> np.ndarray:
-        return ops.convert_to_numpy(self._forward(state.trainable, state.fixed, inputs))
+        return ops.convert_to_numpy(self._forward(*state.arrays[:2], inputs))
 
     def weights(self, state: State) -> Weights:
-        named = zip(self._trainable + self._fixed, state.trainable + state.fixed, strict=True)
+        trainable, fixed, _ = state.arrays
+        named = zip(self._trainable + self._fixed, trainable + fixed, strict=True)
         return {name: ops.convert_to_numpy(value) for name, value in named if name}
 
     def optimiser_state(self, state: State) -> Weights:
-        named = zip(self._trainable, state.moments, strict=True)
+        named = zip(self._trainable, state.arrays[2], strict=True)
         moments = {f"{OPTIMISER}/{name}": ops.convert_to_numpy(value) for name, value in named}
         return moments | {f"{OPTIMISER}/step": np.array(state.step)}
 
     def _infer(self, trainable: list[Tensor], fixed: list[Tensor], inputs: Tensor) -> Tensor:
-        outputs, _ = self._model.stateless_call(
-            trainable, fixed, ops.cast(inputs, "float32"), training=False
-        )
+        inputs = ops.cast(inputs, "float32")
+        outputs, _ = self._model.stateless_call(trainable, fixed, inputs, training=False)
         return ops.cast(outputs, "float32")
 
     def _updates(
-        self, carried: Any, data: Tensor, batches: list[Tensor], settings: Tensor, count: Tensor
+        self, carried: Arrays, data: Tensor, batches: list[Tensor], settings: Tensor, count: Tensor
     ) -> tuple[Tensor, Any]:
         def one(number: Tensor, so_far: tuple[Tensor, Any]) -> tuple[Tensor, Any]:
             targets, chosen, *draws = (each[number] for each in batches)
             taken = ops.cast(ops.take(data, chosen, axis=0), "float32")
             inputs = ANY.apply(taken, Draws(*draws), ops) if len(data.shape) == 4 else taken
-            total, (trainable, fixed, moments) = so_far
-            loss, *after = self._update(
-                trainable, fixed, moments, inputs, targets, settings[number]
-            )
-            return total + loss, tuple(map(list, after))
+            loss, after = self._update(so_far[1], inputs, targets, settings[number])
+            return so_far[0] + loss, after
 
         total, carried = ops.fori_loop(0, count, one, (ops.zeros(()), carried))
         return total / ops.cast(count, "float32"), carried
 
-    def _update(
-        self,
-        trainable: list[Tensor],
-        fixed: list[Tensor],
-        moments: list[Tensor],
-        inputs: Tensor,
-        targets: Tensor,
-        settings: Tensor,
-    ) -> tuple[Tensor, list[Tensor], list[Tensor], list[Tensor]]:
+    def _update(self, arrays: Arrays, inputs: Tensor, targets: Tensor, settings: Tensor) -> tuple:
+        (trainable, fixed, moments), inputs = arrays, ops.cast(inputs, "float32")
+
         def objective(weights: list[Tensor]) -> tuple[Tensor, Any]:
-            logits, updated = self._model.stateless_call(
-                weights, fixed, ops.cast(inputs, "float32"), training=True
-            )
+            logits, updated = self._model.stateless_call(weights, fixed, inputs, training=True)
             loss = self._target.training_loss(targets, ops.cast(logits, "float32"), ops)
             return loss, (loss, updated)
 
         gradients, (loss, fixed) = backend.gradients(objective, trainable)
         updates = []
-        for name, *arrays in zip(self._trainable, trainable, gradients, moments, strict=True):
-            weight, gradient, moment = arrays
+        named = zip(self._trainable, trainable, gradients, moments, strict=True)
+        for name, weight, gradient, moment in named:
             share = TRANSFORMER_TUNING if len(weight.shape) in (2, 3) else FINE_TUNING
             rate = settings[0] * (share if self._stages[section_of(name)] else 1.0)
             if optimiser.is_convolution(weight):
                 updates.append(_muon(weight, gradient, moment, rate))
             else:
                 updates.append(_adamw(weight, gradient, moment, rate, settings[1]))
-        return loss, [weight for weight, _ in updates], fixed, [moment for _, moment in updates]
+        return loss, ([new for new, _ in updates], list(fixed), [moment for _, moment in updates])
 
 
 compiled_model = lru_cache(maxsize=1)(CompiledModel)

@@ -113,11 +113,9 @@ class DaskExecutor:
     def _run_on(self, worker: str, job: Job) -> Any:
         try:
             # Scattered, because Dask warns of large graphs and looks inside their dataclasses.
-            sent = self._client.scatter(
-                [job], workers=[worker], hash=False, direct=False, timeout=5
-            )
-            key = f"nas-a3c-{uuid.uuid4().hex}"
-            task = self._client.submit(remote.run, self._token, *sent, workers=[worker], key=key)
+            key, there = f"nas-a3c-{uuid.uuid4().hex}", [worker]
+            sent = self._client.scatter([job], workers=there, hash=False, direct=False, timeout=5)
+            task = self._client.submit(remote.run, self._token, *sent, workers=there, key=key)
             while worker in self._ready:
                 self._check()
                 with contextlib.suppress(TimeoutError):

@@ -49,9 +49,8 @@ def wake(
     error = next((each for each in answers if isinstance(each, NasError)), None)
     on_gpus = not error and all(each.gpu for each in found)
     if settings.device == "gpu" and not on_gpus:
-        raise InputError(
-            f"A training step failed on the GPU. {error}" if error else hardware.NO_GPU
-        )
+        failed = f"A training step failed on the GPU. {error}"
+        raise InputError(failed if error else hardware.NO_GPU)
     if isinstance(executor, LocalExecutor) and executor.uses_gpus and not on_gpus:
         failed = f"A training step failed on the GPU, so the CPU is used. {error}"
         display.say(failed if error else hardware.UNUSED_GPU)

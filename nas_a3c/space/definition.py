@@ -57,7 +57,7 @@ class SpaceDefinition(BaseModel):
 
     stem: Literal["whiten", "scale", "flatten"] = "whiten"
     priors: bool = False
-    """Whether to offer only layers that suit their place; see `space.priors`."""
+    """Whether to offer only layers that suit their place; see `moves/growing.py`."""
     layer: tuple[LayerFamily, ...] = Field(min_length=1)
     folder: str | None = None
     """Where the modules of a user's own blocks are looked for, besides Python's path."""
@@ -102,9 +102,8 @@ def read_definition(name: str) -> SpaceDefinition:
         raise InputError(f"--space takes conv, dense or a TOML file, and {name} is none of these.")
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
-        definition = SpaceDefinition.model_validate(
-            content | {"folder": str(path.resolve().parent)}
-        )
+        content["folder"] = str(path.resolve().parent)
+        definition = SpaceDefinition.model_validate(content)
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} cannot be read as TOML: {error}") from error
     except ValidationError as error:

@@ -14,8 +14,7 @@ from nas_a3c.layers.cost import Cost, Shape
 from nas_a3c.layers.ends import STEMS, Chain, Scaling, head
 from nas_a3c.layers.front_ends import FRONT_ENDS, front_end
 from nas_a3c.layers.mirrors import Mirrors
-from nas_a3c.layers.solved import TAPS
-from nas_a3c.layers.taps import Gathered, Tapped
+from nas_a3c.layers.solved import TAPS, Gathered, Tapped
 from nas_a3c.layers.views import ToGrid, view
 from nas_a3c.records import Origin, Trial
 from nas_a3c.space import branches

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from nas_a3c.cli.report import report
+from nas_a3c.cli.show import report
 from nas_a3c.errors import InputError
 from tests.store.runs import create
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nas_a3c import InputError
-from nas_a3c.evaluator import cgroups, hardware
+from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.gpus import Gpu
 from nas_a3c.evaluator.hardware import place
 
@@ -68,8 +68,8 @@ def test_the_limits_of_every_group_above_the_process_count(monkeypatch, tmp_path
     for name, text in (files | {"own": own}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(cgroups, "ROOT", tmp_path)
-    monkeypatch.setattr(cgroups, "OWN", tmp_path / "own")
+    monkeypatch.setattr(hardware, "CGROUPS", tmp_path)
+    monkeypatch.setattr(hardware, "OWN_CGROUP", tmp_path / "own")
     monkeypatch.setattr(hardware.joblib, "cpu_count", lambda: 64)
     assert (hardware.usable_memory(), hardware.usable_cores()) == (1000, 1)
 

@@ -1,5 +1,10 @@
-"""The space that episodes grow networks in: which layer may follow which, within constraints."""
+"""The space that episodes grow networks in: which layer may follow which, within constraints.
 
+The priors are what is known of good convolutional networks. A search on a laptop affords a few
+dozen children, and should spend none on learning these.
+"""
+
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +18,15 @@ from nas_a3c.layers.blocks import Block
 from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions, architecture_of
 from nas_a3c.layers.cost import Cost, Shape, Unbuildable
 from nas_a3c.space.constraints import Constraint, excess, require_fit
-from nas_a3c.space.moves import priors
 from nas_a3c.space.network import Network, Task
+
+SMALLEST_SIDE = 3
+MOST_WIDENING = 3
+FREE_WIDTH = 64
+"""Any widening is allowed up to this width."""
+WIDTHS_OFFERED = 2
+LARGE_SIDE = 7
+"""A map with longer sides is too costly, and sees too little, to stay on for long."""
 
 
 class GrowingSpace:
@@ -83,13 +95,15 @@ class GrowingSpace:
             for each in self._constraints
             for room in [max(0.0, each.maximum - each.measure(bare))]
         ]
-        affordable = {
-            layer: longer.costs[-2]
+        fitting = [
+            layer
             for layer, longer in extensions.items()
             if all(each.allows(longer) for each in tighter)
-        }
+            and _suits_its_place(longer.costs[-2], network.costs[:-1])
+        ]
         architecture, last = network.design.architecture, step + 1 == self.depth
-        return priors.suitable(affordable, architecture, network.costs[:-1], self._blocks, last)
+        widest = _widest(fitting)
+        return [e for e in widest if not _is_redundant(e, architecture, self._blocks, last)]
 
     def _leading_in(self, options: dict[Choice, Network], step: int) -> set[Choice]:
         left = self.depth - step - 1
@@ -127,3 +141,43 @@ class GrowingSpace:
 
     def _fits(self, network: Network) -> bool:
         return all(each.allows(network) for each in self._constraints)
+
+
+def _is_redundant(
+    layer: Choice, network: Architecture, on_offer: Collection[Choice], last: bool
+) -> bool:
+    """Spot pooling that the head would do anyway, or that the convolution before does faster.
+
+    Pooling twice in a row skips a resolution. That learns quickly, and then levels off early.
+    """
+    if layer.kind != "pool" or not network:
+        return False
+    return last or network[-1].but(pool=True) in on_offer
+
+
+def _suits_its_place(cost: Cost, before: Sequence[Cost]) -> bool:
+    last = before[-1]
+    if not cost.params and (len(before) == 1 or not last.params):
+        return False
+    if len(cost.shape) != 3:
+        return True
+    side, width = cost.shape[0] if last.shape[1] == 1 else min(cost.shape[:2]), cost.shape[-1]
+    if cost.shape[:2] != last.shape[:2]:
+        if side < SMALLEST_SIDE:
+            return False
+    elif side > LARGE_SIDE and sum(c.shape[:2] == last.shape[:2] for c in before) >= 2:
+        return False
+    # The stem's width is not chosen, so a tight limit may have to go below it.
+    narrowest = last.shape[-1] if len(before) > 1 else 1
+    return narrowest <= width <= max(FREE_WIDTH, MOST_WIDENING * last.shape[-1])
+
+
+def _widest(layers: list[Choice]) -> list[Choice]:
+    """Keep the widest few of layers that differ only in width, so that widths follow the budget."""
+    families = defaultdict(list)
+    for layer in layers:
+        options = dict(layer.options)
+        width = options.pop("width", 0)
+        families[Choice.of(layer.kind, **options)].append((width, layer))
+    ranked = (sorted(family, key=lambda pair: pair[0]) for family in families.values())
+    return [layer for family in ranked for _, layer in family[-WIDTHS_OFFERED:]]
