@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.seeds import Figures, measure
 from fakes import FakeScorer, LayerTask
-from nas_a3c.controller.actor import Actor, Exploration
+from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.rehearsal import imagine
 from nas_a3c.controller.settings import ActionKind, ControllerSettings, PolicyName, UpdateMode
 from nas_a3c.layers.choices import architecture_of
@@ -33,15 +33,15 @@ def search(settings: ControllerSettings, children: int, workers: int, seed: int)
     run_episodes(searcher, scorer, workers=lambda: workers)
     figures = {"best": scorer.best}
     if isinstance(searcher, ActorCritic):
-        figures["actor"] = proposals(searcher, task, Exploration())
-        figures["uniform"] = proposals(searcher, task, Exploration(epsilon=1))
+        figures["actor"] = proposals(searcher, task, epsilon=0)
+        figures["uniform"] = proposals(searcher, task, epsilon=1)
     return figures
 
 
-def proposals(searcher: ActorCritic, task: LayerTask, exploration: Exploration) -> float:
+def proposals(searcher: ActorCritic, task: LayerTask, epsilon: float) -> float:
     """The mean true score of unscreened proposals."""
     learner, rng = searcher.updates.learner, np.random.default_rng(0)
-    actor = Actor(learner.network, learner.snapshot(), rng, exploration, PROPOSALS)
+    actor = Actor(learner.network, learner.snapshot(), rng, PROPOSALS, epsilon=epsilon)
     decisions = map(searcher.catalogue.decisions, imagine(actor, searcher.codec, PROPOSALS))
     return float(np.mean([task(architecture_of(each)) for each in decisions]))
 

@@ -14,7 +14,7 @@ from gymnasium.vector import SyncVectorEnv
 from gymnasium.wrappers import RecordEpisodeStatistics, RescaleObservation
 
 from benchmarks.seeds import Figures, measure
-from nas_a3c.controller.actor import Actor, Exploration
+from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.controller.updates import Handover, Updates
 from nas_a3c.controller.worker import Worker, make_controller
@@ -78,7 +78,7 @@ def play_side_by_side(
     """Learn from a batch of episodes, and return the steps that they took."""
     envs = SyncVectorEnv([partial(make, name)] * problem.side_by_side)
     learner, settings = updates.learner, problem.settings
-    actor = Actor(learner.network, learner.snapshot(), rng, Exploration(), envs.num_envs)
+    actor = Actor(learner.network, learner.snapshot(), rng, envs.num_envs)
     observations, _ = envs.reset(seed=int(rng.integers(2**31)))
     for step in itertools.count(1):
         observations, rewards, _, truncated, _ = envs.step(actor.act(observations))

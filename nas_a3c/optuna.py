@@ -57,7 +57,7 @@ class ActorCriticSampler(BaseSampler):
         self._lock = threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Optuna's users pickle samplers. The search is rebuilt from the study's trials."""
+        """Leave the search out of a pickle. It is rebuilt from the study's trials."""
         return {**self.__dict__, "_search": None, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -96,42 +96,24 @@ class ActorCriticSampler(BaseSampler):
         return self._random.sample_independent(study, trial, param_name, param_distribution)
 
 
-class _Axis:
-    """The values of one parameter that the actor chooses among, and a label for each."""
-
-    def __init__(self, distribution: BaseDistribution) -> None:
-        self._distribution = distribution
-        self.labels: list[Value]
-        if isinstance(distribution, CategoricalDistribution):
-            self.values = list(distribution.choices)
-            self.labels = _labels(self.values)
-            self.is_fine = False
-        else:
-            assert isinstance(distribution, IntDistribution | FloatDistribution)
-            self.values = _grid(distribution)
-            self.labels = list(range(len(self.values)))
-            self.is_fine = len(self.values) > MOST_DISCRETE
-
-    def place(self, value: Any) -> int:
-        if isinstance(self._distribution, CategoricalDistribution):
-            return int(self._distribution.to_internal_repr(value))
-        return int(np.abs(np.array(self.values) - value).argmin())
-
-
-def _labels(choices: Sequence[Any]) -> list[Value]:
-    """Numbers are ordered, even as categories. Anything else gets a word, which is not."""
-    numbers = all(isinstance(choice, int | float) and math.isfinite(choice) for choice in choices)
-    if numbers and len(set(choices)) == len(choices):
-        return list(choices)
-    return [f"choice{place}" for place in range(len(choices))]
-
-
-def _grid(span: IntDistribution | FloatDistribution) -> list[Any]:
+def _values(span: BaseDistribution) -> list[Any]:
+    """List the values of one parameter that the actor chooses among."""
+    if isinstance(span, CategoricalDistribution):
+        return list(span.choices)
+    assert isinstance(span, IntDistribution | FloatDistribution)
     points = (np.geomspace if span.log else np.linspace)(span.low, span.high, GRID_POINTS)
     if span.step:
         points = span.low + np.round((points - span.low) / span.step) * span.step
     kind = int if isinstance(span, IntDistribution) else float
     return sorted({min(max(kind(point), span.low), span.high) for point in points})
+
+
+def _labels(choices: Sequence[Any]) -> list[Value]:
+    """Label numbers as themselves, so that they are ordered, and anything else with a word."""
+    numbers = all(isinstance(choice, int | float) and math.isfinite(choice) for choice in choices)
+    if numbers and len(set(choices)) == len(choices):
+        return list(choices)
+    return [f"choice{place}" for place in range(len(choices))]
 
 
 def _history(trial: FrozenTrial) -> tuple[Any, ...]:
@@ -152,10 +134,16 @@ class _Search:
         seed: int,
     ) -> None:
         self._subject, self._space = (study.study_name, study.direction), space
-        self._axes = {name: _Axis(distribution) for name, distribution in space.items()}
-        actions = "continuous" if any(axis.is_fine for axis in self._axes.values()) else "discrete"
+        self._values = {name: _values(distribution) for name, distribution in space.items()}
+        labels: list[list[Value]] = []
+        actions = "discrete"
+        for name, values in self._values.items():
+            is_range = not isinstance(space[name], CategoricalDistribution)
+            labels.append(list(range(len(values))) if is_range else _labels(values))
+            if is_range and len(values) > MOST_DISCRETE:
+                actions = "continuous"
         settings = ControllerSettings.model_validate({"actions": actions, **options})
-        catalogue = Catalogue(GridSpace([axis.labels for axis in self._axes.values()]))
+        catalogue = Catalogue(GridSpace(labels))
         codec = CODECS[settings.actions](catalogue)
         updates = make_controller(codec.observation_space, codec.action_space, settings, seed)
         self._archive = Archive(catalogue)
@@ -198,18 +186,21 @@ class _Search:
                 self._claims[trial.number] = path
 
     def propose(self, number: int, rng: np.random.Generator) -> dict[str, Any]:
-        """No values, and so random ones, once every combination has been tried."""
+        """Propose values. Once every combination has been tried, leave them to chance."""
         # A sampler is not told the budget, so nothing is annealed.
         proposal = self._proposer.propose(rng, progress=0.0)
         path = proposal.path if proposal else self._archive.claim_any(rng)
         if path is None:
             return {}
         self._claims[number] = path
-        return {
-            name: axis.values[i] for (name, axis), i in zip(self._axes.items(), path, strict=True)
-        }
+        return {name: self._values[name][i] for name, i in zip(self._space, path, strict=True)}
 
     def _path_of(self, trial: FrozenTrial) -> Path | None:
         if any(trial.distributions.get(name) != each for name, each in self._space.items()):
             return None
-        return tuple(axis.place(trial.params[name]) for name, axis in self._axes.items())
+        return tuple(self._place(name, trial.params[name]) for name in self._space)
+
+    def _place(self, name: str, value: Any) -> int:
+        if isinstance(self._space[name], CategoricalDistribution):
+            return int(self._space[name].to_internal_repr(value))
+        return int(np.abs(np.array(self._values[name]) - value).argmin())

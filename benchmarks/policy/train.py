@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.policy.replay import QuickReplay, Recording
 from benchmarks.policy.tasks import FOLDS, RECORDINGS, family_of, fold_of, weights_without
-from nas_a3c.controller.actor import Actor, Exploration
+from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.controller.updates import Handover, Updates
 from nas_a3c.files import pack, write_bytes
@@ -56,7 +56,7 @@ def work(updates: Updates, recordings: list[Recording], total: int, seed: int) -
     searches = [drawn(recordings, chances, rng) for _ in range(SIDE_BY_SIDE)]
     earnings = []
     while (progress := learner.version / total) < 1:
-        actor = Actor(learner.network, learner.snapshot(), rng, Exploration(), len(searches))
+        actor = Actor(learner.network, learner.snapshot(), rng, len(searches))
         earnings.append(play(actor, searches))
         updates.hand_over(Handover([actor.cut(SETTINGS.discount)], actor.snapshot, progress))
         for number, search in enumerate(searches):

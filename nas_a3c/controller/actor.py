@@ -1,48 +1,41 @@
 """Acting with a local copy of the policy, in one episode or many at once."""
 
-from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 from scipy.special import softmax
 
-from nas_a3c.controller.distributions import Categorical, Distribution
+from nas_a3c.controller.distributions import Categorical, Distribution, Gaussian
 from nas_a3c.controller.experience import Experience, Snapshot
 from nas_a3c.controller.network import Outlook, PolicyNetwork
 from nas_a3c.controller.returns import discounted_returns
 
 
-@dataclass(frozen=True)
-class Exploration:
-    """How an actor chooses."""
-
-    epsilon: float = 0.0
-    """The chance of a uniformly random action."""
-    greedy: bool = False
-    """Take the likeliest action, or the Gaussian mean."""
-
-
 class Actor:
-    """Plays episodes side by side. Call `act` and `reward` in turn, and `cut` to end a segment."""
+    """Plays episodes side by side. Call `act` and `reward` in turn, and `cut` to end a segment.
+
+    It acts uniformly with the chance `epsilon`. If `greedy`, it takes the likeliest action.
+    """
 
     def __init__(
         self,
         network: PolicyNetwork,
         snapshot: Snapshot,
         rng: np.random.Generator,
-        exploration: Exploration,
         episodes: int = 1,
+        *,
+        epsilon: float = 0.0,
+        greedy: bool = False,
     ) -> None:
         self.snapshot = snapshot
         self.agents: list[np.ndarray] = []
         """For each step so far, the agent that acted in each episode."""
         self.distribution, self.has_agents = network.distribution, network.agents > 1
-        self.epsilon = exploration.epsilon
+        self.epsilon, self.greedy = epsilon, greedy
         self.parameters = self.values = np.zeros((episodes, 0))
-        """At the latest action: the distribution's, and the critic's in the rewards' units."""
+        """The latest action's distribution, and the critic's estimate in the rewards' units."""
         self._network = network
         self._rng = rng
-        self._manner = exploration
         self._rows = np.arange(episodes)
         self._memory = self._first_memory = np.zeros((episodes, network.memory_size), np.float32)
         self._last_sample = np.zeros((episodes, network.distribution.size), np.float32)
@@ -70,7 +63,7 @@ class Actor:
         acting = manager.action(agents)
         parameters = outlook.parameters[self._rows, acting]
         samples = self._choose(distribution, parameters)
-        on_policy = self._rng.random(len(samples)) >= self._manner.epsilon
+        on_policy = self._rng.random(len(samples)) >= self.epsilon
         if not on_policy.all():
             samples[~on_policy] = distribution.uniform(masks[~on_policy], self._rng)
 
@@ -80,8 +73,8 @@ class Actor:
         self._memory, self._last_sample = outlook.memory, samples
         self.agents.append(acting)
         self._entropies.append(float(outlook.entropies[self._rows, acting].mean()))
-        if (deviation := distribution.deviation(parameters)) is not None:
-            self._deviations.append(deviation)
+        if isinstance(distribution, Gaussian):
+            self._deviations.append(distribution.mean_deviation(parameters))
         return distribution.action(samples)
 
     def reward(self, rewards: np.ndarray) -> None:
@@ -89,7 +82,7 @@ class Actor:
         self._last_reward = rewards
 
     def cut(self, discount: float, next_observations: np.ndarray | None = None) -> Experience:
-        """The steps since the last cut. Give the next observations if the episodes go on."""
+        """Return the steps since the last cut. Give the next observations if the episodes go on."""
         bootstrap = np.zeros(len(self._rows))
         if next_observations is not None:
             inputs, masks = self._inputs(next_observations), np.ones_like(self._last_sample)
@@ -104,7 +97,7 @@ class Actor:
         return experience
 
     def _choose(self, distribution: Distribution, parameters: np.ndarray) -> np.ndarray:
-        if self._manner.greedy:
+        if self.greedy:
             return distribution.mode(parameters)
         return distribution.sample(parameters, self._rng)
 
@@ -115,7 +108,7 @@ class Actor:
         return np.hstack([observations, np.tanh(self._last_sample), np.tanh(reward)])
 
     def _values(self, outlook: Outlook) -> np.ndarray:
-        """For each agent, its estimate or the manager's, whichever is larger in magnitude."""
+        """Take each agent's estimate or the manager's, whichever is larger in magnitude."""
         manager, agent = outlook.manager_values[:, None], outlook.values
         restore = self.snapshot.scale.restore
         return np.where(np.abs(restore(agent)) > np.abs(restore(manager)), agent, manager)

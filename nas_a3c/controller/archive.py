@@ -12,11 +12,11 @@ FAILED = -math.inf
 """The score of a child that failed by its own fault. It ranks below all others."""
 
 AWAITED = 4
-"""How many children's worth it costs to wait for one that another worker trains."""
+"""To wait for a child that another worker trains costs as much as training this many."""
 
 
 class Archive:
-    """Scores by architecture, in the order they came. Safe to share between threads."""
+    """Scores by architecture, in the order they came. Threads may share it."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
@@ -24,9 +24,6 @@ class Archive:
         self._scores: dict[Key, float] = {}
         self._claimed: set[Key] = set()
         self._dead_ends: set[Key] = set()
-
-    def __len__(self) -> int:
-        return len(self._scores)
 
     def record(self, key: Key, score: float) -> None:
         with self._lock:
@@ -36,12 +33,12 @@ class Archive:
                 self.close(key)
 
     def close(self, key: Key) -> None:
-        """Episodes end at this architecture, so none need go there again."""
+        """Mark an architecture at which episodes end, so that none goes there again."""
         with self._lock:
             self._dead_ends.add(key)
 
     def is_open(self, path: Path) -> bool:
-        """Whether it is no dead end, and no other worker is heading for it."""
+        """Whether a path is no dead end, and no other worker is heading for it."""
         key = self.catalogue.key(path)
         return key not in self._dead_ends and key not in self._claimed
 

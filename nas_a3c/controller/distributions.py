@@ -1,9 +1,12 @@
-"""The two action distributions. Sampling is in NumPy, and what needs gradients is in Keras."""
+"""The two action distributions. Sampling is in NumPy, and what needs gradients is in Keras.
+
+`parameters` reads a network's `outputs` numbers. A sample is a vector of `size` numbers, which
+`action` turns into what an environment takes. `outcomes` lists one step's actions and chances.
+"""
 
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -17,38 +20,6 @@ MASKED_LOGIT = -1e9
 MEAN_BOUND = 2.5
 MIN_DEVIATION, MAX_DEVIATION = 0.05, 1.5
 DRAWS = 2_000
-
-
-class Distribution(Hashable, Protocol):
-    """A sample is a vector of `size` numbers. `action` turns it into what an environment takes."""
-
-    @property
-    def size(self) -> int: ...
-
-    @property
-    def outputs(self) -> int:
-        """How many numbers a network must give."""
-
-    def parameters(self, outputs: Tensor, masks: Tensor) -> Tensor: ...
-
-    def log_probability(self, parameters: Tensor, samples: Tensor) -> Tensor: ...
-
-    def entropy(self, parameters: Tensor) -> Tensor: ...
-
-    def sample(self, parameters: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
-
-    def mode(self, parameters: np.ndarray) -> np.ndarray: ...
-
-    def uniform(self, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Samples whose actions are uniform over what is allowed."""
-
-    def action(self, samples: np.ndarray) -> np.ndarray: ...
-
-    def outcomes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Actions and their chances, which stand for the distribution of one step."""
-
-    def deviation(self, parameters: np.ndarray) -> float | None:
-        """The mean standard deviation, where there is one."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +55,6 @@ class Categorical:
 
     def outcomes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(self.size), np.exp(parameters)
-
-    def deviation(self, parameters: np.ndarray) -> None:
-        return None
 
 
 @dataclass(frozen=True)
@@ -139,16 +107,19 @@ class Gaussian:
         return self.action(samples), np.full(DRAWS, 1 / DRAWS)
 
     def outputs_for(self, means: Tensor, deviations: Tensor) -> Tensor:
-        """The inverse of `parameters`, as far as its bounds allow."""
+        """Invert `parameters`, as far as its bounds allow."""
         spread = ops.clip(deviations / (MAX_DEVIATION - MIN_DEVIATION), 1e-3, 0.99)
         means = MEAN_BOUND * ops.arctanh(ops.clip(means / MEAN_BOUND, -0.99, 0.99))
         return ops.concatenate([means, ops.log(spread / (1 - spread))], axis=-1)
 
-    def deviation(self, parameters: np.ndarray) -> float:
+    def mean_deviation(self, parameters: np.ndarray) -> float:
         return float(self._split(parameters)[1].mean())
 
     def _split(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
         return parameters[..., : self.size], parameters[..., self.size :]
+
+
+Distribution = Categorical | Gaussian
 
 
 def distribution_for(actions: spaces.Space) -> Distribution:

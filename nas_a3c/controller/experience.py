@@ -1,6 +1,6 @@
 """What passes between workers and the learner: weights one way, experience and gradients back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,8 +15,7 @@ class Snapshot:
 
     weights: np.ndarray
     scale: ReturnScale
-    version: int
-    """The number of updates behind these weights."""
+    version: int  # The number of updates so far.
 
 
 class Experience(NamedTuple):
@@ -44,14 +43,14 @@ class Experience(NamedTuple):
 
 
 def join(parts: Sequence[Experience]) -> Experience:
-    """One batch, with short segments padded at their end."""
+    """Join segments into one batch, padding short ones at their end."""
     length = max(part.returns.shape[1] for part in parts)
     padded = [_padded(part, len(part.returns), length) for part in parts]
     return Experience._make(map(np.concatenate, zip(*padded, strict=True)))
 
 
 def rounded_up(played: Experience) -> Experience:
-    """Padded to a power of two of segments and of steps, so that few shapes ever occur."""
+    """Pad to a power of two of segments and of steps, so that few shapes ever occur."""
     return _padded(played, *(1 << (size - 1).bit_length() for size in played.returns.shape))
 
 
@@ -64,23 +63,18 @@ def _padded(played: Experience, *shape: int) -> Experience:
     return Experience(pad(memory, shape[:1]), *(pad(array, shape) for array in by_step))
 
 
-@dataclass(frozen=True, eq=False)
-class Gradient:
-    """Sums over steps, never means, so that adding two gives that of their joined experience."""
+class Gradient(NamedTuple):
+    """A sum over steps, so that the `total` of several is that of their joined experience."""
 
     weights: np.ndarray
     agent_steps: np.ndarray
     policy_loss: float
     squared_error: float
 
-    def __add__(self, other: "Gradient") -> "Gradient":
-        return Gradient(
-            self.weights + other.weights,
-            self.agent_steps + other.agent_steps,
-            self.policy_loss + other.policy_loss,
-            self.squared_error + other.squared_error,
-        )
-
     @property
     def steps(self) -> int:
         return int(self.agent_steps.sum())
+
+
+def total(gradients: Iterable[Gradient]) -> Gradient:
+    return Gradient._make(map(sum, zip(*gradients, strict=True)))

@@ -91,7 +91,7 @@ def fit_kernel(
 def negative_log_likelihood(
     kernel: Kernel, points: np.ndarray, targets: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """Up to a constant, with derivatives by each log-relevance and by log amplitude and noise."""
+    """The misfit up to a constant, and its derivatives by log relevance, amplitude and noise."""
     covariance, slope = kernel.with_slope(points, points)
     whiten = _inverse_factor(covariance, kernel.noise)
     precision = whiten.T @ whiten

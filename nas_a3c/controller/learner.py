@@ -3,12 +3,10 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from nas_a3c.controller.experience import Experience, Gradient, Snapshot
+from nas_a3c.controller.experience import Experience, Gradient, Snapshot, total
 from nas_a3c.controller.network import PolicyNetwork
 from nas_a3c.controller.policies import Component
 from nas_a3c.controller.returns import ReturnScale
@@ -73,12 +71,12 @@ class Learner:
     def gradient(self, snapshot: Snapshot, segments: Sequence[Experience]) -> Gradient:
         """Accumulate the gradients of standardised segments, at a copy's weights."""
         weights, bonus = snapshot.weights, self._entropy_bonus
-        return reduce(add, (self.network.gradient(weights, each, bonus) for each in segments))
+        return total(self.network.gradient(weights, each, bonus) for each in segments)
 
     def apply(
         self, gradient: Gradient, progress: float, staleness: int = 0, stride: float = 1.0
     ) -> Update:
-        """`stride` lengthens the step beyond the learning rate."""
+        """Take one step of the optimiser. `stride` lengthens it beyond the learning rate."""
         mean = gradient.weights / gradient.steps
         mean /= max(1.0, float(np.linalg.norm(mean)) / self._settings.max_gradient_norm)
         with self.lock:
@@ -89,15 +87,14 @@ class Learner:
                 if part.agent is None or gradient.agent_steps[part.agent]:
                     self._updates[index] += 1
                     rate = self.learning_rate(part, self._updates[index] / self.version * progress)
-                    weights[span] -= (
-                        stride * rate * self._adam(span, mean[span], int(self._updates[index]))
-                    )
+                    step = self._adam(span, mean[span], int(self._updates[index]))
+                    weights[span] -= stride * rate * step
             self._weights = weights
             error = self._scale.deviation * (gradient.squared_error / gradient.steps) ** 0.5
         return Update(gradient.policy_loss / gradient.steps, error, staleness)
 
     def learning_rate(self, part: Component, progress: float) -> float:
-        """A part's rate. Its progress is the budget's, times its share of all updates."""
+        """A part's learning rate, which falls with `progress` and is shared among the agents."""
         settings = self._settings
         rate = settings.critic_learning_rate if part.is_critic else self._actor_rate
         sharers = 1 if part.agent is None else self.network.agents

@@ -11,7 +11,7 @@ ops = keras.ops
 
 
 class Losses(NamedTuple):
-    """Each is a sum over the steps played."""
+    """The parts of the loss, each summed over the steps played."""
 
     total: Tensor
     policy: Tensor
@@ -21,7 +21,7 @@ class Losses(NamedTuple):
 def actor_critic_loss(
     heads: Heads, played: Experience, distribution: Distribution, entropy_bonus: Tensor
 ) -> Losses:
-    """Each agent learns from its own steps, and the manager from all."""
+    """Compute the loss by which each agent learns from its own steps, and the manager from all."""
     if not len(heads.manager_values.shape) == len(played.returns.shape) == 2:
         raise ValueError("Values and returns must both be indexed by segment and step alone.")
     real = ops.sum(played.agents, axis=-1)

@@ -55,7 +55,7 @@ class PolicyNetwork:
             self._compile()
 
     def initial_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """Zero biases, and kernels as in LeCun et al. (1998)."""
+        """Draw kernels as in LeCun et al. (1998), and set biases to zero."""
 
         def draw(variable: keras.Variable) -> np.ndarray:
             if variable.ndim == 1:
@@ -120,4 +120,4 @@ class PolicyNetwork:
 
 
 shared_network = lru_cache(maxsize=16)(PolicyNetwork)
-"""The network for these arguments, built and compiled only the first time."""
+"""Networks with the same arguments are built and compiled only once."""

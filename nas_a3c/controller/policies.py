@@ -70,7 +70,7 @@ def _flat(actions: Tensor, values: Tensor, memory: Tensor) -> Heads:
 
 
 class MlpPolicy(Policy):
-    """Reads the encoded layers so far."""
+    """An actor and a critic that read the encoded layers so far."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class MlpPolicy(Policy):
 
 
 class LstmPolicy(Policy):
-    """Recurrent. The critic reads the LSTM's output, but only the actor trains it."""
+    """A recurrent policy. The critic reads the LSTM's output, but only the actor trains it."""
 
     memory_size = 2 * UNITS
 
@@ -141,7 +141,7 @@ class HierarchicalPolicy(Policy):
 
 
 class RowPolicy(Policy):
-    """Reads a row for each choice, and gives each its logit with the same weights.
+    """A policy that reads a row for each choice, and scores all with the same weights.
 
     A Gaussian action has the mean and spread that the rows' first columns have under those logits.
     """

@@ -11,7 +11,7 @@ from nas_a3c.controller.guide import Forecast, Guide
 from nas_a3c.controller.learner import Update
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.controller.updates import Handover, Updates
-from nas_a3c.controller.worker import exploring
+from nas_a3c.controller.worker import epsilon_at
 from nas_a3c.space.catalogue import Path
 from nas_a3c.space.codecs import Codec
 
@@ -28,7 +28,7 @@ class Screened:
 
 
 class Proposer:
-    """Safe to share between workers.
+    """Picks real episodes from imagined ones. Workers may share it.
 
     The policy learns from all imagined episodes, which it did sample, and never from the one that
     is screened out of them. That one's real score reaches it through the guide.
@@ -47,7 +47,7 @@ class Proposer:
     def propose(
         self, rng: np.random.Generator, progress: float, depth_limit: int | None = None
     ) -> Screened | None:
-        """None if the actor thought of nothing new."""
+        """Rehearse, and claim the best new path. Return None if the actor imagined nothing new."""
         catalogue, forecast = self._codec.catalogue, self._guide.forecast()
         authors, update = self._imagine(forecast, rng, progress, depth_limit)
         path = self._screen(list(authors), forecast)
@@ -58,7 +58,7 @@ class Proposer:
         return Screened(path, actor, row, update, predicted)
 
     def rehearse(self, rng: np.random.Generator, progress: float) -> None:
-        """Only learn from the guide, if it has a model yet."""
+        """Learn from the guide, if it has a model yet, and propose nothing."""
         if forecast := self._guide.forecast():
             self._imagine(forecast, rng, progress, None)
 
@@ -69,13 +69,13 @@ class Proposer:
         progress: float,
         depth_limit: int | None,
     ) -> tuple[dict[Path, tuple[Actor, int]], Update | None]:
-        """Each imagined path, with the actor and the row that played it, and the last update."""
+        """Return each imagined path with the actor and row that played it, and the last update."""
         settings, learner, catalogue = self._settings, self._updates.learner, self._codec.catalogue
-        exploration, batch = exploring(settings, progress), settings.rehearsal_batch
+        epsilon, batch = epsilon_at(settings, progress), settings.rehearsal_batch
         authors: dict[Path, tuple[Actor, int]] = {}
         update = None
         for rehearsal in range(settings.rehearsals if forecast else 1):
-            actor = Actor(learner.network, learner.snapshot(), rng, exploration, batch)
+            actor = Actor(learner.network, learner.snapshot(), rng, batch, epsilon=epsilon)
             paths = imagine(actor, self._codec, batch, depth_limit)
             authors.update((path, (actor, row)) for row, path in enumerate(paths))
             if forecast:
@@ -93,7 +93,7 @@ class Proposer:
             return self._archive.claim(paths)
         keys = [self._codec.catalogue.key(path) for path in paths]
         with self._screening:
-            acquisition = forecast.renewed().acquisition(keys)
+            acquisition = Forecast(forecast.model, self._archive).acquisition(keys)
             return self._archive.claim(paths[i] for i in np.argsort(-acquisition, kind="stable"))
 
 

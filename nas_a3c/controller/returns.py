@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 SCALE_MEMORY = 500
-"""About how many batches the scale remembers. If it moved faster, so would every value."""
+"""The scale remembers about this many batches. If it moved faster, so would every value."""
 
 
 def discounted_returns(rewards: np.ndarray, bootstrap: np.ndarray, discount: float) -> np.ndarray:

@@ -1,15 +1,13 @@
 """The three ways in which workers' experience reaches the central network."""
 
-import queue
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
-from nas_a3c.controller.experience import Experience, Gradient, Snapshot, join
+from nas_a3c.controller.experience import Experience, Gradient, Snapshot, join, total
 from nas_a3c.controller.learner import Learner, Update
 from nas_a3c.controller.settings import ControllerSettings
 
@@ -21,25 +19,26 @@ LONGEST_STRIDE = 2
 class Handover:
     segments: Sequence[Experience]
     snapshot: Snapshot
-    """The local copy that played them."""
     progress: float
     rehearsal: int = 0
-    """Its place among the rehearsals before one real episode."""
+    """This is its place among the rehearsals before one real episode."""
 
 
 class Updates(ABC):
     def __init__(self, learner: Learner, settings: ControllerSettings) -> None:
         self.learner = learner
         self._settings = settings
+        self._seated = 0
+        self._latest: Update | None = None
 
     @contextmanager
     def seat(self) -> Iterator[None]:
-        """Held by each worker for as long as it hands over."""
+        """Each worker holds this for as long as it hands over."""
         yield
 
     @abstractmethod
     def hand_over(self, handover: Handover) -> Update | None:
-        """Learn from it. Returns the update that it led to, or the latest, if there was one."""
+        """Learn from a hand-over, and return its update or the latest one, if there is any."""
 
 
 class Frozen(Updates):
@@ -68,9 +67,7 @@ class A2C(Updates):
     def __init__(self, learner: Learner, settings: ControllerSettings) -> None:
         super().__init__(learner, settings)
         self._changed = threading.Condition()
-        self._seated = 0
         self._waiting: dict[int, tuple[Handover, Gradient]] = {}
-        self._latest: Update | None = None
 
     @contextmanager
     def seat(self) -> Iterator[None]:
@@ -104,10 +101,8 @@ class A2C(Updates):
         self._changed.notify_all()
         staleness = self.learner.version - min(each.snapshot.version for each in handovers)
         # Adam's step does not grow with the batch, so a round would go no further than one worker.
-        stride = min(len(gradients), LONGEST_STRIDE)
-        self._latest = self.learner.apply(
-            reduce(add, gradients), handovers[-1].progress, staleness, stride
-        )
+        stride, progress = min(len(gradients), LONGEST_STRIDE), handovers[-1].progress
+        self._latest = self.learner.apply(total(gradients), progress, staleness, stride)
 
 
 class GA3C(Updates):
@@ -115,47 +110,41 @@ class GA3C(Updates):
 
     def __init__(self, learner: Learner, settings: ControllerSettings) -> None:
         super().__init__(learner, settings)
-        self._queue: queue.Queue[Handover | None] = queue.Queue(settings.ga3c_queue)
+        self._room = threading.Semaphore(settings.ga3c_queue + settings.ga3c_trainers)
         self._seats_lock, self._batch_lock = threading.Lock(), threading.Lock()
-        self._seated = 0
-        self._trainers: list[threading.Thread] = []
         self._batch: list[Handover] = []
-        self._latest: Update | None = None
-        self._error: Exception | None = None
+        self._error: BaseException | None = None
 
     @contextmanager
     def seat(self) -> Iterator[None]:
         with self._seats_lock:
+            if not self._seated:
+                self._trainers = ThreadPoolExecutor(self._settings.ga3c_trainers)
             self._seated += 1
-            while len(self._trainers) < self._settings.ga3c_trainers:
-                self._trainers.append(threading.Thread(target=self._serve, daemon=True))
-                self._trainers[-1].start()
         try:
             yield
         finally:
             with self._seats_lock:
                 self._seated -= 1
                 if not self._seated:
-                    self._dismiss_trainers()
-        self._raise_trainers_error()
+                    self._trainers.shutdown()
+        if self._error:
+            raise self._error
 
     def hand_over(self, handover: Handover) -> Update | None:
-        self._queue.put(replace(handover, segments=self.learner.standardise(handover.segments)))
+        handover = replace(handover, segments=self.learner.standardise(handover.segments))
+        self._room.acquire()
+        job = self._trainers.submit(self._train_if_enough, handover)
+        job.add_done_callback(self._finish)
         if self._seated == 1:
-            # A lone worker waits for the trainer, so that a seed repeats its run.
-            self._queue.join()
-        self._raise_trainers_error()
+            job.result()  # A lone worker waits for the trainer, so that a seed repeats its run.
+        if self._error:
+            raise self._error
         return self._latest
 
-    def _serve(self) -> None:
-        while (handover := self._queue.get()) is not None:
-            try:
-                self._train_if_enough(handover)
-            except Exception as error:
-                self._error = error
-            finally:
-                self._queue.task_done()
-        self._queue.task_done()
+    def _finish(self, job: Future[None]) -> None:
+        self._error = job.exception() or self._error
+        self._room.release()
 
     def _train_if_enough(self, handover: Handover) -> None:
         with self._batch_lock:
@@ -168,16 +157,6 @@ class GA3C(Updates):
         staleness = central.version - min(each.snapshot.version for each in batch)
         gradient = self.learner.gradient(central, [join(segments)])
         self._latest = self.learner.apply(gradient, handover.progress, staleness)
-
-    def _dismiss_trainers(self) -> None:
-        for _ in self._trainers:
-            self._queue.put(None)
-        while self._trainers:
-            self._trainers.pop().join()
-
-    def _raise_trainers_error(self) -> None:
-        if self._error:
-            raise self._error
 
 
 def make_updates(learner: Learner, settings: ControllerSettings) -> Updates:

@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from nas_a3c.controller.actor import Actor, Exploration
+from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.distributions import distribution_for
 from nas_a3c.controller.experience import Experience
 from nas_a3c.controller.learner import Learner, Update
@@ -15,17 +15,17 @@ from nas_a3c.controller.updates import Handover, Updates, make_updates
 def make_controller(
     observations: spaces.Space, actions: spaces.Space, settings: ControllerSettings, seed: int
 ) -> Updates:
-    """A new central learner, behind the update mode that the settings name."""
+    """Make a central learner, behind the update mode that the settings name."""
     network = shared_network(
         settings.policy, settings.agents, spaces.flatdim(observations), distribution_for(actions)
     )
     return make_updates(Learner(network, settings, np.random.default_rng(seed)), settings)
 
 
-def exploring(settings: ControllerSettings, progress: float) -> Exploration:
-    """Epsilon-greedy, decaying in a straight line over the budget."""
+def epsilon_at(settings: ControllerSettings, progress: float) -> float:
+    """The chance of a random action, which falls in a straight line over the budget."""
     ends = [settings.epsilon, min(settings.epsilon, settings.final_epsilon)]
-    return Exploration(epsilon=float(np.interp(progress, [0, 1], ends)))
+    return float(np.interp(progress, [0, 1], ends))
 
 
 class Worker:
@@ -40,23 +40,22 @@ class Worker:
     def __init__(self, updates: Updates, settings: ControllerSettings) -> None:
         self.latest: Update | None = None
         """The last update that this worker heard of in its last episode."""
-        self.greedy = False
         self._updates, self._settings = updates, settings
         self._snapshot = updates.learner.snapshot()
         self._segments: list[Experience] = []
         self._steps, self._progress = 0, 0.0
 
     def begin(self, rng: np.random.Generator, progress: float, *, greedy: bool = False) -> None:
-        """A greedy episode uses the central policy, and nothing is learned from it."""
+        """Start an episode. A greedy one uses the central policy, and teaches it nothing."""
         learner = self._updates.learner
         if not self._segments:
             self._snapshot = learner.snapshot()
         if greedy:
-            self.actor = Actor(learner.network, learner.snapshot(), rng, Exploration(greedy=True))
+            self.actor = Actor(learner.network, learner.snapshot(), rng, greedy=True)
         else:
-            exploration = exploring(self._settings, progress)
-            self.actor = Actor(learner.network, self._snapshot, rng, exploration)
-        self.latest, self.greedy, self._progress = None, greedy, progress
+            epsilon = epsilon_at(self._settings, progress)
+            self.actor = Actor(learner.network, self._snapshot, rng, epsilon=epsilon)
+        self.latest, self._progress = None, progress
         self._steps = sum(segment.steps for segment in self._segments)
 
     def observe(self, reward: float, following: np.ndarray | None, *, over: bool = False) -> None:
@@ -65,7 +64,7 @@ class Worker:
         self._steps += 1
         every = self._settings.steps_per_update
         due = self._steps >= every if every else over
-        if self.greedy or not (over or due):
+        if self.actor.greedy or not (over or due):
             return
         observations = None if following is None else following[None]
         self._segments.append(self.actor.cut(self._settings.discount, observations))

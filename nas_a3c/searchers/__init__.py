@@ -14,7 +14,7 @@ SEARCHERS = {
     "evolution": "peers:Evolution",
     "tpe": "tpe:Tpe",
 }
-"""By `--strategy`. Named and not imported, as some need Keras or Optuna."""
+"""Each `--strategy` is named here and not imported, as some need Keras or Optuna."""
 
 
 def make_searcher(settings: ControllerSettings, space: Space, seed: int) -> Searcher:

@@ -1,33 +1,115 @@
-"""A policy that starts from nothing: the controller's two algorithms behind `ask` and `tell`."""
+"""The controller's two algorithms behind `ask` and `tell`, with a record of each decision."""
 
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.archive import Archive
+from nas_a3c.controller.learner import Update
 from nas_a3c.controller.rehearsal import Proposer, Screened
 from nas_a3c.controller.returns import discounted_returns
 from nas_a3c.controller.settings import ControllerSettings
+from nas_a3c.controller.updates import Updates
 from nas_a3c.controller.worker import Worker, make_controller
 from nas_a3c.records import Episode
-from nas_a3c.searchers.base import Proposal, Result, Turn
-from nas_a3c.searchers.learning import (
-    PATIENCE,
-    Belief,
-    Learning,
-    annotated,
-    believed,
-    with_statistics,
-)
+from nas_a3c.searchers.base import Proposal, Result, Searcher, Turn
 from nas_a3c.space.catalogue import Catalogue, Path
 from nas_a3c.space.codecs import CODECS, Codec
 from nas_a3c.space.decisions import Space
+
+PATIENCE = 10
+"""After this many episodes of memo hits in a row, a worker plays a random new architecture."""
 
 RANK_WORTH = 0.03
 """Beside rehearsals, a real change in score of this much counts as one standardised rank."""
 
 CURRICULUM_END = 0.5
 """The share of the budget after which episodes have their full depth."""
+
+
+class PolicySearcher(Searcher):
+    """What the searchers with a policy share: their workers, and the learner's state."""
+
+    def __init__(
+        self, settings: ControllerSettings, space: Space, seed: int, updates: Updates
+    ) -> None:
+        super().__init__(settings, space, seed)
+        self.updates = updates
+        self._workers: dict[int, Worker] = {}
+        self._repeats: Counter[int] = Counter()
+
+    def tell(self, result: Result) -> Episode:
+        episode = super().tell(result)
+        if result.complete:
+            self._repeats[episode.worker] = 0 if result.novel else self._repeats[episode.worker] + 1
+        return episode
+
+    def seat(self) -> AbstractContextManager[None]:
+        return self.updates.seat()
+
+    def _is_greedy(self, turn: Turn) -> bool:
+        return bool(self.settings.greedy_every) and turn.number % self.settings.greedy_every == 0
+
+    def _begin(self, turn: Turn) -> Worker:
+        worker = self._workers.setdefault(turn.worker, Worker(self.updates, self.settings))
+        worker.begin(turn.rng, turn.progress, greedy=self._is_greedy(turn))
+        return worker
+
+    def _learned(self) -> Mapping[str, np.ndarray]:
+        return self.updates.learner.state()
+
+    def _relearn(self, saved: Mapping[str, np.ndarray]) -> None:
+        self.updates.learner.restore(saved)
+
+
+class Belief(NamedTuple):
+    """What the policy thought at one decision, under the names that `Step` has."""
+
+    probability: float
+    offered: int
+    preference: float
+    value: float
+
+
+def belief_of(
+    actor: Actor,
+    decode: Callable[[np.ndarray], np.ndarray],
+    allowed: np.ndarray,
+    chosen: int,
+    unit: float = 1.0,
+) -> Belief:
+    """Describe the actor's latest action. `decode` turns actions into places among the choices."""
+    actions, shares = actor.distribution.outcomes(actor.parameters[0])
+    chances = np.bincount(decode(actions), shares, len(allowed))[: len(allowed)]
+    even = allowed / allowed.sum()
+    probability = (1 - actor.epsilon) * chances[chosen] + actor.epsilon * even[chosen]
+    preference = np.abs(chances - even).sum() / 2
+    value = unit * float(actor.values[0])
+    return Belief(min(1.0, float(probability)), int(allowed.sum()), float(preference), value)
+
+
+def annotated(
+    episode: Episode, worker: Worker, beliefs: Sequence[Belief], outcomes: Sequence[float]
+) -> Episode:
+    """Add the policy's beliefs to an episode's steps, and the returns that followed them."""
+    known = zip(episode.steps, beliefs, outcomes, strict=True)
+    steps = tuple(replace(step, **belief._asdict(), outcome=end) for step, belief, end in known)
+    episode = replace(episode, steps=steps, greedy=worker.actor.greedy)
+    return _with_statistics(episode, worker.actor, 0, worker.latest)
+
+
+def _with_statistics(episode: Episode, actor: Actor, row: int, update: Update | None) -> Episode:
+    """Add the actor's and the learner's figures to the episode that was played in this row."""
+    episode = replace(episode, entropy=actor.entropy, deviation=actor.deviation)
+    if actor.has_agents:
+        chosen = zip(episode.steps, actor.agents, strict=False)
+        episode = replace(episode, steps=tuple(replace(s, agent=int(a[row])) for s, a in chosen))
+    return replace(episode, **vars(update)) if update else episode
 
 
 @dataclass(frozen=True)
@@ -52,10 +134,8 @@ class _Acted(Proposal):
         if taken:
             self.worker.observe(reward / self.reward_unit, observation)
         catalogue = self.archive.catalogue
-        allowed, keep = (
-            catalogue.allowed(taken, self.depth_limit),
-            catalogue.menus[len(taken)].nothing,
-        )
+        allowed = catalogue.allowed(taken, self.depth_limit)
+        keep = catalogue.menus[len(taken)].nothing
         if catalogue.stops_at_loss:
             # The mask is part of the policy, so what it then samples may still be learned from.
             fresh = [n == keep or self.archive.is_open((*taken, n)) for n in range(len(allowed))]
@@ -66,13 +146,15 @@ class _Acted(Proposal):
 
         actor = self.worker.actor
         index = int(decode(actor.act(observation[None], self.codec.action_masks(allowed[None])))[0])
-        self.beliefs.append(believed(actor, decode, allowed, index, self.reward_unit))
+        self.beliefs.append(belief_of(actor, decode, allowed, index, self.reward_unit))
         if catalogue.stops_at_loss and index != keep and self.archive.claim([(*taken, index)]):
             self.claims.append((*taken, index))
         return index
 
 
-class ActorCritic(Learning):
+class ActorCritic(PolicySearcher):
+    """A policy that starts from nothing."""
+
     def __init__(self, settings: ControllerSettings, space: Space, seed: int) -> None:
         self.codec = codec = CODECS[settings.actions](Catalogue(space))
         updates = make_controller(codec.observation_space, codec.action_space, settings, seed)
@@ -95,12 +177,13 @@ class ActorCritic(Learning):
 
     def tell(self, result: Result) -> Episode:
         episode, proposal = super().tell(result), result.proposal
-        for path in proposal.claims if isinstance(proposal, _Acted) else ():
-            self.archive.release(path)
+        if isinstance(proposal, _Acted):
+            for path in proposal.claims:
+                self.archive.release(path)
         if result.complete and isinstance(proposal, _Rehearsed):
             screened = proposal.screened
             episode = replace(episode, predicted=screened.predicted)
-            return with_statistics(episode, screened.actor, screened.row, screened.update)
+            return _with_statistics(episode, screened.actor, screened.row, screened.update)
         if result.complete and isinstance(proposal, _Acted):
             rewards = np.array([[step.reward for step in result.steps]])
             proposal.worker.observe(rewards[0, -1] / proposal.reward_unit, None, over=True)

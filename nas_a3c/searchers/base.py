@@ -21,13 +21,11 @@ from nas_a3c.space.decisions import Space
 
 @dataclass(frozen=True)
 class Turn:
-    """The occasion of one episode."""
+    """What a searcher knows when it is asked for an episode."""
 
     worker: int
     number: int
-    """From 1, over all workers."""
     rng: np.random.Generator
-    """Shared with no other episode."""
     progress: float
     """The share of the search's budget that is spent."""
 
@@ -38,10 +36,10 @@ class Proposal:
 
     turn: Turn
     path: Path
-    """Its decisions, claimed in the archive so that no other worker plays them."""
+    """The decisions, which are claimed in the archive so that no other worker plays them."""
 
     def choose(self, taken: Path, reward: float) -> int:
-        """The next decision. `reward` is the last one's, for a policy that decides as it goes."""
+        """Make the next decision. `reward` is for the last one, should a policy need it."""
         return self.path[len(taken)]
 
 
@@ -50,17 +48,17 @@ class Result:
     proposal: Proposal
     steps: tuple[Step, ...]
     scores: Mapping[Path, float]
-    """Of each network on the way. A child that failed has `FAILED`."""
+    """The score of each network on the way, which is `FAILED` for a child that failed."""
     dead_end: Path | None
-    """Where it ended early, as any episode that gets there would."""
+    """The path at which the episode ended early, as any that gets there would."""
     novel: bool
-    """Whether any was not in the memo."""
+    """Whether any score was not in the memo."""
     complete: bool
-    """If not, a fault or the end of the search cut it short, and only its scores count."""
+    """False if a fault or the end of the search cut the episode short. Its scores still count."""
 
 
 class Searcher(ABC):
-    """Shared by all workers. The seed and the count of turns are its whole random state."""
+    """Proposes episodes to all workers. The seed and the count of turns are its random state."""
 
     def __init__(self, settings: ControllerSettings, space: Space, seed: int) -> None:
         self.settings = settings
@@ -72,7 +70,7 @@ class Searcher(ABC):
 
     @abstractmethod
     def ask(self, turn: Turn) -> Proposal | None:
-        """The next episode, or None if every architecture has been tried."""
+        """Propose the next episode, or None if every architecture has been tried."""
 
     def tell(self, result: Result) -> Episode:
         """Learn from a proposal's result, and return the episode's record. Once for each `ask`."""
@@ -85,7 +83,7 @@ class Searcher(ABC):
         return Episode(result.proposal.turn.worker, result.steps)
 
     def seat(self) -> AbstractContextManager[None]:
-        """Held by each worker for as long as it takes part."""
+        """Each worker holds this for as long as it takes part."""
         return nullcontext()
 
     def next_turn(self, worker: int, progress: float) -> Turn:
@@ -95,7 +93,7 @@ class Searcher(ABC):
             return Turn(worker, self._turns, rng, progress)
 
     def first_new(self, turn: Turn, paths: Iterable[Path] = ()) -> Proposal | None:
-        """The first of these that nobody has tried or, for want of one, any that is new."""
+        """Propose the first of `paths` that nobody has tried or, failing that, any new one."""
         path = self.archive.claim(paths) or self.archive.claim_any(turn.rng)
         return None if path is None else Proposal(turn, path)
 
@@ -105,7 +103,7 @@ class Searcher(ABC):
             self.archive.record(key, value)
 
     def state(self) -> bytes:
-        """All that a resumed search needs but the scores, which `observe` brings back."""
+        """Save all that a resumed search needs but the scores, which `observe` brings back."""
         return pack(
             {
                 "space": np.array(self._fingerprint()),
@@ -135,7 +133,7 @@ class Searcher(ABC):
         self._turns = int(turns)
 
     def _fingerprint(self) -> str:
-        """Of the space, as far as a saved state depends on it."""
+        """A hash of the space, as far as a saved state depends on it."""
         return self.catalogue.fingerprint
 
     def _description(self) -> str:

@@ -25,7 +25,7 @@ class Score:
     cached: bool = False
     """The answer came from the memo and cost nothing."""
     name: str | None = None
-    """The trial's, where that is not just the decisions."""
+    """The trial's name, where that is not just the decisions."""
     shown: float | None = None
     """The trial's own score, where the value is something else."""
 
@@ -36,7 +36,7 @@ class Score:
 
 
 class Scorer(Protocol):
-    """Safe to call from many threads."""
+    """Scores architectures for many threads at once."""
 
     def score(self, architecture: Architecture) -> Score:
         """Block until the score is known. The empty architecture's is the baseline.
@@ -67,11 +67,8 @@ class SearchEnv(gymnasium.Env):
         self.steps: list[Step] = []
         self.scores: dict[Path, float] = {}
         self.dead_end: Path | None = None
-        """Where the episode ended early, as any other would."""
         self.novel = False
-        """Whether the episode met a score that was not in the memo."""
-        self.waited = 0.0
-        """Seconds spent in the scorer, over all episodes."""
+        self.scorer_seconds = 0.0
         self._catalogue, self._scorer = catalogue, scorer
         self._failure_penalty = failure_penalty
         self._latest = Score(None)
@@ -84,11 +81,8 @@ class SearchEnv(gymnasium.Env):
         self.path, self.steps, self.scores, self.dead_end = (), [], {}, None
         baseline = self._score(())
         # If the baseline failed, the first layer earns its whole score.
-        self._latest, self._paid, self.novel = (
-            replace(baseline, failed=False),
-            baseline.value or 0.0,
-            False,
-        )
+        self._latest, self._paid = replace(baseline, failed=False), baseline.value or 0.0
+        self.novel = False
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -103,15 +97,8 @@ class SearchEnv(gymnasium.Env):
         if score.value is not None:
             reward, self._paid = score.value - self._paid, score.value
         described = score.name or format_architecture(architecture)
-        self.steps.append(
-            Step(
-                str(decisions[-1]),
-                described,
-                reward,
-                score.value if score.shown is None else score.shown,
-                offered=len(allowed),
-            )
-        )
+        shown = score.value if score.shown is None else score.shown
+        self.steps.append(Step(str(decisions[-1]), described, reward, shown, offered=len(allowed)))
         edited = self._catalogue.stops_at_loss and decisions[-1] != NOTHING
         is_last = edited and (reward <= 0 or not self._catalogue.can_add(self.path))
         self.dead_end = self.path if score.failed or is_last else None
@@ -121,7 +108,7 @@ class SearchEnv(gymnasium.Env):
     def _score(self, architecture: Architecture) -> Score:
         started = time.perf_counter()
         score = self._scorer.score(architecture)
-        self.waited += time.perf_counter() - started
+        self.scorer_seconds += time.perf_counter() - started
         if score.lost:
             raise EpisodeLost
         if score.failed or (score.value is not None and not math.isfinite(score.value)):

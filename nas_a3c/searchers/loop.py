@@ -12,13 +12,13 @@ from nas_a3c.searchers.base import Result, Searcher, Turn
 from nas_a3c.searchers.environment import EpisodeLost, Scorer, SearchEnv
 
 POLL_SECONDS = 0.1
-"""How soon a new worker starts after `workers()` has grown."""
+"""A new worker starts this soon after `workers()` has grown."""
 
 MOST_WORKERS = 4096
 
 
 def play_episode(searcher: Searcher, env: SearchEnv, turn: Turn) -> Episode:
-    """Raises `EpisodeLost` or `SearchOver` if it is cut short. Its scores are told all the same."""
+    """Ask, play and tell. `EpisodeLost` and `SearchOver` pass through once the scores are told."""
     if (proposal := searcher.ask(turn)) is None:
         raise SearchOver
     reward, over = 0.0, False
@@ -56,7 +56,7 @@ def run_episodes(
         env = SearchEnv(searcher.catalogue, scorer, searcher.settings.failure_penalty)
         with searcher.seat():
             while worker in wanted():
-                started = time.perf_counter() - env.waited
+                started = time.perf_counter() - env.scorer_seconds
                 try:
                     turn = searcher.next_turn(worker, scorer.progress())
                     episode = play_episode(searcher, env, turn)
@@ -65,7 +65,7 @@ def run_episodes(
                 except SearchOver:
                     over.set()
                     return
-                seconds = time.perf_counter() - env.waited - started
+                seconds = time.perf_counter() - env.scorer_seconds - started
                 with reporting:
                     on_episode(replace(episode, controller_seconds=seconds))
 

@@ -14,7 +14,7 @@ from nas_a3c.searchers.tables import Table
 
 
 class TableScorer:
-    """Shows one run of each architecture that is asked for, until `trials` distinct ones were."""
+    """Scores each architecture by one of its published runs, up to `trials` distinct ones."""
 
     def __init__(self, table: Table, trials: int, seed: int) -> None:
         rows, runs = table.accuracies.shape

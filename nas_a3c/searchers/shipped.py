@@ -18,8 +18,8 @@ from nas_a3c.controller.updates import Updates, make_updates
 from nas_a3c.controller.worker import Worker
 from nas_a3c.files import unpack
 from nas_a3c.records import Episode
+from nas_a3c.searchers.actor_critic import PATIENCE, Belief, PolicySearcher, annotated, belief_of
 from nas_a3c.searchers.base import Proposal, Result, Turn
-from nas_a3c.searchers.learning import PATIENCE, Belief, Learning, annotated, believed
 from nas_a3c.space.catalogue import Catalogue, Path
 from nas_a3c.space.moves import observations
 from nas_a3c.space.moves.observations import COLUMNS, TRAITS, BranchObserver
@@ -27,11 +27,11 @@ from nas_a3c.space.moves.observations import COLUMNS, TRAITS, BranchObserver
 SHIPPED = FilePath(__file__).with_name("branch_policy.npz")
 
 CAUTION = 0.03
-"""The share of the learning rates at which it goes on. One task is not to undo a hundred."""
+"""It goes on learning at this share of the usual rates, lest one task undo all the others."""
 
 
 def make_learner(settings: ControllerSettings, rows: int, seed: int) -> Updates:
-    """The weights are the same for any number of rows, and for either kind of action."""
+    """Make a learner whose weights fit any number of rows, and either kind of action."""
     ends = (-1.0,) * len(TRAITS), (1.0,) * len(TRAITS)
     kind: Distribution = Categorical(rows) if settings.actions == "discrete" else Gaussian(*ends)
     network = shared_network(BY_ROWS, 1, rows * COLUMNS, kind)
@@ -51,20 +51,21 @@ class _Weighed(Proposal):
 
     def choose(self, taken: Path, reward: float) -> int:
         decisions, actor = self.catalogue.decisions(taken), self.worker.actor
-        self.rewards.extend([reward] * bool(taken))
+        if taken:
+            self.rewards.append(reward)
         rows = self.observer.observe(decisions, self.gains)
         if taken:
             self.worker.observe(0.0, rows.ravel())
         is_discrete = isinstance(actor.distribution, Categorical)
         decode = np.asarray if is_discrete else partial(_nearest, rows)
         index = int(decode(actor.act(rows.reshape(1, -1), rows.T[-1:] if is_discrete else None))[0])
-        self.beliefs.append(believed(actor, decode, rows[:, -1] > 0, index))
+        self.beliefs.append(belief_of(actor, decode, rows[:, -1] > 0, index))
         self.is_new.append(self.observer.is_new(self.catalogue.decisions((*taken, index))))
         return index
 
     @property
     def gains(self) -> list[float]:
-        """Of the children that it has cost."""
+        """The gains of the new children in this episode so far."""
         return np.cumsum(self.rewards)[self.is_new[: len(self.rewards)]].tolist()
 
 
@@ -72,7 +73,7 @@ def _nearest(rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
     return observations.nearest(rows, np.arctanh(actions.clip(-0.9999, 0.9999)))
 
 
-class ShippedPolicy(Learning):
+class ShippedPolicy(PolicySearcher):
     def __init__(
         self,
         settings: ControllerSettings,
@@ -106,7 +107,7 @@ class ShippedPolicy(Learning):
         return annotated(episode, worker, proposal.beliefs, [earned] * len(result.steps))
 
     def _fingerprint(self) -> str:
-        """A warm start may come from other data."""
+        """Only the kind of observation must match, since a warm start may come from other data."""
         return observations.fingerprint()
 
     def _description(self) -> str:

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from nas_a3c.layers.choices import Architecture, Value
 from nas_a3c.space.decisions import GridSpace
 
 FORMAT = "The first row must name the columns layer_0, layer_1, ... and accuracy_1, accuracy_2, ..."
+
+_Row = tuple[list[str], list[float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +37,10 @@ class Table:
         return float(means.max() - means[self.rows[architecture]])
 
 
-@dataclass(frozen=True)
-class _Row:
-    number: int
-    decisions: tuple[str, ...]
-    accuracies: tuple[float, ...]
-
-
 def read_table(path: Path) -> Table:
     """Read a CSV file that has exactly one row for every combination of decisions."""
     try:
-        return _table_of(list(_parse(path.read_text(encoding="utf-8-sig"))))
+        return _table_of(dict(_parse(path.read_text(encoding="utf-8-sig"))))
     except OSError as error:
         raise InputError(f"Cannot read the table {path}: {error.strerror}.") from error
     except (UnicodeError, csv.Error) as error:
@@ -53,7 +49,7 @@ def read_table(path: Path) -> Table:
         raise InputError(f"{path}: {error}") from None
 
 
-def _parse(text: str) -> Iterator[_Row]:
+def _parse(text: str) -> Iterator[tuple[int, _Row]]:
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     text = unicodedata.normalize("NFC", text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -76,7 +72,7 @@ def _parse(text: str) -> Iterator[_Row]:
                     f"row {row} has {cells[column]!r} as {header[column]}. "
                     "Write a number such as 91.25."
                 )
-        yield _Row(row, tuple(cells[i] for i in layers), tuple(float(cells[i]) for i in runs))
+        yield row, ([cells[i] for i in layers], [float(cells[i]) for i in runs])
 
 
 def _columns(header: Sequence[str], stem: str) -> list[int]:
@@ -92,55 +88,41 @@ def _columns(header: Sequence[str], stem: str) -> list[int]:
     return [places[number] for number in sorted(places)]
 
 
-def _table_of(rows: Sequence[_Row]) -> Table:
+def _table_of(rows: Mapping[int, _Row]) -> Table:
+    """Check the decisions and accuracies of each numbered row, and arrange them."""
     if not rows:
         raise InputError("there are no rows below the header.")
-    columns = [_typed(cells) for cells in zip(*(row.decisions for row in rows), strict=True)]
+    numbers, (decisions, accuracies) = list(rows), zip(*rows.values(), strict=True)
+    columns = [_typed(cells) for cells in zip(*decisions, strict=True)]
     places: dict[tuple[Value, ...], int] = {}
     for place, values in enumerate(zip(*columns, strict=True)):
         if (first := places.setdefault(values, place)) != place:
             raise InputError(
-                f"row {rows[place].number} repeats the architecture of row {rows[first].number}. "
+                f"row {numbers[place]} repeats the architecture of row {numbers[first]}. "
                 "Give further runs as columns accuracy_2, accuracy_3, ..."
             )
-    _check_complete(rows, columns, places)
-    space = GridSpace([sorted(set(column)) for column in columns])
-    return Table(
-        space,
-        {space.architecture(values): place for values, place in places.items()},
-        np.array([row.accuracies for row in rows]),
-    )
-
-
-def _check_complete(
-    rows: Sequence[_Row], columns: Sequence[list[Value]], places: Mapping[tuple[Value, ...], int]
-) -> None:
-    combinations = itertools.product(*(sorted(set(column)) for column in columns))
-    missing = next((values for values in combinations if values not in places), None)
-    if missing is None:
-        return
-    message = f"the row for {','.join(map(str, missing))} is missing. Every combination needs one."
-    for column in columns:
-        # A misspelt choice looks like a new one whose other combinations are all missing.
-        lone = [value for value, count in Counter(column).items() if count == 1]
-        if len(lone) == 1 and len(column) > 2 * len(set(column)):
-            message += f" Is {lone[0]!r}, in row {rows[column.index(lone[0])].number}, misspelt?"
-    raise InputError(message)
+    choices = [sorted(set(column)) for column in columns]
+    if missing := next((each for each in itertools.product(*choices) if each not in places), None):
+        text = f"the row for {','.join(map(str, missing))} is missing. Every combination needs one."
+        for column in columns:
+            # A misspelt choice looks like a new one whose other combinations are all missing.
+            lone = [value for value, count in Counter(column).items() if count == 1]
+            if len(lone) == 1 and len(column) > 2 * len(set(column)):
+                text += f" Is {lone[0]!r}, in row {numbers[column.index(lone[0])]}, misspelt?"
+        raise InputError(text)
+    space = GridSpace(choices)
+    found = {space.architecture(values): place for values, place in places.items()}
+    return Table(space, found, np.array(accuracies))
 
 
 def _typed(cells: Sequence[str]) -> list[Value]:
-    """A column's values: numbers, and so ordered, if all of them are."""
-    numbers = {cell: number for cell in set(cells) if (number := _number(cell)) is not None}
-    if len(numbers) < len(set(cells)):
-        return list(cells)
-    return [numbers[cell] for cell in cells]
+    """Read a column as numbers, which are ordered, if all of its cells are numbers."""
+    numbers = [number for number in map(_number, cells) if number is not None]
+    return list(numbers if len(numbers) == len(cells) else cells)
 
 
 def _number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    if not math.isfinite(number):
-        return None
-    return int(number) if number.is_integer() else number
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return int(number) if number.is_integer() else number
+    return None

@@ -19,7 +19,7 @@ from nas_a3c.store import disk, schema
 
 BUSY_SECONDS = 60.0
 CLOSE_SECONDS = 1.0
-"""How long closing waits for readers to leave. Short, because Ctrl-C waits for it."""
+"""Closing waits this long for readers to leave. It is short, because Ctrl-C waits for it."""
 
 _SIDE_FILES = ("-wal", "-journal")
 
@@ -79,7 +79,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
-        """All or nothing for a writer, one moment's view for a reader. They may be nested."""
+        """Write all or nothing, or read one moment's view. Transactions may be nested."""
         with self._lock:
             if self._closed:
                 raise NasError(f"{self._name} has been closed.")
@@ -138,7 +138,7 @@ def _keep_connection(context: sa.engine.ExceptionContext) -> None:
 
 
 def _inspect(path: Path, name: Path, *, thorough: bool, write: bool = False) -> str:
-    """The file's revision, if this version can use it."""
+    """Return the file's revision, and refuse a file that this version cannot use."""
     with closing(_connect(path, write=write)) as connection:
         tables = {table for (table,) in connection.execute("SELECT name FROM sqlite_master")}
         if "alembic_version" not in tables:
@@ -160,7 +160,7 @@ def _inspect(path: Path, name: Path, *, thorough: bool, write: bool = False) -> 
 
 
 def _copy(path: Path, scratch: ExitStack) -> Path:
-    """A private copy to repair or upgrade, so that a reader never changes a run."""
+    """Make a private copy to repair or upgrade, so that a reader never changes a run."""
     copy = Path(scratch.enter_context(tempfile.TemporaryDirectory())) / path.name
     for suffix in ("", *_SIDE_FILES):
         source = Path(f"{path}{suffix}")
@@ -190,7 +190,7 @@ def _fold_log(path: Path) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """JSON for what `json` does not know: NumPy's values and paths."""
+    """Convert NumPy's values and paths, which `json` does not know."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 

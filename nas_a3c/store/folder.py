@@ -29,7 +29,7 @@ class RunFolder:
 
     @classmethod
     def find(cls, path: Path | str | None = None) -> Self:
-        """An existing run. By default, the one under ./runs that was written to last."""
+        """Find an existing run: by default, the one under ./runs that was written to last."""
         if path is None:
             runs = [cls(database.parent) for database in RUNS.glob(f"*/{DATABASE}")]
             if not runs:
@@ -47,7 +47,7 @@ class RunFolder:
 
     @classmethod
     def new(cls, name: str) -> Self:
-        """An empty one under ./runs, named for the data and the moment."""
+        """Make an empty folder under ./runs, named for the data and the moment."""
         plain = "".join(c if c.isalnum() else "-" for c in name).strip("-")[:40] or "run"
         stem = f"{plain}-{datetime.now():%Y%m%d-%H%M%S}"
         with disk.writing(RUNS):
@@ -79,7 +79,7 @@ class RunFolder:
         return self.path / "weights"
 
     def require_free(self) -> None:
-        """For a new run, which must overwrite nothing."""
+        """Refuse a folder in which a new run would overwrite anything."""
         if self.database.exists():
             raise InputError(
                 f"{self.path} already holds a search. Go on with it "
@@ -97,7 +97,7 @@ class RunFolder:
         with disk.writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             lock = locks.lock_at(self._lock_file, thread_local=False)
-            lapse = locks.LEASE_SECONDS * isinstance(lock, SoftFileLease)
+            lapse = locks.LEASE_SECONDS if isinstance(lock, SoftFileLease) else 0
             try:
                 lock.acquire(timeout=LOCK_SECONDS + 1.25 * lapse)
             except Timeout:

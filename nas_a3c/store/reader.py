@@ -42,7 +42,7 @@ class Reader:
 
     @property
     def info(self) -> RunInfo:
-        return records.read_info(self._all(sa.select(schema.run))[0])
+        return records.read_info(dict(self._all(sa.select(schema.run))[0]))
 
     def created_at(self) -> str:
         return self._value(sa.select(schema.run.c.created_at))
@@ -100,18 +100,18 @@ class Reader:
         return next(map(records.read_evaluation, self._all(_BY_KEY, key=key)), None)
 
     def memoised(self, spec: str) -> Evaluation | None:
-        """The same, by the key of a `TrainSpec`."""
+        """The latest result that the network itself decided, by the key of its `TrainSpec`."""
         return next(map(records.read_evaluation, self._all(_BY_SPEC, key=spec)), None)
 
     def published(self) -> Evaluation | None:
-        """The one whose weights `best.keras` holds."""
+        """The evaluation whose weights `best.keras` holds."""
         model = self.final_model()
         return self.lookup(model.evaluation) if model else None
 
     def evaluations(
         self, purpose: Purpose | None = None, *, trial_id: int | None = None
     ) -> list[Evaluation]:
-        """In the order in which they ended."""
+        """List evaluations in the order in which they ended."""
         query = _EVALUATIONS.order_by(evaluations.c.id)
         if purpose is not None:
             query = query.where(evaluations.c.purpose == purpose)
@@ -120,7 +120,7 @@ class Reader:
         return [records.read_evaluation(row) for row in self._all(query)]
 
     def highest_evaluation(self) -> Evaluation | None:
-        """By score, whatever its training. Unlike the leaderboard's top, it never falls."""
+        """The evaluation with the highest score, however long it trained."""
         scored = _EVALUATIONS.where(evaluations.c.status == "done")
         found = self._all(scored.order_by(evaluations.c.score.desc()).limit(1))
         return next(map(records.read_evaluation, found), None)
@@ -168,7 +168,7 @@ class Reader:
         return self._value(sa.select(sa.func.count()).select_from(schema.episodes))
 
     def episodes(self) -> list[Episode]:
-        """In the order in which the searcher learned from them."""
+        """List episodes in the order in which the searcher learned from them."""
         steps = defaultdict(list)
         with self.transaction():
             for row in self._all(sa.select(schema.steps).order_by(*schema.steps.primary_key)):
@@ -177,7 +177,6 @@ class Reader:
         return [records.record(Episode, row, steps=tuple(steps[row["id"]])) for row in found]
 
     def decisions(self) -> list[dict[str, Any]]:
-        """The rows of the view."""
         return list(map(dict, self._all(sa.select(schema.decisions))))
 
     def final_model(self) -> FinalModel | None:

@@ -1,9 +1,11 @@
-"""The records that only the store keeps, and any record as a table's row and back."""
+"""The records that only the store keeps, and the conversion of any record to a row and back."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
 
 from nas_a3c.records import (
     CurvePoint,
@@ -46,7 +48,7 @@ class RunInfo:
     """The name of each file that was left out, and why."""
     warnings: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
-    """What is to be said in one breath with the test score."""
+    """Sentences that must stand beside the test score."""
 
     @property
     def contents(self) -> tuple[str, str]:
@@ -59,21 +61,21 @@ class Progress:
     """Running totals, carried over a resume."""
 
     seconds: float = 0.0
-    """The budget spent. The next three divide it by phase."""
+    """The seconds of the budget that are spent. The three phases' seconds add up to this."""
     memo_hits: int = 0
     startup_seconds: float = 0.0
     search_seconds: float = 0.0
     final_seconds: float = 0.0
     trainer_seconds: float = 0.0
-    """Trainers times wall-clock seconds, during the search phase."""
+    """The number of trainers times the seconds of the search phase."""
 
 
 @dataclass(frozen=True)
 class TrialCounts:
     trained: int
-    """Finished trials of the search: not the baseline, nor a winner at its final size."""
+    """The search's finished trials, without the baseline or a winner at its final size."""
     cached: int
-    """Requests that the memo answered."""
+    """The number of requests that the memo answered."""
     failed: int
 
 
@@ -122,7 +124,7 @@ Record = TypeVar("Record")
 
 
 def now() -> str:
-    """UTC in the form that SQLite's date functions read."""
+    """The time in UTC, in the form that SQLite's date functions read."""
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -133,22 +135,12 @@ def columns(record: Any, *, without: Iterable[str] = (), **more: Any) -> dict[st
 
 
 def record(kind: type[Record], row: Row, **given: Any) -> Record:
-    """The inverse of `columns`. `given` holds the fields that are not plain columns."""
+    """Build a record from a row. `given` holds the fields that are not plain columns."""
     names = kind.__dataclass_fields__  # type: ignore[attr-defined]
     return kind(**{name: row[name] for name in names if name not in given}, **given)
 
 
-def read_info(row: Row) -> RunInfo:
-    return record(
-        RunInfo,
-        row,
-        classes=tuple(row["classes"]),
-        input_shape=tuple(row["input_shape"]),
-        images=ImageCounts(**row["images"]),
-        skipped=tuple(map(tuple, row["skipped"])),
-        warnings=tuple(row["warnings"]),
-        caveats=tuple(row["caveats"]),
-    )
+read_info = TypeAdapter(RunInfo).validate_python
 
 
 def read_trial(row: Row) -> Trial:

@@ -20,7 +20,7 @@ from nas_a3c.store.schema import evaluations, trials
 
 
 def _has_evaluation(*conditions: sa.ColumnElement[bool]) -> sa.Exists:
-    """For a statement about trials."""
+    """A condition on trials: that one of their evaluations meets these conditions."""
     return sa.exists().where(evaluations.c.trial == trials.c.id, *conditions)
 
 
@@ -31,7 +31,7 @@ class Store(Reader):
     def create(
         cls, path: Path, info: RunInfo, *, splits: Mapping[str, Sequence[str]], samples: bytes
     ) -> Self:
-        """A new database, open for writing. The file appears whole or not at all."""
+        """Create a database and open it for writing. The file appears whole or not at all."""
         if path.exists():
             raise InputError(f"{path} already holds a search. Resume it, or choose another folder.")
         with disk.writing(path):
@@ -45,7 +45,7 @@ class Store(Reader):
 
     @classmethod
     def open(cls, path: Path, *, write: bool = False) -> Self:
-        """An existing database. Only a writer changes the file, even to upgrade its format."""
+        """Open a database. Only a writer changes the file, even to upgrade its format."""
         database = Database.open(Path(path), write=write)
         return cls(database, abandoned=not (write or RunFolder(Path(path).parent).is_searching()))
 
@@ -66,7 +66,7 @@ class Store(Reader):
         self._execute(sa.update(schema.progress).values(records.columns(progress)))
 
     def start_trial(self, trial: Trial) -> int:
-        """The trial's number. One that has no result of its own yet is now `running`."""
+        """Return the trial's number, and mark it `running` unless it has a result of its own."""
         this = trials.c.architecture == trial.architecture
         with self.transaction():
             trial_id = self._value(sa.select(trials.c.id).where(this))
@@ -154,14 +154,12 @@ class Store(Reader):
         self._execute(sa.update(trials).where(*conditions).values(status=status))
 
     def _insert(self, table: sa.Table, row: records.Row) -> int:
-        with self._database.transaction() as connection:
-            return connection.execute(table.insert(), row).lastrowid
+        return self._execute(table.insert(), row).lastrowid
 
     def _insert_all(self, table: sa.Table, many: Sequence[records.Row]) -> None:
         if many:
-            with self._database.transaction() as connection:
-                connection.execute(table.insert(), many)
+            self._execute(table.insert(), many)
 
-    def _execute(self, statement: sa.Executable) -> None:
+    def _execute(self, statement: sa.Executable, rows: Any = None) -> sa.CursorResult:
         with self._database.transaction() as connection:
-            connection.execute(statement)
+            return connection.execute(statement, rows)

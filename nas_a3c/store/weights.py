@@ -16,7 +16,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class WeightCache:
-    """One file an entry: a checksum, then the content. Threads may share a cache.
+    """A folder with a file for each entry: a checksum, then the content. Threads may share it.
 
     Only `put` evicts. It spares the pinned entries and the one it has just written, so those
     alone can take the cache over its cap.
@@ -39,7 +39,7 @@ class WeightCache:
             self._sizes[path] = len(entry)
 
     def get(self, key: str) -> bytes | None:
-        """None if the entry was evicted, lost or damaged."""
+        """Read an entry, or return None if it was evicted, lost or damaged."""
         path = self._path(key)
         with self._lock:
             try:
@@ -63,8 +63,8 @@ class WeightCache:
     def _sizes(self) -> dict[Path, int]:
         """Each entry's bytes, least recently used first.
 
-        Taken at the first write, so that a mere reader never clears away a file that a running
-        search is still writing.
+        They are listed at the first write, so that a mere reader never clears away a file that a
+        running search is still writing.
         """
         for partial in self._folder.glob(f"{PARTIAL_PREFIX}*"):
             partial.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nas_a3c.controller.actor import Actor, Exploration
+from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.distributions import Categorical, Gaussian
 from nas_a3c.controller.learner import Learner
 from nas_a3c.controller.network import shared_network
@@ -22,9 +22,7 @@ class Rig:
         self.learner = Learner(self.network, self.settings, self.rng)
 
     def actor(self, episodes=1, **exploration):
-        return Actor(
-            self.network, self.learner.snapshot(), self.rng, Exploration(**exploration), episodes
-        )
+        return Actor(self.network, self.learner.snapshot(), self.rng, episodes, **exploration)
 
     def observations(self, episodes=1):
         return self.rng.normal(size=(episodes, OBSERVATION))

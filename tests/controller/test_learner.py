@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nas_a3c.controller.experience import Gradient
-from nas_a3c.controller.worker import exploring
+from nas_a3c.controller.worker import epsilon_at
 from nas_a3c.frameworks import keras
 
 
@@ -53,7 +53,5 @@ def test_a_local_copy_does_not_change_with_the_central_network(rig):
 
 
 def test_epsilon_decays_in_a_line_and_never_grows(rig):
-    assert exploring(rig(epsilon=0.5, final_epsilon=0.1).settings, 0.5).epsilon == pytest.approx(
-        0.3
-    )
-    assert exploring(rig(epsilon=0, final_epsilon=0.1).settings, 1).epsilon == 0
+    assert epsilon_at(rig(epsilon=0.5, final_epsilon=0.1).settings, 0.5) == pytest.approx(0.3)
+    assert epsilon_at(rig(epsilon=0, final_epsilon=0.1).settings, 1) == 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fakes import LAYERS, FakeScorer, FakeSpace, LayerTask
-from nas_a3c.controller.actor import Actor, Exploration
+from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.rehearsal import imagine
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
@@ -18,10 +18,10 @@ def make(space=TASK.space, **options):
     return make_searcher(ControllerSettings(**options), space, seed=0)
 
 
-def mean_score(searcher, exploration):
+def mean_score(searcher, epsilon):
     learner, rng = searcher.updates.learner, np.random.default_rng(0)
     paths = imagine(
-        Actor(learner.network, learner.snapshot(), rng, exploration, 256), searcher.codec, 256
+        Actor(learner.network, learner.snapshot(), rng, 256, epsilon=epsilon), searcher.codec, 256
     )
     return np.mean([TASK(architecture_of(searcher.catalogue.decisions(path))) for path in paths])
 
@@ -76,7 +76,7 @@ def test_the_plain_algorithm_beats_random_search(policy, update, actions):
 def test_after_a_dozen_guided_episodes_the_actor_proposes_better_than_chance():
     searcher = make()
     episodes = play(searcher, FakeScorer(TASK, children=80))
-    assert mean_score(searcher, Exploration()) > mean_score(searcher, Exploration(epsilon=1)) + 0.1
+    assert mean_score(searcher, epsilon=0) > mean_score(searcher, epsilon=1) + 0.1
     assert episodes[0].predicted is None
     assert None not in (episodes[2].predicted, episodes[2].entropy, episodes[2].value_error)
 

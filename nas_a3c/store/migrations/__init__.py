@@ -14,7 +14,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def known_revisions() -> list[str]:
-    """Newest first."""
+    """List the revisions, newest first."""
     return [script.revision for script in ScriptDirectory(FOLDER).walk_revisions()]
 
 
