@@ -16,7 +16,7 @@ from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.backbones.pretrained import fetch_weights
 from nas_a3c.evaluator import ridge
 from nas_a3c.evaluator.builder import classifier, named_weights, with_published
-from nas_a3c.export.formats import export_model
+from nas_a3c.export.writing import export_model
 from nas_a3c.files import pack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.choices import Choice
@@ -57,9 +57,17 @@ def main() -> None:
             floats = [
                 export_model(model, card, Path(folder, f"m.{e}"), **few) for e in ("onnx", "tflite")
             ]
-            small = export_model(model, card, Path(folder, "m.tflite"), quantize="int8", **given)
+            small = export_model(
+                model,
+                card,
+                Path(folder, "m.tflite"),
+                quantize="int8",
+                allows_floats=False,
+                force=True,
+                **given,
+            )
         differences = " | ".join(f"{each.difference:.0e}" for each in floats)
-        scores = f"{small.keras_score:.1%} | {small.score:.1%}"
+        scores = " | ".join(each.shown for each in reversed(small.comparison.figures[-1]))
         print(f"| `{name}` | {differences} | {scores} | {small.bytes / 1e6:.1f} MB |", flush=True)
 
 

@@ -33,7 +33,7 @@ def write_log(file: Path, card: ModelCard, rows: int, rng: np.random.Generator) 
 
 def measure(*arguments: object) -> str:
     started = time.monotonic()
-    command = [sys.executable, "-m", "nas_a3c", *map(str, arguments), "--force"]
+    command = [sys.executable, "-m", "nas_a3c", *map(str, arguments)]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"{arguments[0]} failed")

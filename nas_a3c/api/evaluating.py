@@ -1,6 +1,7 @@
 """Scoring a run or a model file on labelled data."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,8 @@ from nas_a3c.datasets.listing import hash_each
 from nas_a3c.errors import InputError
 from nas_a3c.export.runtimes import open_model
 from nas_a3c.inference.assessment import Assessment, assess
+from nas_a3c.inference.card import ModelCard
+from nas_a3c.layers.solved import SOLVED, TAPS
 from nas_a3c.settings import flag, make_settings
 from nas_a3c.store import RunFolder, Store
 
@@ -65,7 +68,7 @@ def assessment(
         raise InputError(f"This model is for {model.card.task}. Leave out --task.")
     settings = settings.model_copy(update={"task": model.card.task})
     listing = datasets.listing_of(source, settings, model.card.classes, model.card.inputs)
-    return assess(model, listing, _trained_on(run, model.card.data), progress, settings.force)
+    return assess(model, listing, _trained_on(run, model.card), progress, settings.force)
 
 
 def card_file(given: Place | None) -> Path | None:
@@ -76,14 +79,20 @@ def card_file(given: Place | None) -> Path | None:
     return run.model if run.database.is_file() else run.path
 
 
-def _trained_on(run: RunFolder, data: str | None) -> np.ndarray | None:
-    """From the run that the model lies in, or else from the decoded data that is still cached."""
+def _trained_on(run: RunFolder, card: ModelCard) -> np.ndarray | None:
+    """Hash the model's training inputs: by the run that it lies in, or else by the cached data."""
+    data, saw_validation = card.data, card.saw_validation
     if run.database.is_file():
         with Store.open(run.database) as store:
-            fingerprint, hashes = store.info.fingerprint, store.trained_on()
-        if fingerprint.startswith(data or ""):
-            if hashes:
-                return np.frombuffer(hashes, "<u8")
-            data = fingerprint
-    dataset = cache.with_fingerprint(data) if data else None
-    return hash_each(dataset.train.images) if dataset else None
+            info, hashes = store.info, np.frombuffer(store.trained_on() or b"", "<u8")
+        if info.fingerprint.startswith(data or ""):
+            # The run's are those of `best.keras`, and this may be another of its models.
+            if len(hashes) and saw_validation in (None, len(hashes) > info.images.train):
+                return hashes
+            data = info.fingerprint
+    if not (dataset := cache.with_fingerprint(data) if data else None):
+        return None
+    if saw_validation is None:  # Unless its card denies it, a solved head may have seen them.
+        saw_validation = bool(re.search(rf"\| ({SOLVED}|{TAPS})\b", card.architecture))
+    splits = [dataset.train, dataset.validation] if saw_validation else [dataset.train]
+    return np.concatenate([hash_each(each.images) for each in splits])

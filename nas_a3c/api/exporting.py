@@ -10,7 +10,8 @@ import numpy as np
 
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
-from nas_a3c.export.formats import check_output, export_model
+from nas_a3c.export.formats import check_output
+from nas_a3c.export.writing import export_model
 from nas_a3c.files import is_whole_archive, unpack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.model import Model, classify, keras_classifier
@@ -48,13 +49,14 @@ class Choice:
     threshold: Threshold | None
     """The run's, if it was chosen for this very model."""
     settled: Mapping[str, Any] | None
-    """The same of its margin, or its labels' thresholds."""
+    """The run's margin or labels' thresholds, if they were set for this very model."""
+    saw_validation: bool
 
     @property
     def card(self) -> ModelCard:
-        return model_card(
-            self.info, self.evaluation.architecture, self.threshold, self.settled or {}
-        )
+        architecture = self.evaluation.architecture
+        card = model_card(self.info, architecture, self.threshold, self.settled or {})
+        return replace(card, saw_validation=self.saw_validation)
 
     @property
     def network(self) -> Network:
@@ -95,10 +97,12 @@ def choose(folder: RunFolder, trial: int | None) -> Choice:
         weights = WeightCache(folder.weights, cap_bytes=0).get(evaluation.key)
         file = folder.model if published and is_whole_archive(folder.model) else None
         final = store.final_model() if published else None
-        own = (final.threshold, final.settled) if final else (None, None)
-        return Choice(
-            trial, evaluation, store.info, store.samples(), weights, published, file, *own
-        )
+        threshold, settled = (final.threshold, final.settled) if final else (None, None)
+        info, samples = store.info, store.samples()
+    has_seen = evaluation.key in RunState.from_json(info.plan).saw_validation
+    return Choice(
+        trial, evaluation, info, samples, weights, published, file, threshold, settled, has_seen
+    )
 
 
 def export(
@@ -146,9 +150,17 @@ def export(
             names = "accuracy", "balanced_accuracy", choice.info.metric
             earlier = {name: each for name, each in zip(names, figures, strict=True) if each}
     samples, model = unpack(choice.samples), choice.model()
-    has_seen = not trains and start.key in RunState.from_json(choice.info.plan).saw_validation
+    target, held_out = choice.network.task.target, None
+    checked = {name: samples[name] for name in ("images", "labels")}
+    if not choice.saw_validation:
+        if choice.settled is None:
+            outputs = classify(keras_classifier(model), samples["images"])
+            held_out = Predictions.of(target, outputs, samples["labels"], None)
+    elif not trains and (content := WeightCache(folder.weights, 0).get(predictions_key(start.key))):
+        checked = _cross_validated(samples, held_out := Predictions.from_bytes(target, content))
     if choice.settled is None:
-        choice = replace(choice, settled=_settled(folder, choice, model, samples, has_seen))
+        answering = ANSWERINGS[target.kind].calibrated(choice.info.classes, held_out)
+        choice = replace(choice, settled=answering.fields)
     needs_threshold = bool(quantize or is_micro or not choice.threshold)
     promise, notes = _promise(choice.info, samples, needs_threshold and not force), []
     if promise and not choice.threshold:  # The run's own suits only its final weights.
@@ -159,32 +171,28 @@ def export(
         choice.card,
         output,
         calibration=samples["calibration"],
-        images=samples["images"],
-        labels=samples["labels"],
+        **checked,
+        target=target,
         quantize=quantize,
         io=io,
         arena_estimate=choice.network.ram_bytes if is_micro else 0,
         earlier=earlier,
         promise=promise,
         needs_floats=is_branched,
+        allows_floats=not any(map(choice.info.settings.get, ("max_size", "max_ram"))),
         force=force or mends,
     )
     if trains or not (choice.published or is_branched):
         notes.append(_training_note(choice, images_seen, trains))
-    return exported.describe(is_held_out=not has_seen).splitlines() + notes
+    return exported.describe().splitlines() + notes
 
 
-def _settled(
-    folder: RunFolder, choice: Choice, model: Any, samples: dict[str, np.ndarray], has_seen: bool
-) -> dict[str, Any]:
-    """From the validation inputs that the run keeps or, if it has seen those, cross-validated."""
-    target, held_out = choice.network.task.target, None
-    if not has_seen:
-        outputs = classify(keras_classifier(model), samples["images"])
-        held_out = Predictions.of(target, outputs, samples["labels"], None)
-    elif content := WeightCache(folder.weights, 0).get(predictions_key(choice.evaluation.key)):
-        held_out = Predictions.from_bytes(target, content)
-    return ANSWERINGS[target.kind].calibrated(choice.info.classes, held_out).fields
+def _cross_validated(samples: dict[str, np.ndarray], held_out: Predictions) -> dict[str, Any]:
+    """Pair the inputs that the run keeps with their outputs from heads solved without them."""
+    inputs = np.concatenate([samples["images"], samples["calibration"][::-1]])
+    rows = held_out.rows  # A training input's is negative, and so counts from the end.
+    kept = held_out.only((-len(samples["calibration"]) <= rows) & (rows < len(samples["images"])))
+    return {"images": inputs[kept.rows], "labels": kept.labels, "cross_validated": kept.outputs}
 
 
 def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> Promise | None:
@@ -225,7 +233,7 @@ def _trained_on(
         seconds,
         display,
     )
-    before = choice.evaluation.images_seen if choice.weights and result.steps else 0
-    return replace(
-        choice, weights=result.weights, file=None, threshold=None, settled=None
-    ), before + result.images_seen
+    goes_on = bool(choice.weights and result.steps)
+    images = result.images_seen + (choice.evaluation.images_seen if goes_on else 0)
+    choice = replace(choice, weights=result.weights, file=None, threshold=None, settled=None)
+    return replace(choice, saw_validation=choice.saw_validation and goes_on), images

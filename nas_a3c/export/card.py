@@ -28,6 +28,13 @@ def append_card(card: ModelCard, path: Path) -> None:
         archive.writestr(zipfile.ZipInfo(CARD_NAME), card.to_json())
 
 
+def replace_card(card: ModelCard, path: Path) -> None:
+    """Replace the card of a `.tflite` file."""
+    with zipfile.ZipFile(path) as archive:
+        os.truncate(path, archive.getinfo(CARD_NAME).header_offset)
+    append_card(card, path)
+
+
 def read_card(path: str | os.PathLike[str]) -> ModelCard:
     """The card in any exported file or folder. Runs none of it."""
     if not (path := Path(path)).exists():

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.frameworks import keras
-from nas_a3c.targets.regression import SCALING
 
 layers = keras.layers
 
@@ -25,19 +24,16 @@ def needs_standardising(values: np.ndarray) -> bool:
     return not is_ordinary or bool(whole > MOST_WASTE * spans[spans > 0].min(initial=np.inf))
 
 
-def for_integers(model: keras.Model, unscaled: bool = False) -> keras.Model:
-    """It shares the model's weights. With `unscaled`, the caller does the input's scaling.
+def for_integers(
+    model: keras.Model, unscaled: bool = False, tail: Sequence[str] = ()
+) -> keras.Model:
+    """Return a model of the same weights whose pooling follows its batch norm.
 
-    Pooling moves behind its batch norm, which the converter can then fold into the convolution.
+    The converter can then fold the norm into the convolution. With `unscaled`, the input's scaling
+    is left to the caller. The `tail` names the layers that scale the output.
     """
-    scaling = next(
-        (
-            each
-            for each in model.layers
-            if isinstance(each, layers.Rescaling) and each.name != SCALING
-        ),
-        None,
-    )
+    scalings = (e for e in model.layers if isinstance(e, layers.Rescaling) and e.name not in tail)
+    scaling = next(scalings, None)
     reader = None if unscaled else _reader_behind(scaling, model.layers)
     skipped = [scaling] if unscaled or reader else []
     pools = _late_pools(model.layers)

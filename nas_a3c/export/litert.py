@@ -1,134 +1,73 @@
-"""The LiteRT format (`.tflite`), in floats or in 8-bit integers."""
+"""The LiteRT format (`.tflite`): in floats, in 8-bit integers, or with rounded weights."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from nas_a3c.export.bands import Bands
 from nas_a3c.export.card import append_card
 from nas_a3c.export.folding import for_integers, needs_standardising, without
-from nas_a3c.export.runtimes import INPUT_NAME, OUTPUT_NAME, load_litert
+from nas_a3c.export.runtimes import litert_classifier, load_litert
 from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
-from nas_a3c.inference.model import classify, keras_classifier
+from nas_a3c.inference.model import FEW, Classifier, classify, keras_classifier
 from nas_a3c.quiet import quiet
-from nas_a3c.targets.regression import SCALING, SQUARING
+from nas_a3c.targets import Target
 
 with quiet():  # TensorFlow may be new to this process, and announces itself.
     import tensorflow as tf
-    from tensorflow.lite.python import schema_py_generated as schema
-    from tensorflow.lite.tools import flatbuffer_utils
 
+    from nas_a3c.export import flatbuffer
+    from nas_a3c.export.flatbuffer import Code, schema
     from nas_a3c.export.saved_model import write_saved_model
 
 PEAKS = 0.01
 """The share of a channel's values, at each end, that a signal's ranges may leave out."""
 
 
-def write_truest(
-    model: keras.Model,
-    card: ModelCard,
-    path: Path,
-    calibration: np.ndarray | None,
-    integer_io: bool,
-) -> None:
-    """A signal's rare peaks can make every int8 step coarse, or be just what tells its class.
+def write_floats(model: keras.Model, card: ModelCard, path: Path, batch: int | None) -> None:
+    _write(_convert(model, card, batch=batch), card, path)
 
-    So calibrate with them and without, and keep the file that is truer to the model.
+
+def write_truest(
+    model: keras.Model, card: ModelCard, path: Path, calibration: np.ndarray, integer_io: bool
+) -> None:
+    """Write an int8 file. For a signal, calibrate with and without its peaks, and keep the truer.
+
+    Rare peaks can make every int8 step coarse, or be just what tells a signal's class.
     """
-    if calibration is None or card.inputs.is_picture:
-        write_litert(model, card, path, calibration, integer_io)
+    if card.inputs.is_picture:
+        write_int8(model, card, path, calibration, integer_io)
         return
     expected, files = classify(keras_classifier(model), calibration), {}
     classes = expected.argmax(axis=1)
     for trim in (0, PEAKS):
-        write_litert(model, card, path, calibration, integer_io, trim)
+        write_int8(model, card, path, calibration, integer_io, trim)
         drifts = np.abs(classify(load_litert(path), calibration) - expected).sum(axis=1)
-        # In the class where probabilities move most, so that a rare one counts.
+        # Go by the class whose probabilities move most, so that a rare one counts.
         files[path.read_bytes()] = max(drifts[classes == n].mean() for n in np.unique(classes))
     path.write_bytes(min(files, key=files.__getitem__))
 
 
-def write_litert(
+def write_int8(
     model: keras.Model,
     card: ModelCard,
     path: Path,
-    calibration: np.ndarray | None = None,
+    calibration: np.ndarray,
     integer_io: bool = False,
     trim: float = 0.0,
 ) -> None:
-    """With calibration inputs, all weights and arithmetic are int8.
+    """Write a file whose weights and arithmetic are all int8.
 
     With `integer_io` so are the input and the output, of one input at a time, and the card says
     how to scale it. The ranges leave out the share `trim` at each end of each channel's values.
     """
-    if calibration is None:
-        converted = _convert(model, card)
-    else:
-        values = np.array(calibration, np.float32)
-        converted, card = _quantised(model, card, values, integer_io, trim)
-    _write(converted, card, path)
-
-
-def write_rounded_weights(model: keras.Model, card: ModelCard, path: Path) -> None:
-    """With int8 weights, and floats between the layers. One range for all inputs would not do for
-    a spectrum's powers, or for likenesses that a solved head sets against each other."""
-    _write(_convert(model, card, rounds_weights=True), card, path)
-
-
-def write_for_floats(model: keras.Model, card: ModelCard, path: Path) -> None:
-    """For one input at a time, as a microcontroller needs it."""
-    _write(_convert(model, card, batch=1), card, path)
-
-
-def write_behind_bands(
-    bands: Bands, network: keras.Model, card: ModelCard, path: Path, calibration: np.ndarray
-) -> None:
-    """One file for one input at a time: the bands in floats, and then the network in int8."""
-    signature = [tf.TensorSpec((1, *card.input_shape))]
-    front = tf.function(bands.__call__, autograph=False).get_concrete_function(*signature)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([front], tf.Module())
-    first = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
-    features = bands(calibration).numpy()
-    whole = _convert(network, bands.card_behind(card), features, batch=1)
-    _put_before(whole, first)
-    _write(whole, card, path)
-
-
-def _put_before(whole: schema.ModelT, first: schema.ModelT) -> None:
-    """The first file's output becomes the input of the other, which takes in all that it has."""
-    ours, theirs = whole.subgraphs[0], first.subgraphs[0]
-    places = {n: len(ours.tensors) + n for n in range(len(theirs.tensors))}
-    places |= {-1: -1, theirs.outputs[0]: ours.inputs[0]}
-    for tensor in theirs.tensors:
-        tensor.buffer += len(whole.buffers)
-    for each in theirs.operators:
-        each.opcodeIndex += len(whole.operatorCodes)
-        each.inputs, each.outputs = ([places[n] for n in e] for e in (each.inputs, each.outputs))
-    ours.tensors += theirs.tensors
-    ours.operators, ours.inputs = theirs.operators + ours.operators, [places[theirs.inputs[0]]]
-    whole.buffers += first.buffers
-    whole.operatorCodes += first.operatorCodes
-    whole.signatureDefs[0].inputs[0].tensorIndex = ours.inputs[0]
-
-
-def _write(converted: schema.ModelT, card: ModelCard, path: Path) -> None:
-    _shorten_names(converted.subgraphs[0])
-    path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(converted))
-    append_card(card, path)
-
-
-def _quantised(
-    model: keras.Model, card: ModelCard, calibration: np.ndarray, integer_io: bool, trim: float
-) -> tuple[schema.ModelT, ModelCard]:
     inputs, factor, offset = card.inputs, np.ones(1), np.zeros(1)
-    grids = inputs.to_grid(calibration)
+    grids = inputs.to_grid(np.array(calibration, np.float32))
     unscaled = not inputs.is_picture and needs_standardising(grids)
     if trim:
         grids = np.clip(grids, *np.quantile(grids, [trim, 1 - trim], axis=(0, 1, 2)))
@@ -137,53 +76,86 @@ def _quantised(
     elif unscaled:
         factor, offset = map(np.array, inputs.scaling)
         grids = grids * factor + offset
-    folded = for_integers(model, unscaled)
+    folded = for_integers(model, unscaled, card.answering.targets[0].float_layers)
     with _stem_rounded(folded):
         converted = _convert(folded, card, inputs.from_grid(grids), integer_io)
     if integer_io:
         graph = converted.subgraphs[0]
         found = graph.tensors[graph.inputs[0]].quantization
         scale, zero_point = found.scale[0] / factor, found.zeroPoint[0] + offset / found.scale[0]
-        return converted, replace(card, input_scale=scale, input_zero_point=zero_point)
-    if unscaled:
-        shape = (-1, *[1] * (len(inputs.shape) - 1) * inputs.channels_first)
-        _prepend(converted, schema.BuiltinOperator.ADD, offset.reshape(shape))
-        _prepend(converted, schema.BuiltinOperator.MUL, factor.reshape(shape))
-    return converted, card
+        card = replace(card, input_scale=scale, input_zero_point=zero_point)
+    elif unscaled:
+        shape = (-1, *[1] * (len(inputs.shape) - 1)) if inputs.channels_first else (-1,)
+        flatbuffer.prepend(converted, Code.ADD, offset.reshape(shape))
+        flatbuffer.prepend(converted, Code.MUL, factor.reshape(shape))
+    _write(converted, card, path)
 
 
-def _prepend(converted: schema.ModelT, code: int, constant: np.ndarray) -> None:
-    """Do this to the input first, in floats. The converter would round the input before it."""
-    graph = converted.subgraphs[0]
-    (given,), result = graph.inputs, len(graph.tensors)
-    for each in graph.operators:
-        each.inputs = [result if tensor == given else tensor for tensor in each.inputs]
-    graph.operators.insert(0, _operator(converted, code, given, constant))
+def write_behind_bands(
+    bands: Bands, network: keras.Model, card: ModelCard, path: Path, calibration: np.ndarray
+) -> None:
+    """Write a file for one input at a time: the bands in floats, and then the network in int8."""
+    signature = [tf.TensorSpec((1, *card.input_shape))]
+    front = tf.function(bands.__call__, autograph=False).get_concrete_function(*signature)
+    first = tf.lite.TFLiteConverter.from_concrete_functions([front], tf.Module()).convert()
+    whole = _convert(network, bands.card_behind(card), bands(calibration).numpy(), batch=1)
+    flatbuffer.put_before(whole, flatbuffer.unpacked(first))
+    _write(whole, card, path)
 
 
-def _append(converted: schema.ModelT, code: int, constant: np.ndarray) -> None:
-    """Do this to the output last, in floats."""
-    graph = converted.subgraphs[0]
-    graph.operators.append(last := _operator(converted, code, graph.outputs[0], constant))
-    graph.outputs, converted.signatureDefs[0].outputs[0].tensorIndex = last.outputs, last.outputs[0]
+def write_rounded_weights(
+    model: keras.Model, card: ModelCard, path: Path, calibration: np.ndarray
+) -> Iterator[int]:
+    """Write a file with int8 weights and float arithmetic, and then ever truer ones in its place.
+
+    Each keeps in floats the kernels whose rounding moves the logits most for their size, until the
+    logits move half as far as in the file before. Yields how many weights each keeps.
+    """
+    content = flatbuffer.packed(_convert(model, card))
+    sizes = {
+        n: each.size for n, (each, _) in flatbuffer.kernels(flatbuffer.unpacked(content)).items()
+    }
+
+    def rounded(indices: Collection[int]) -> schema.ModelT:
+        flatbuffer.round_kernels(converted := flatbuffer.unpacked(content), indices)
+        return converted
+
+    def logits(indices: Collection[int]) -> np.ndarray:
+        run = litert_classifier(flatbuffer.packed(rounded(indices)))
+        return card.answering.targets[0].logits(classify(run, calibration[: 2 * FEW]))
+
+    _write(rounded(sizes), card, path)
+    yield 0
+    exact = logits([])
+    harms = {n: float(np.square(logits([n]) - exact).mean()) for n in sizes}
+    left = sorted(sizes, key=lambda n: harms[n] / sizes[n])
+    while most := sum(harms[n] for n in left) / 4:
+        while sum(harms[n] for n in left) > most:
+            left.pop()
+        _write(rounded(left), card, path)
+        yield sum(size for n, size in sizes.items() if n not in left)
 
 
-def _operator(converted: schema.ModelT, code: int, given: int, constant: np.ndarray) -> Any:
-    """On a tensor and a constant. Its result is the next new tensor, and is like the given one."""
-    graph, content = converted.subgraphs[0], np.frombuffer(constant.astype("<f4"), np.uint8)
-    result, kind = len(graph.tensors), len(converted.operatorCodes)
-    operand = _made(schema.TensorT, shape=constant.shape, buffer=len(converted.buffers))
-    graph.tensors += [copy(graph.tensors[given]), operand]
-    converted.buffers.append(_made(schema.BufferT, data=content))
-    converted.operatorCodes.append(
-        _made(schema.OperatorCodeT, deprecatedBuiltinCode=code, builtinCode=code)
-    )
-    return _made(schema.OperatorT, opcodeIndex=kind, inputs=[given, result + 1], outputs=[result])
+def with_exact_outputs(path: Path, target: Target) -> Classifier:
+    """Run an int8 file as far as its logits, and turn those into outputs in floats."""
+    if not flatbuffer.end_at_logits(converted := flatbuffer.unpacked(path.read_bytes())):
+        return load_litert(path)
+    run = litert_classifier(flatbuffer.packed(converted), path)
+    return lambda batch: target.outputs(run(batch))
 
 
-def _made(kind: type, **fields: object) -> object:
-    vars(made := kind()).update(fields)
-    return made
+def int8_file(
+    model: keras.Model, card: ModelCard, calibration: np.ndarray, integer_io: bool
+) -> bytes:
+    """Return an int8 file's content, to measure its size and its arena."""
+    with tempfile.TemporaryDirectory() as folder, quiet():
+        write_int8(model, card, path := Path(folder, "model.tflite"), calibration, integer_io)
+        return path.read_bytes()
+
+
+def _write(converted: schema.ModelT, card: ModelCard, path: Path) -> None:
+    path.write_bytes(flatbuffer.packed(converted))
+    append_card(card, path)
 
 
 def _convert(
@@ -191,18 +163,17 @@ def _convert(
     card: ModelCard,
     calibration: np.ndarray | None = None,
     integer_io: bool = False,
-    rounds_weights: bool = False,
     batch: int | None = None,
 ) -> schema.ModelT:
     # An int8 range must hold 0, which would leave a value such as 1013 plus or minus 5 two steps.
-    tail = [e for e in model.layers if e.name in (SCALING, SQUARING) and calibration is not None]
+    in_floats = () if calibration is None else card.answering.targets[0].float_layers
+    tail = [layer for layer in model.layers if layer.name in in_floats]
     model = without(tail, model) if tail else model
     with tempfile.TemporaryDirectory() as folder:
         write_saved_model(model, card, Path(folder), batch=1 if integer_io else batch)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
-        if rounds_weights or calibration is not None:
-            converter.optimizations = [tf.lite.Optimize.DEFAULT]
         if calibration is not None:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
             converter.representative_dataset = lambda: (
                 [np.asarray(image[np.newaxis], np.float32)] for image in calibration
@@ -212,25 +183,14 @@ def _convert(
         if integer_io:
             converter.inference_input_type = tf.int8
             converter.inference_output_type = tf.float32 if tail else tf.int8
-        converted = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
-    if tail:
-        _append(converted, schema.BuiltinOperator.MUL, np.array([tail[0].scale]))
-        _append(converted, schema.BuiltinOperator.ADD, np.array([tail[0].offset]))
-    if tail[1:]:
-        _append(converted, schema.BuiltinOperator.MUL, np.ones(1))
-        square = converted.subgraphs[0].operators[-1]
-        square.inputs = square.inputs[:1] * 2
+        converted = flatbuffer.unpacked(converter.convert())
+    for layer in tail:
+        if isinstance(layer, keras.layers.Rescaling):
+            flatbuffer.append(converted, Code.MUL, np.array([layer.scale]))
+            flatbuffer.append(converted, Code.ADD, np.array([layer.offset]))
+        else:
+            flatbuffer.append(converted, Code.MUL)
     return converted
-
-
-def int8_file(
-    model: keras.Model, card: ModelCard, calibration: np.ndarray, integer_io: bool
-) -> bytes:
-    """An int8 file, to measure the size and the arena of."""
-    with tempfile.TemporaryDirectory() as folder, quiet():
-        path = Path(folder, "model.tflite")
-        write_litert(model, card, path, calibration, integer_io)
-        return path.read_bytes()
 
 
 def round_keeping_sums(kernel: np.ndarray) -> np.ndarray:
@@ -259,15 +219,3 @@ def _stem_rounded(model: keras.Model) -> Iterator[None]:
         yield
     finally:
         stem.set_weights([kernel, *others])
-
-
-def _shorten_names(graph: schema.SubGraphT) -> None:
-    """Number the tensors.
-
-    The converter names each after all the operations fused into it. That wastes kilobytes, and
-    makes the size of the file depend on how many layers the process has built before.
-    """
-    for index, tensor in enumerate(graph.tensors):
-        tensor.name = str(index)
-    graph.tensors[graph.inputs[0]].name = INPUT_NAME
-    graph.tensors[graph.outputs[0]].name = OUTPUT_NAME

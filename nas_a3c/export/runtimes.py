@@ -41,16 +41,21 @@ def load_onnx(path: Path) -> Classifier:
 
 
 def load_litert(path: Path) -> Classifier:
+    return litert_classifier(path.read_bytes(), path)
+
+
+def litert_classifier(content: bytes, card_of: Path = Path()) -> Classifier:
+    """Run a LiteRT model. One that takes int8 is fed as the card in the file `card_of` says."""
     with quiet():
         try:
             from ai_edge_litert.interpreter import Interpreter
         except ImportError as error:
             raise missing_extra("Running a .tflite file", "litert") from error
-        interpreter = Interpreter(model_content=path.read_bytes())
+        interpreter = Interpreter(model_content=content)
         interpreter.allocate_tensors()  # LiteRT announces its kernels here.
     (given,), (answer,) = interpreter.get_input_details(), interpreter.get_output_details()
 
-    card = read_card(path) if given["dtype"] == np.int8 else None
+    card = read_card(card_of) if given["dtype"] == np.int8 else None
     scale, zero_point = answer["quantization"]
 
     def run(batch: np.ndarray) -> np.ndarray:

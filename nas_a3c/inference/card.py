@@ -15,7 +15,7 @@ CARD_VERSION = 3
 """Later versions add fields that have defaults. A card is written as the first that it fits."""
 
 _OF_VERSION_3 = {"rate", "source", "channel_names", "time_column", "stride", "longest_clip", "task"}
-_NOTES = {"data", "backbone_source", "backbone_licence"}
+_NOTES = {"data", "saw_validation", "backbone_source", "backbone_licence"}
 """Fields that a reader of any version may safely ignore."""
 
 
@@ -44,6 +44,8 @@ class ModelCard:
     """`positive` is the answer from this probability on, and below it the likeliest other class."""
     data: str | None = None
     """The start of the fingerprint of the data that it was trained on."""
+    saw_validation: bool | None = None
+    """Whether the model has learned from that data's validation split too, where the card says."""
     backbone_source: str | None = None
     backbone_licence: str | None = None
     rate: float | None = None

@@ -19,7 +19,7 @@ Classifier = Callable[[np.ndarray], np.ndarray]
 FEW = 8
 """The inputs in a batch whose activations cannot be counted, or stay in the processor's cache."""
 
-_INPUT_VALUES, _ACTIVATIONS = 2**19, 2**25
+_INPUT_VALUES, _ACTIVATIONS = 2**19, 2**24
 """The most values that are read at once, and that one batch may make in all layers together."""
 _LARGE_WEIGHTS = 5_000_000
 

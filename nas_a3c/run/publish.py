@@ -1,12 +1,13 @@
 """Writing `best.keras`. The test split is used here, on a finished model, and nowhere else."""
 
+from dataclasses import replace
+
 from nas_a3c.datasets.listing import hash_each
 from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
-from nas_a3c.export.formats import shipped_latency
-from nas_a3c.export.keras_file import save_keras
+from nas_a3c.export.formats import save_keras, shipped_latency
 from nas_a3c.files import pack
 from nas_a3c.inference.model import keras_classifier
 from nas_a3c.records import CurvePoint, Evaluation, FinalModel, Threshold
@@ -40,6 +41,7 @@ def publish(
         )
     settled = ANSWERINGS[dataset.task].calibrated(dataset.classes, held_out).fields
     card = model_card(store.info, network.name, chosen, settled)
+    card = replace(card, saw_validation=evaluation.key in state.saw_validation)
     model = classifier(network, weights)
     with disk.writing(file):
         save_keras(model, card, file)

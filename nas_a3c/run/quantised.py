@@ -14,7 +14,8 @@ from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export import micro, runtimes
-from nas_a3c.export.formats import Job, check_output, write
+from nas_a3c.export.formats import FORMATS, Conversion, check_output
+from nas_a3c.export.writing import with_own_threshold
 from nas_a3c.files import unpack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.model import classify
@@ -46,11 +47,12 @@ def measure(
     if not settings.is_tight:
         return None
     kept = unpack(session.store.samples())
-    job = Job(classifier(network, weights), card, kept["calibration"], integer_io=True)
+    given = Conversion(classifier(network, weights), card, kept["calibration"], integer_io=True)
     try:
         with quiet(), tempfile.TemporaryDirectory() as folder:
             check_output(path := Path(folder, "model.tflite"), "int8")
-            run, own = write(job, path, ".h", promise_of(session.store.info, kept))
+            run = FORMATS[".h"].write(given, path)
+            own = with_own_threshold(card, path, run, promise_of(session.store.info, kept))
             content = path.read_bytes()
         outside = network.outside
         arena = micro.arena(content, network.ram_bytes - outside.ram)

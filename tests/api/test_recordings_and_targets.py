@@ -27,6 +27,7 @@ def on_a_board(header, samples, tensor_type):
     source, library = header.with_suffix(".c"), header.with_suffix(".so")
     source.write_text('#include "m.h"\nvoid prepare(m_sample *x, void *y) { m_prepare(x, y); }')
     options = "-std=c99", "-Wall", "-Werror", "-Wno-unused", "-shared", "-fPIC", "-O1"
+    options += ("-Wstack-usage=256",)  # ESP-IDF's main task has 3.5 KB in all.
     subprocess.run(["gcc", *options, source, "-o", library, "-lm"], check=True)
     text = header.read_text()
     arena = int(re.search(r"ARENA_BYTES (\d+)", text)[1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nas_a3c.export.formats import export_model
+from nas_a3c.export.writing import export_model
 from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.cost import Cost

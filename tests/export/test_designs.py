@@ -7,8 +7,8 @@ import pytest
 
 from nas_a3c.evaluator.builder import classifier
 from nas_a3c.export import micro
-from nas_a3c.export.formats import export_model
 from nas_a3c.export.litert import int8_file
+from nas_a3c.export.writing import export_model
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
 from nas_a3c.space.footprint import int8_bytes

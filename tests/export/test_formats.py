@@ -13,9 +13,9 @@ from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError, NasError
 from nas_a3c.export import runtimes
 from nas_a3c.export.card import append_card, read_card
-from nas_a3c.export.formats import check_output, export_model
-from nas_a3c.export.keras_file import save_keras
+from nas_a3c.export.formats import check_output, save_keras
 from nas_a3c.export.litert import int8_file
+from nas_a3c.export.writing import export_model
 from nas_a3c.files import partial_beside
 from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
@@ -79,7 +79,7 @@ def test_a_file_holds_its_card_takes_any_batch_and_is_written_in_silence(
     assert capfd.readouterr() == ("", "")
     assert list(tmp_path.iterdir()) == [exported.path]
     check_output(exported.path, None)
-    assert exported.score == exported.keras_score == 1
+    assert [each.value for each in exported.comparison.figures[0]] == [1, 1]
     assert exported.bytes == sum(p.stat().st_size for p in tmp_path.rglob("*") if p.is_file())
     assert read_card(exported.path) == card_for(SHAPE)
     classifier = LOADERS[name](exported.path)
@@ -95,7 +95,7 @@ def test_int8_reports_its_size_and_its_loss(small, tmp_path):
         int8_file(small, card_for(SHAPE), random_images(SHAPE), integer_io=False)
     )
     assert f"int8, {exported.bytes:,} bytes" in exported.describe()
-    assert f"({100 * (exported.score - 1):+.1f} points)" in exported.describe()
+    assert f"for {exported.comparison.agreement:.1%}" in exported.describe()
 
 
 def test_a_keras_file_leaves_out_the_optimiser(tmp_path):
@@ -167,7 +167,13 @@ def test_what_a_killed_export_left_is_cleared_and_a_live_ones_kept(small, tmp_pa
 
 @pytest.mark.parametrize(
     ("rare", "lost", "refusal"),
-    [(50, 50, "accuracy is 50.0%"), (5, 5, "balanced accuracy is 50.0%"), (50, 5, ""), (1, 1, "")],
+    [
+        (50, 50, "accuracy is 50.0%"),
+        (3, 3, "balanced accuracy is 50.0%"),
+        (50, 5, "accuracy is 95.0%"),
+        (50, 3, ""),
+        (1, 1, ""),
+    ],
 )
 def test_an_export_far_below_its_source_is_refused(tmp_path, monkeypatch, rare, lost, refusal):
     values = keras.Input((2,))
@@ -179,12 +185,20 @@ def test_an_export_far_below_its_source_is_refused(tmp_path, monkeypatch, rare, 
     monkeypatch.setattr(runtimes, "load_litert", lambda _: lambda x: answers[: len(x)])
     given = {"calibration": answers, "images": np.eye(2)[labels], "labels": labels}
     card = replace(card_for((2,), "ab"), dtype="float32")
-    write = partial(export_model, model, card, tmp_path / "m.tflite", quantize="int8", **given)
+    write = partial(
+        export_model,
+        model,
+        card,
+        tmp_path / "m.tflite",
+        quantize="int8",
+        allows_floats=False,
+        **given,
+    )
     if refusal:
         with pytest.raises(InputError, match=f"export's {refusal}.*Keras model 100.0%.*--force"):
             write()
         assert not list(tmp_path.iterdir())
-    assert write(force=bool(refusal)).score == 1 - lost / 100
+    assert write(force=bool(refusal)).comparison.agreement == 1 - lost / 100
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 
 from nas_a3c.evaluator.initial import whitening_weights
 from nas_a3c.export import runtimes
-from nas_a3c.export.litert import round_keeping_sums, write_litert
+from nas_a3c.export.litert import round_keeping_sums, write_int8
 from nas_a3c.frameworks import keras
 from nas_a3c.inference.model import classify, keras_classifier
 from nas_a3c.layers.ends import Whitening
@@ -35,7 +35,7 @@ def test_faint_edges_on_a_bright_page_survive_int8_and_the_model_is_left_as_it_w
     weights = list(whitening_weights(Whitening(2), pages / 127.5 - 1).values())
     model.set_weights(weights)
 
-    write_litert(model, card_for(shape), tmp_path / "stem.tflite", pages)
+    write_int8(model, card_for(shape), tmp_path / "stem.tflite", pages)
 
     expected = classify(keras_classifier(model), pages)
     actual = classify(runtimes.load_litert(tmp_path / "stem.tflite"), pages)

@@ -12,9 +12,10 @@ from nas_a3c.evaluator.builder import classifier
 from nas_a3c.export import micro
 from nas_a3c.export.card import read_card
 from nas_a3c.export.folding import for_integers
-from nas_a3c.export.formats import check_output, export_model
+from nas_a3c.export.formats import check_output
 from nas_a3c.export.header import content_of
 from nas_a3c.export.predict import predict
+from nas_a3c.export.writing import export_model
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inputs import InputSpec
 from tests.export.models import finish, random_images
@@ -126,6 +127,14 @@ def test_a_dense_layer_has_one_scale_as_older_interpreters_need(picture):
         if codes[each.opcodeIndex] == schema.BuiltinOperator.FULLY_CONNECTED
     ]
     assert scales == [1]
+
+
+def test_every_buffer_is_aligned_to_16_bytes(picture):
+    content = content_of(picture[2].read_text())
+    start = np.frombuffer(content, np.uint8).ctypes.data
+    buffers = [each.data for each in schema.ModelT.InitFromPackedBuf(content).buffers]
+    offsets = [each.ctypes.data - start for each in buffers if each is not None]
+    assert len(offsets) > 10 and {each % 16 for each in offsets} == {0}
 
 
 def test_a_header_may_be_replaced(picture):

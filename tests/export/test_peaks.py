@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nas_a3c.export.formats import FORMATS, Job
+from nas_a3c.export.formats import FORMATS, Conversion
 from nas_a3c.frameworks import keras
 from nas_a3c.inference.model import classify
 from tests.export.models import card_for
@@ -17,7 +17,9 @@ def int8_labels(signals, pooling, bound, path, integer_io):
     values, dense = keras.Input(SHAPE), keras.layers.Dense(2, activation="softmax")
     model = keras.Model(values, dense(pooling(values)))
     dense.set_weights([np.array([[-2, 2]]) / bound, np.array([2, -2])])
-    run = FORMATS[".tflite"].write(Job(model, CARD, signals, integer_io), path / "model.tflite")
+    run = FORMATS[".tflite"].write(
+        Conversion(model, CARD, signals, integer_io), path / "model.tflite"
+    )
     return classify(run, signals).argmax(axis=1)
 
 

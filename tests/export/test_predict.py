@@ -244,7 +244,7 @@ def test_small_inputs_with_wide_activations_are_run_in_small_batches():
     model = keras.Model(values, keras.layers.GlobalMaxPooling1D()(wide))
     inputs = np.arange(200, dtype=np.float32).reshape(50, 4, 1)
     np.testing.assert_array_equal(keras_classifier(model)(inputs), inputs.max(axis=1))
-    assert 0 < max(sizes) <= 32
+    assert 0 < max(sizes) <= 16
 
 
 def test_onnx_is_given_few_inputs_at_once(files, monkeypatch):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from nas_a3c.export.card import read_card
-from nas_a3c.export.formats import export_model
 from nas_a3c.export.runtimes import load_litert
+from nas_a3c.export.writing import export_model
 from nas_a3c.inference.model import keras_classifier
 from nas_a3c.inference.promise import Promise
 from nas_a3c.layers.blocks import Conv
