@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenTrial:
     """A trial of a run, at its longest training."""
 
     trial: int
@@ -83,7 +83,7 @@ class Choice:
         return classifier(network, weights)
 
 
-def choose(folder: RunFolder, trial: int | None) -> Choice:
+def choose(folder: RunFolder, trial: int | None) -> ChosenTrial:
     with Store.open(folder.database) as store, store.transaction():
         if trial is None:
             best = store.leaderboard(limit=1)
@@ -100,7 +100,7 @@ def choose(folder: RunFolder, trial: int | None) -> Choice:
         threshold, settled = (final.threshold, final.settled) if final else (None, None)
         info, samples = store.info, store.samples()
     has_seen = evaluation.key in RunState.from_json(info.plan).saw_validation
-    return Choice(
+    return ChosenTrial(
         trial, evaluation, info, samples, weights, published, file, threshold, settled, has_seen
     )
 
@@ -206,7 +206,7 @@ def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> 
     return None
 
 
-def _training_note(choice: Choice, images: int, is_new: bool) -> str:
+def _training_note(choice: ChosenTrial, images: int, is_new: bool) -> str:
     if choice.network.design.is_solved and is_new:
         return f"Trial {choice.trial} has now been solved on {images:,} inputs."
     if choice.network.design.is_solved:
@@ -219,8 +219,8 @@ def _training_note(choice: Choice, images: int, is_new: bool) -> str:
 
 
 def _trained_on(
-    folder: RunFolder, choice: Choice, seconds: float, dataset: Any, display: Display
-) -> tuple[Choice, int]:
+    folder: RunFolder, choice: ChosenTrial, seconds: float, dataset: Any, display: Display
+) -> tuple[ChosenTrial, int]:
     is_path = isinstance(dataset, str | os.PathLike)
     moved = {"dataset": dataset} if is_path else {}
     result = retrain(

@@ -33,7 +33,7 @@ def test_training_on_that_ruins_a_trial_is_refused(finished_run, monkeypatch):
     (model := run.best_model()).set_weights([0 * each for each in model.get_weights()])
     choice = exporting.choose(RunFolder(finished_run), None)
     monkeypatch.setattr(exporting, "_trained_on", lambda *_: (choice, 0))
-    monkeypatch.setattr(exporting.Choice, "model", lambda self: model)
+    monkeypatch.setattr(exporting.ChosenTrial, "model", lambda self: model)
     with pytest.raises(nas_a3c.InputError, match="that of the trial before --train"):
         run.export(output := finished_run / "m.keras", train="1s")
     assert not output.exists()
