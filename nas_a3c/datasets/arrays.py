@@ -20,7 +20,7 @@ from nas_a3c.errors import InputError
 
 @dataclass(frozen=True)
 class Part:
-    """The images and labels of one split."""
+    """The inputs and labels of one split."""
 
     images: Stack
     labels: np.ndarray

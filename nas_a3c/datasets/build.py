@@ -6,7 +6,6 @@ source's order and are then dealt out to the splits. Both passes hold one block 
 
 import hashlib
 import json
-import math
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -45,8 +44,8 @@ _REPEATS = "a copy of a validation or test input, or overlaps one"
 @dataclass(frozen=True)
 class _Decoded:
     scratch: BufferedRandom
-    stored_shape: tuple[int, int, int]
-    dtype: np.dtype
+    row: np.dtype
+    """The type and the shape of one input in the scratch file."""
     channels: int
     identities: np.ndarray
     """A 64-bit hash of each image's pixels."""
@@ -57,16 +56,15 @@ class _Decoded:
     skipped: list[Skipped]
 
     def blocks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
-        image_bytes = math.prod(self.stored_shape) * self.dtype.itemsize
-        length = block_length(image_bytes)
+        length = block_length(self.row.itemsize)
         for start in range(0, len(indices), length):
             yield self.read(indices[start : start + length])
 
     def read(self, indices: np.ndarray) -> np.ndarray:
-        images = np.empty((len(indices), *self.stored_shape), self.dtype)
+        images = np.empty(len(indices), self.row)
         runs = np.flatnonzero(np.diff(indices, prepend=-2) != 1).tolist()
         for start, stop in zip(runs, [*runs[1:], None], strict=True):
-            self.scratch.seek(int(indices[start]) * images[0].nbytes)
+            self.scratch.seek(int(indices[start]) * self.row.itemsize)
             self.scratch.readinto(images[start:stop].data)
         return with_channels(images, self.channels)
 
@@ -74,10 +72,13 @@ class _Decoded:
 def build(
     folder: Path, listing: Listing, size: Size, settings: DataSettings, progress: Progress
 ) -> None:
-    _require_room(folder, listing, size)
+    shape = (*size, listing.pixels.channels or 3)
+    checks.require_bearable(shape, not listing.pixels.values, settings.force)
+    row = np.dtype((np.float32 if listing.pixels.values else np.uint8, shape))
+    _require_room(folder, listing, row.itemsize)
     pixel_range = listing.pixels.pixel_range(np.flatnonzero(listing.splits == TRAIN))
     with tempfile.TemporaryFile(dir=folder) as scratch:
-        decoded = _decode(listing, size, pixel_range, scratch, progress)
+        decoded = _decode(listing, row, pixel_range, scratch, progress)
         checks.require_classes(listing, decoded.splits)
         if not settings.force:
             _require_measurements(listing, decoded, pixel_range)
@@ -88,7 +89,8 @@ def build(
 
         # A class whose every image was unreadable is dropped.
         present = np.unique(listing.labels[assigned != checks.LEFT_OUT])
-        classes = [_storable(listing.classes[label]) for label in present]
+        names = listing.targets.names if listing.targets else [listing.classes[n] for n in present]
+        classes = list(map(_storable, names))
         digests, groups = [], []
         for split, title in enumerate(SPLITS):
             members = np.flatnonzero(assigned == split)
@@ -97,15 +99,13 @@ def build(
                 order = splits.stratified_order(labels, np.random.default_rng([seed, split, 1]))
                 members, labels = members[order], labels[order]
             if listing.targets:
-                labels, classes = (
-                    listing.targets.values[members],
-                    list(map(_storable, listing.targets.names)),
-                )
+                labels = listing.targets.values[members]
             pixels = _write_images(array_file(folder, title, "images"), decoded, members)
             np.save(array_file(folder, title, "labels"), labels)
             groups.append(parts.units[members])
             np.save(array_file(folder, title, "groups"), groups[split])
-            _write_names(array_file(folder, title, "names"), listing, members)
+            files = np.array([Names.encode(listing.names[n]) for n in members], "S")
+            np.save(array_file(folder, title, "names"), files)
             digests.append(_hash(classes, pixels, hashlib.sha256(labels.tobytes()).hexdigest()))
 
     found = [*checks.warnings(listing, assigned, decoded.identities), *parts.warnings]
@@ -140,20 +140,15 @@ def build(
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
-def _require_room(folder: Path, listing: Listing, size: Size) -> None:
+def _require_room(folder: Path, listing: Listing, image_bytes: int) -> None:
     """Check that the disk can hold the images twice: in the scratch file and in the splits."""
-    each = math.prod(size) * (listing.pixels.channels or 3) * _dtype(listing).itemsize
-    needed = 2 * len(listing.labels) * each
+    needed = 2 * len(listing.labels) * image_bytes
     if needed > (free := shutil.disk_usage(folder).free):
         raise NasError(
             f"Decoding {listing.name} needs up to {compact(needed, 'B')} in {folder.parent}, which "
             f"has {compact(free, 'B')} free. Make room, set NAS_A3C_CACHE to a folder on a larger "
             "disk, or lower --image-size."
         )
-
-
-def _dtype(listing: Listing) -> np.dtype:
-    return np.dtype(np.float32 if listing.pixels.values else np.uint8)
 
 
 def _given(listing: Listing) -> list[int]:
@@ -167,7 +162,7 @@ def _require_measurements(listing: Listing, decoded: _Decoded, pixel_range: Rang
         for grids in decoded.blocks(np.arange(len(listing.labels))):
             values.require_no_markers(grids)
     else:
-        inputs = InputSpec(decoded.stored_shape, pixel_range=pixel_range)
+        inputs = InputSpec(decoded.row.shape, pixel_range=pixel_range)
         titles = {split: f"{SPLITS[split]} images" for split in _given(listing)}
         batches.check_scale(listing.pixels, listing.splits, inputs, titles)
 
@@ -178,7 +173,7 @@ def _ties(listing: Listing, decoded: _Decoded, settings: DataSettings) -> Ties:
         return Ties(identities, listing.timeline)
     if listing.pixels.values:
         return Ties(identities, overlaps.find(decoded.read, count))
-    if min(decoded.stored_shape[:2]) < copies.MIN_SIDE:
+    if min(decoded.row.shape[:2]) < copies.MIN_SIDE:
         return Ties(identities, None)
     small = np.concatenate([copies.thumbnails(each) for each in decoded.blocks(np.arange(count))])
     return Ties(copies.find(decoded.read, small, identities, listing.labels), None)
@@ -205,7 +200,7 @@ def _count_groups(listing: Listing, ties: Ties) -> int | None:
 
 def _decode(
     listing: Listing,
-    size: Size,
+    row: np.dtype,
     pixel_range: Range | None,
     scratch: BufferedRandom,
     progress: Progress,
@@ -217,7 +212,7 @@ def _decode(
     channels = listing.pixels.channels
     done = 0
     progress(done, total)
-    for block in listing.pixels.blocks(size, pixel_range):
+    for block in listing.pixels.blocks((row.shape[0], row.shape[1]), pixel_range):
         images = np.ascontiguousarray(block.images)
         rows = slice(done, done + len(images))
         scratch.write(images.data)
@@ -234,11 +229,7 @@ def _decode(
             channels = 3
         done += len(images)
         progress(done, total)
-    stored_shape = (*size, listing.pixels.channels or 3)
-    dtype = _dtype(listing)
-    return _Decoded(
-        scratch, stored_shape, dtype, channels or 1, identities, origins, usable, skipped
-    )
+    return _Decoded(scratch, row, channels or 1, identities, origins, usable, skipped)
 
 
 def _has_colour(rgb: np.ndarray) -> bool:
@@ -251,22 +242,15 @@ def _write_images(path: Path, decoded: _Decoded, members: np.ndarray) -> str:
 
     Plain writes, because a full disk behind a writable memory map kills the process.
     """
-    shape = (len(members), *decoded.stored_shape[:2], decoded.channels)
+    shape = (len(members), *decoded.row.shape[:2], decoded.channels)
     digest = hashlib.sha256(str(shape).encode())
     with path.open("wb") as file:
-        header = {"descr": decoded.dtype.str, "fortran_order": False, "shape": shape}
+        header = {"descr": decoded.row.base.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
         for images in decoded.blocks(members):
             file.write(images.data)
             digest.update(images.data)
     return digest.hexdigest()
-
-
-def _write_names(path: Path, listing: Listing, members: np.ndarray) -> None:
-    def encoded() -> Iterator[bytes]:
-        return (Names.encode(listing.names[index]) for index in members)
-
-    np.save(path, np.fromiter(encoded(), f"S{max(map(len, encoded()))}", len(members)))
 
 
 def _storable(text: str) -> str:

@@ -24,7 +24,7 @@ from nas_a3c.datasets.settings import (
     parse_size,
 )
 from nas_a3c.errors import InputError
-from nas_a3c.inputs import LOG, SERIES, SOUND, InputSpec
+from nas_a3c.inputs import LOG, InputSpec
 
 Source = str | os.PathLike[str] | in_memory.Pair | in_memory.Arrays
 
@@ -63,8 +63,6 @@ def load(
         checks.require_few_skipped(listing.skipped, total, listing.noun)
         checks.require_classes(listing, listing.splits)
         size = _size(listing, asked, default_side)
-        shape = (*size, listing.pixels.channels or 3)
-        checks.require_bearable(shape, not listing.pixels.values, settings.force)
         return cache.fetch(
             _key(listing.stamp(), size, settings),
             lambda folder: build(folder, listing, size, settings, decoding),
@@ -126,9 +124,7 @@ def _load_builtin(
 
     def fill(folder: Path) -> None:
         listing = found.read()
-        size = asked or _typical_size(listing)
-        checks.require_bearable((*size, listing.pixels.channels or 3), True, settings.force)
-        build(folder, listing, size, settings, decoding)
+        build(folder, listing, asked or _typical_size(listing), settings, decoding)
 
     dataset = cache.fetch(_key(found.stamp, asked, settings), fill)
     return replace(dataset, download_seconds=found.download_seconds)
@@ -147,10 +143,10 @@ def builtin_name(source: Source) -> str | None:
 
 def _require_fitting_options(listing: Listing, settings: DataSettings) -> None:
     source = listing.inputs and listing.inputs.source
-    takers = {"window": (SOUND, LOG, SERIES), "channels": (LOG,), "time_column": (LOG,)}
-    for name, sources in (takers | {"stride": takers["window"]}).items():
-        if getattr(settings, name) and source not in sources:
-            what = "files of recordings" if SOUND in sources else "sensor logs"
+    for name in ("window", "channels", "time_column", "stride"):
+        is_for_logs = name in ("channels", "time_column")
+        if getattr(settings, name) and (source != LOG if is_for_logs else not source):
+            what = "sensor logs" if is_for_logs else "files of recordings"
             raise InputError(f"--{name.replace('_', '-')} is for {what}. Leave it out.")
 
 

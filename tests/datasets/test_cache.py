@@ -100,7 +100,7 @@ def test_a_full_disk_is_named_and_leaves_no_half_entry(monkeypatch):
     def full(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(build, "_write_names", full)
+    monkeypatch.setattr(build, "_grouping", full)
     with pytest.raises(NasError, match=r"No space left.*NAS_A3C_CACHE"):
         load((IMAGES, LABELS))
     assert not entries()

@@ -94,11 +94,8 @@ def _tiff_bands(page: tifffile.TiffPage) -> np.ndarray:
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     bands = np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
     count = _COLOURS[page.photometric]
-    colour, alpha, full = (
-        bands[..., :count],
-        bands[..., count : count + 1],
-        _range_by_type(bands)[1],
-    )
+    colour, alpha = bands[..., :count], bands[..., count : count + 1]
+    full = _range_by_type(bands)[1]
     if page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE:
         colour = full - colour if bands.dtype.kind == "f" else ~colour
     if page.photometric == PHOTOMETRIC.SEPARATED:

@@ -70,7 +70,7 @@ def _of_values(sample: list[np.ndarray], inputs: InputSpec) -> str | None:
         return None
     channel = int(odd.argmax())
     middle, reach = mean[channel], 2 * deviation[channel]
-    where = f"in channel {channel} " * (len(mean) > 1)
+    where = f"in channel {channel} " if len(mean) > 1 else ""
     return where + _both(grids[..., channel], (middle - reach, middle + reach), "mostly ")
 
 
