@@ -23,7 +23,7 @@ from benchmarks.seeds import Figures, measure
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.errors import SearchOver
 from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions
-from nas_a3c.modes.edit.incumbent import REMATCH_WORTH
+from nas_a3c.modes.incumbent import REMATCH_WORTH
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
 from nas_a3c.searchers.loop import run_episodes

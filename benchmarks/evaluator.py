@@ -12,7 +12,7 @@ from benchmarks.sampling import picture_task
 from nas_a3c import datasets
 from nas_a3c.evaluator.hardware import place_here
 from nas_a3c.evaluator.jobs import Calibrate, Train
-from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
+from nas_a3c.evaluator.spec import Amount, Recipe, Spec, Training
 from nas_a3c.executors import TrainerSetup
 from nas_a3c.executors.local import LocalExecutor
 
@@ -36,7 +36,7 @@ def main() -> None:
             task = picture_task("conv", data.input_shape, len(data.classes), stride)
             network = task.named(DESIGN.format(*widths))
             recipe = Recipe(512 if found.gpu else 128, shifts=True)
-            result = executor.run(Train(TrainSpec(network, recipe, Amount(arguments.steps))))
+            result = executor.run(Train(Spec(network, Training(recipe, Amount(arguments.steps)))))
             cost, timing = network.cost, result.timing
             print(
                 f"{name}, {cost.flops / 1e6:.0f} MFLOP: "

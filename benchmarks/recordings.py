@@ -11,7 +11,8 @@ the command again to go on. Delete `benchmarks/results/recordings` if the evalua
 import argparse
 import json
 import os
-from functools import partial
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +21,16 @@ from nas_a3c.display import Display
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.hardware import TRAINER_DEFAULTS, Placement
 from nas_a3c.evaluator.jobs import Train
-from nas_a3c.evaluator.spec import Amount, TrainSpec
+from nas_a3c.evaluator.spec import Amount, Spec, Training
 from nas_a3c.files import write_bytes
 from nas_a3c.layers.choices import NOTHING
-from nas_a3c.modes.edit.incumbent import REMATCH_VALIDATION, promises, unseats
-from nas_a3c.modes.edit.mode import NARROWEST_OPENING, Editing, size_limits
-from nas_a3c.run.data import load_dataset
-from nas_a3c.run.description import choose_target
-from nas_a3c.run.planning import Brief
-from nas_a3c.run.state import Round, RunState
+from nas_a3c.modes.choosing import pose
+from nas_a3c.modes.edit import NARROWEST_OPENING
+from nas_a3c.modes.incumbent import LEAST_GAIN, REMATCH_VALIDATION, promises
+from nas_a3c.modes.methods import trained
+from nas_a3c.run.ladder import unseats
+from nas_a3c.run.planning import Planner
 from nas_a3c.settings import make_settings
-from nas_a3c.space.definition import read_definition
 from nas_a3c.space.moves.editing import EDITS, EditingSpace
 from nas_a3c.space.network import Network
 from nas_a3c.space.openings import openings_for
@@ -46,15 +46,14 @@ class Recorder:
         os.environ.update(TRAINER_DEFAULTS | Placement(threads=1).environment())
         from nas_a3c.evaluator.runner import JobRunner
 
-        settings = make_settings({"dataset": source, "time": "4m", "pretrained": "none", **limits})
-        side = partial(Editing.photo_side, settings)
-        data = load_dataset(settings, None, side, Display(quiet=True))
-        target, whole = choose_target(settings, data), Round(settings.time, None)
-        state = RunState("edit", read_definition("conv"), data.inputs, target, whole)
-        brief = Brief(settings, data, state, device=Device(speedup=1))
-        self.plan, self.notes = Editing.plan(brief)
-        self.task = state.task(self.plan.base)
-        self.constraints = [*brief.limits, *size_limits(brief, self.notes.child_cap)]
+        settings = make_settings({"dataset": source, "time": "4m", "episode": "edit", **limits})
+        display, started = Display(quiet=True), time.monotonic()
+        problem, _ = pose(settings, None, None, display, started)
+        planner, data = Planner(problem, Device(speedup=1), settings.time), problem.dataset
+        self.plan, self.notes = trained.plan(planner)
+        self.task = replace(planner.task, short_names=False)
+        sizes = trained.size_limits(problem, self.plan, self.plan.child_cap)
+        self.constraints = [*problem.limits(), *sizes]
         designs = openings_for(data.inputs, self.notes.fine, settings.is_tight)
         self.openings = {name: sized(self.task, e, self.constraints) for name, e in designs.items()}
         self._runner = JobRunner(data, 0, lambda: None)
@@ -81,12 +80,12 @@ class Recorder:
         if stages > 1:
             found["longer"] = self.rematch(network, LONGER)
         figures = {name: [round(e.score, 4), round(e.loss, 4)] for name, e in found.items()}
-        wins = is_promising and unseats(found["rematch"], self.rematch(holder))
+        wins = is_promising and unseats(found["rematch"], self.rematch(holder), LEAST_GAIN)
         return figures | {"promises": is_promising, "unseats": wins}
 
     def _trained(self, network: Network, steps: int, images: int) -> Predictions:
         recipe = self.plan.child_recipe.lasting(steps)
-        spec = TrainSpec(network, recipe, Amount(steps), validation_images=images)
+        spec = Spec(network, Training(recipe, Amount(steps), validation_images=images))
         if not (file := self._folder / f"{spec.key}.npz").exists():
             write_bytes(file, self._runner.run(Train(spec)).predictions.to_bytes())
         return Predictions.from_bytes(self.task.target, file.read_bytes())

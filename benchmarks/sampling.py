@@ -10,8 +10,6 @@ from nas_a3c.space.moves.growing import GrowingSpace
 from nas_a3c.space.network import Task
 from nas_a3c.targets import Classes
 
-SEED = 0
-
 
 def picture_task(space: str, shape: tuple[int, ...], classes: int, stride: int = 2) -> Task:
     definition = read_definition(space)
@@ -27,11 +25,3 @@ def draw(space: GrowingSpace, rng: np.random.Generator) -> Architecture:
     for step in range(space.depth):
         decisions += (space.choices(step)[rng.choice(np.flatnonzero(space.allowed(decisions)))],)
     return architecture_of(decisions)
-
-
-def sample(space: GrowingSpace, count: int) -> list[Architecture]:
-    """So many different ones."""
-    rng, networks = np.random.default_rng(SEED), {}
-    while len(networks) < count:
-        networks[draw(space, rng)] = None
-    return list(networks)

@@ -12,9 +12,8 @@ import tempfile
 import threading
 import time
 import zlib
-from dataclasses import replace
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -22,23 +21,22 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.sampling import picture_task
 from benchmarks.seeds import Figures, measure
-from benchmarks.store_scale import INFO
 from nas_a3c.controller.settings import UpdateMode
+from nas_a3c.datasets.in_memory import gather
+from nas_a3c.display import Display
 from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.jobs import Train, Trained
 from nas_a3c.evaluator.spec import Recipe
-from nas_a3c.modes.children import Children
+from nas_a3c.modes.choosing import pose
+from nas_a3c.modes.grow import Growing
+from nas_a3c.modes.grow_plan import GrowNotes
 from nas_a3c.records import Episode
-from nas_a3c.run.budget import Clock
-from nas_a3c.run.state import Journal, Plan, Round, RunState
-from nas_a3c.run.training import Training
+from nas_a3c.run import opening
+from nas_a3c.run.state import Plan
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.settings import Settings
-from nas_a3c.space.constraints import cost_cap
-from nas_a3c.space.moves.growing import GrowingSpace
-from nas_a3c.store import Progress, Store, WeightCache
 from nas_a3c.targets import Predictions
 
 SPREAD = 0.5
@@ -55,7 +53,6 @@ PLAN = Plan(
     cost_cap=3e-3,
     child_recipe=Recipe(),
     child_steps=100,
-    frozen_images=5_000,
     child_validation=2_000,
     final_recipe=Recipe(),
     final_seconds=1.0,
@@ -94,22 +91,22 @@ class SimulatedExecutor:
 
 
 def simulate(update: str, workers: int, seconds: float, child_seconds: float, seed: int) -> Figures:
-    settings = Settings(update=update, seed=seed, inherit="frozen")
-    space = GrowingSpace(TASK, DEPTH, [cost_cap(PLAN.cost_cap, PLAN.device.speed)])
-    searcher, info = make_searcher(settings, space, seed), replace(INFO, settings={"seed": seed})
-    state = RunState(
-        "grow", TASK.definition, TASK.inputs, TASK.target, Round(None, None), True, plan=PLAN
-    )
     executor, warm_up = SimulatedExecutor(workers, child_seconds), WARM_UP_CHILDREN * child_seconds
+    pictures = np.random.default_rng(0).integers(0, 256, (500, 32, 32, 3), np.uint8)
+    arrays, display = gather((pictures, np.arange(500) % 10), {})[0], Display(quiet=True)
     episodes: list[Episode] = []
 
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Store.create(Path(folder, "search.db"), info, splits={}, samples=b"") as store,
-    ):
+    with ExitStack() as stack:
+        out = stack.enter_context(tempfile.TemporaryDirectory())
+        settings = Settings(update=update, seed=seed, inherit="frozen", trials=10**9, out=out)
+        problem, state = pose(settings, arrays, None, display, time.monotonic())
+        run = stack.enter_context(opening.create(problem, state, display, time.monotonic()))
+        run.journal.update(plan=PLAN)
+        run.journal.note(GrowNotes, depth=DEPTH, frozen_images=5_000)
+        run.executor, store = executor, run.store
+        children = Growing(run)
+        searcher = make_searcher(settings, children.space, seed)
         start, cpu = time.monotonic(), time.process_time()
-        clock, cache = Clock(Progress(), start), WeightCache(Path(folder, "weights"), 10**9)
-        children = Children(Training.of(store, Journal(store, state), clock, executor, cache, {}))
 
         def record(episode: Episode) -> None:
             store.add_episode(episode, searcher.state())

@@ -15,15 +15,17 @@ Purpose = Literal["score", "control", "promotion", "final"]
 
 score: the first, equal amount of training, which rewards stand on.
 control: only in stored runs, a parent that was trained on to compare its children with.
-promotion: a longer training, in a rematch or a race. final: the winner's.
+promotion: a higher rung of the ladder. final: the winner's.
 """
 
 Status = Literal["done", "failed", "fault", "cut"]
 """How a training ended. Only the first two are memoised.
 
-failed: by the child's own fault (NaN, too large for memory). fault: by the machine's (a
+failed: by the child's own fault, such as NaN. fault: by the machine's (too little memory, a
 trainer killed or hung, a full disk). cut: stopped early by the deadline.
 """
+
+OUT_OF_MEMORY = "Out of memory"
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Trial:
     shapes: tuple[tuple[str, tuple[int, ...]], ...] = ()
     """A label and an output shape for the input, the stem, each layer and the head."""
     design: str | None = None
-    """In full. `architecture` leaves out the parts that the search did not vary."""
+    """The whole design. `architecture` leaves out the parts that the search did not vary."""
     change: str | None = None
     int8_bytes: int | None = None
     ram_bytes: int | None = None
@@ -66,11 +68,11 @@ class Evaluation:
     """One training of a trial. Never changed once stored."""
 
     key: str
-    """Its name, which its weights are kept under."""
+    """The name that its weights are kept under."""
     architecture: str
     purpose: Purpose
     rung: int
-    """0 for the first score; each longer training of a finalist is one higher."""
+    """The first score has rung 0, and each longer training of a finalist is one higher."""
     inherits: str | None
     """The key of the evaluation whose weights this one started from."""
     status: Status
@@ -87,7 +89,12 @@ class Evaluation:
     timing: Timing = Timing()
     error: str | None = None
     spec: str | None = None
-    """The memo's key, from its `TrainSpec`. The same as `key`, but in a run of the first format."""
+    """The key of the spec that it answers in the memo. None if it departed from that spec."""
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether training it again on this machine would fail in the same way."""
+        return self.status == "failed" or (self.error or "").startswith(OUT_OF_MEMORY)
 
 
 def ranked(evaluations: Iterable[Evaluation | None]) -> list[Evaluation]:
@@ -154,7 +161,7 @@ class Mistake:
     label: int | None
     predicted: int | None
     confidence: float | None
-    """These three are for classes."""
+    """`label`, `predicted` and `confidence` are set only for classes."""
     png: bytes
     heat_map: bytes | None = None
     """The same picture, showing where the evidence for the wrong answer lies."""
@@ -162,9 +169,9 @@ class Mistake:
     answer: str | None = None
     """The label and the answer in words. Formats up to 0004 lack them."""
     sound: bytes | None = None
-    """As a WAV file."""
+    """The input as a WAV file, if it is a sound."""
     doubted_in: str | None = None
-    """Its split, if it is listed for a label that looks wrong, and not as a test mistake."""
+    """The input's split, if it is listed for a doubtful label, and not as a test mistake."""
 
 
 @dataclass(frozen=True)
@@ -176,11 +183,11 @@ class Threshold:
     positives: int
     found: int
     recall_interval: tuple[float, float]
-    """At 95%, for new inputs like these."""
+    """The 95% interval of the recall on new inputs like these."""
     negatives: int
     false_alarms: int
     promised_recall: float | None = None
-    """What new inputs like these get in at least nine runs of ten."""
+    """The recall that new inputs like these get in at least nine runs of ten."""
 
 
 @dataclass(frozen=True)
@@ -206,7 +213,7 @@ class FinalModel:
     """Test images, counted by true and predicted class. Pairs with none are left out."""
     test_accuracy: float | None
     test_balanced_accuracy: float | None
-    """These three are for classes."""
+    """The confusion and the two accuracies are set only for classes."""
     latency_ms: float
     file_bytes: int
     curve: tuple[CurvePoint, ...]
@@ -214,7 +221,7 @@ class FinalModel:
     runtime: str = "Keras"
     """What `latency_ms` was measured in."""
     threshold: Threshold | None = None
-    """The test figures follow it, if there is one."""
+    """If there is a threshold, the test figures follow it."""
     int8: Int8 | None = None
     answers: bytes | None = None
     """Each test input's `labels`, `answers` and `groups`, packed. Intervals are made of them."""
@@ -226,7 +233,7 @@ class FinalModel:
 class Estimate:
     mean: float
     standard_error: float | None
-    """None for a single sample."""
+    """A single sample has no standard error."""
 
     @classmethod
     def of(cls, samples: Sequence[float]) -> "Estimate":

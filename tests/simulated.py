@@ -1,32 +1,38 @@
-"""The real memo, budget, race and final training over trainers whose results follow a formula."""
+"""The real memo, budget, ladder and final training over trainers whose results follow a formula."""
 
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 
+from nas_a3c.backbones.pretrained import BackboneFiles
+from nas_a3c.display import Display
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.jobs import Predict, Train, Trained
 from nas_a3c.evaluator.spec import Recipe
 from nas_a3c.files import pack, unpack
 from nas_a3c.layers.choices import parse_architecture
-from nas_a3c.modes.children import Children
-from nas_a3c.modes.grow import race
+from nas_a3c.modes.grow import Growing
+from nas_a3c.modes.grow_plan import GrowNotes
 from nas_a3c.run import final
 from nas_a3c.run.budget import Clock
+from nas_a3c.run.problem import Problem
+from nas_a3c.run.session import Session
 from nas_a3c.run.state import Journal, Plan, Round, RunState
-from nas_a3c.run.training import Training
-from nas_a3c.store import ImageCounts, Progress, RunInfo, Store, WeightCache
+from nas_a3c.settings import make_settings
+from nas_a3c.store import ImageCounts, Progress, RunFolder, RunInfo, Store
 from tests.networks import task
 from tests.predictions import scoring
 
 TASK = task("dense", classes=2)
 VALIDATION = 10_000
-PLAN = Plan(
-    TASK.base, Device(speedup=1), 1.0, Recipe(), 10, 2500, Recipe(), 600, 1200, 1200, 100, 3
-)
+PLAN = Plan(TASK.base, Device(speedup=1), 1.0, Recipe(), 10, 2500, Recipe(), 600, 1200, 1200, 3)
 INFO = RunInfo(
-    {}, {}, {}, "CPU", "", "", "", ("a", "b"), (8, 8, 1), "accuracy", ImageCounts(1, 1, 1)
+    {}, {}, {}, "CPU", "", "", "", ("a", "b"), (8, 8, 1), "accuracy", ImageCounts(1, VALIDATION, 1)
+)
+DATA = SimpleNamespace(
+    fingerprint="", classes=INFO.classes, inputs=TASK.inputs, task="classification", train=[0]
 )
 
 
@@ -52,7 +58,7 @@ class Formula:
         self.jobs.append(job)
         if answer := self.before(job):
             return answer
-        count, inherited = job.spec.amount.steps, job.weights and not job.spec.frozen
+        count, inherited = job.spec.method.amount.steps, job.weights and not job.spec.method.frozen
         steps = count + (int(unpack(job.weights)["steps"]) if inherited else 0)
         found, weights = (
             self._predictions(job.spec.network, steps),
@@ -68,35 +74,39 @@ class Formula:
         pass
 
 
-class Simulated:
+class Simulated(Session):
     def __init__(self, folder, limits=None, plan=PLAN, inherit="frozen", seed=0, memo=True):
         """Goes on with the folder's run if it has one, unless new `limits` begin another round."""
-        path, info = folder / "search.db", replace(INFO, settings={"seed": seed})
-        if not path.exists():
-            Store.create(path, info, splits={}, samples=b"").close()
-        self.store = store = Store.open(path, write=True)
-        store.update_run(settings=info.settings)
+        folder = RunFolder(folder)
+        if not folder.database.exists():
+            Store.create(folder.database, INFO, splits={}, samples=b"").close()
+        store = Store.open(folder.database, write=True)
         if limits or not store.info.plan:
             now = replace(Round(None, None), **(limits or {}))
         else:
             now = RunState.from_json(store.info.plan).round
-        plan = plan if inherit == "frozen" else replace(plan, frozen_images=None)
         state = RunState("grow", TASK.definition, TASK.inputs, TASK.target, now, True, plan=plan)
-        self.journal, cache = Journal(store, state), WeightCache(folder / "weights", 10**8)
-        self.executor, self.clock = Formula(), Clock(Progress(), time.monotonic())
-        self.training = Training.of(store, self.journal, self.clock, self.executor, cache, {})
-        self.memo, self.children = self.training.memo, Children(self.training, memo)
+        settings, backbones = (
+            make_settings({"seed": seed, "memo": memo}),
+            BackboneFiles(None, print),
+        )
+        problem = Problem(settings, DATA, TASK.target, TASK.definition, backbones)
+        clock, journal = Clock(Progress(), time.monotonic()), Journal(store, state)
+        super().__init__(problem, folder, store, journal, clock, Display(quiet=True))
+        journal.note(GrowNotes, depth=3, frozen_images=100 if inherit == "frozen" else None)
+        self.executor = Formula()
+        self.children = Growing(self)
 
     def scored(self, *widths):
         for width in widths or (64, 128, 256, 512, 1024):
             self.children.score(parse_architecture(f"dense(width={width})"))
         return self
 
-    def winner(self, acceptable=lambda network: True):
-        return race.run(self.training, acceptable)
+    def winner(self):
+        return self.children.winner()
 
     def train(self, winner):
-        return final.train(self.training, winner)
+        return final.train(self, winner)
 
 
 def widths(evaluations):

@@ -88,6 +88,15 @@ def trainings(run):
     return query(run.folder, f"SELECT {columns} FROM evaluations ORDER BY id")
 
 
+def scored_once_each(run, since):
+    """The designs that a resume has scored. Earlier versions' scores do not spare it any."""
+    scores = first_scores(run.folder)
+    assert scores[: len(since)] == since
+    added = [design for design, _ in scores[len(since) :]]
+    assert len(set(added)) == len(added)
+    return added
+
+
 def accuracy(probabilities, split):
     return np.mean(np.argmax(probabilities, axis=1) == split.labels)
 
@@ -149,18 +158,12 @@ def test_an_old_run_exports_and_predicts_as_it_scored(name, old_run, tmp_path, d
 def test_a_finished_old_run_takes_more_trials(name, old_run, in_process):
     run = old_run(name)
     before, scored, summary = trainings(run), first_scores(run.folder), run.summary()
-    # Where children inherited weights, a new design's first layers are scored again without them.
-    trials = 3 if name.endswith("inherit-weights") else 1
-    nas_a3c.resume(run.folder, trials=trials, quiet=True)
+    nas_a3c.resume(run.folder, trials=1, quiet=True)
     assert trainings(run)[: len(before)] == before
-    added = [design for design, _ in first_scores(run.folder)[len(scored) :]]
-    new = set(added) - set(dict(scored))
+    new = set(scored_once_each(run, since=scored)) - set(dict(scored))
     assert run.summary()["trials"]["trained"] - summary["trials"]["trained"] == len(new)
-    if name in ("run-0004-pretrained", "run-0005-pretrained"):  # Their one backbone is scored.
-        assert added == []
-    else:
-        assert len(set(added)) == len(added) == trials
-        assert new
+    # The pretrained runs have scored their one backbone.
+    assert len(new) == (name not in ("run-0004-pretrained", "run-0005-pretrained"))
     assert run.summary()["best"]["score"] >= summary["best"]["score"] - 3 * ONE_IMAGE
 
 
@@ -200,13 +203,22 @@ def test_a_killed_run_of_format_0004_goes_on_and_repeats_nothing(stage, old_run,
     assert run.summary()["best"]["test_accuracy"] > 0.7
 
 
+def test_an_old_incumbent_is_scored_again_before_it_is_challenged(old_run, in_process):
+    run = old_run("run-0004-killed-searching")
+    scored = first_scores(run.folder)
+    nas_a3c.resume(run.folder, quiet=True)
+    assert scored_once_each(run, since=scored)[0] in dict(scored)
+    shown = query(run.folder, "SELECT architecture, score FROM first_scores")
+    assert dict(shown) == dict(first_scores(run.folder))
+
+
 def test_a_killed_search_on_signals_goes_on_and_repeats_nothing(old_run, in_process):
     run = old_run("run-0005-killed-signals")
-    before = trainings(run)
+    before, scored = trainings(run), first_scores(run.folder)
     nas_a3c.resume(run.folder, quiet=True)
     assert trainings(run)[: len(before)] == before
-    scores = first_scores(run.folder)
-    assert len(dict(scores)) == len(scores) == run.summary()["trials"]["trained"] == 12
+    designs = {*dict(scored), *scored_once_each(run, since=scored)}
+    assert len(designs) == run.summary()["trials"]["trained"] == 12
     assert {row.status for row in run.trials} == {"done"}
     assert run.summary()["best"]["test_accuracy"] > 0.85
 
@@ -230,9 +242,7 @@ def test_a_run_killed_while_searching_spends_the_rest_of_its_trials(old_run, tmp
 
     run = old_run("run-0001-killed-searching")
     nas_a3c.resume(run.folder, quiet=True)
-    scores = first_scores(run.folder)
-    assert scores[: len(scored)] == scored
-    assert len(dict(scores)) == len(scores) > len(scored) > 1
+    assert set(scored_once_each(run, since=scored)) - set(dict(scored))
     assert query(run.folder, "SELECT id, finished_at FROM episodes")[: len(played)] == played != []
     assert {row.status for row in run.trials} == {"done"}
     assert run.summary()["trials"]["trained"] == 7

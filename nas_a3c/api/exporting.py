@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nas_a3c.backbones.pretrained import BackboneFiles, Pretrained
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
 from nas_a3c.export.formats import check_output
@@ -16,11 +17,11 @@ from nas_a3c.files import is_whole_archive, unpack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.model import Model, classify, keras_classifier
 from nas_a3c.inference.promise import Promise
-from nas_a3c.modes.retrain import backbone_of, retrain
-from nas_a3c.modes.transfer import heads
+from nas_a3c.modes.further import further
 from nas_a3c.records import Evaluation, Threshold
 from nas_a3c.report import wording
 from nas_a3c.report.output import check_outside_runs
+from nas_a3c.run import opening
 from nas_a3c.run.description import model_card, promise_of
 from nas_a3c.run.memo import predictions_key
 from nas_a3c.run.state import RunState
@@ -71,16 +72,16 @@ class ChosenTrial:
                 f"The weights of trial {self.trial} are no longer kept. Train it again, as with: "
                 f"export --trial {self.trial} --train 5m"
             )
-        from nas_a3c.evaluator.builder import classifier
+        from nas_a3c.evaluator.builder import classifier, with_backbone
         from nas_a3c.frameworks import keras
 
         if self.file:
             return keras.saving.load_model(self.file, compile=False)
-        weights, network = self.weights or b"", self.network
-        if heads.lacks_backbone(weights, network):
-            pretrained = backbone_of(network, make_settings(self.info.settings), Display())
-            weights = heads.completed(weights, network, pretrained)
-        return classifier(network, weights)
+
+        def fetch(backbone: str) -> Pretrained:
+            return BackboneFiles(self.info.settings["pretrained"], Display().say)[backbone]
+
+        return classifier(self.network, with_backbone(self.network, self.weights or b"", fetch))
 
 
 def choose(folder: RunFolder, trial: int | None) -> ChosenTrial:
@@ -142,7 +143,7 @@ def export(
             "For a microcontroller, search with --max-ram or --max-size."
         )
     images_seen, earlier = start.images_seen, {}
-    is_solved = choice.network.design.is_solved
+    is_solved = choice.network.design.method != "trained"
     if trains := bool(seconds or (is_solved and not (choice.weights or choice.file))):
         choice, images_seen = _trained_on(folder, choice, seconds or 0, dataset, display)
         if not is_branched:  # Whose score is of other inputs than the check's.
@@ -207,9 +208,9 @@ def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> 
 
 
 def _training_note(choice: ChosenTrial, images: int, is_new: bool) -> str:
-    if choice.network.design.is_solved and is_new:
+    if choice.network.design.method != "trained" and is_new:
         return f"Trial {choice.trial} has now been solved on {images:,} inputs."
-    if choice.network.design.is_solved:
+    if choice.network.design.method != "trained":
         return f"Trial {choice.trial} was solved on {images:,} inputs. --train 5m gives it more."
     amount = f"{images:,} images, or {images / choice.info.images.train:.1f} epochs"
     if is_new:
@@ -223,17 +224,10 @@ def _trained_on(
 ) -> tuple[ChosenTrial, int]:
     is_path = isinstance(dataset, str | os.PathLike)
     moved = {"dataset": dataset} if is_path else {}
-    result = retrain(
-        folder.path,
-        choice.info,
-        make_settings(choice.info.settings | moved | {"device": None}),
-        None if is_path else dataset,
-        choice.evaluation,
-        choice.weights,
-        seconds,
-        display,
-    )
-    goes_on = bool(choice.weights and result.steps)
-    images = result.images_seen + (choice.evaluation.images_seen if goes_on else 0)
-    choice = replace(choice, weights=result.weights, file=None, threshold=None, settled=None)
-    return replace(choice, saw_validation=choice.saw_validation and goes_on), images
+    settings = make_settings(choice.info.settings | moved | {"device": None})
+    arrays = None if is_path else dataset
+    with opening.scratch(folder, choice.info, settings, arrays, display) as scratch:
+        done, weights = further(scratch, choice.evaluation, choice.weights, seconds)
+    choice = replace(choice, weights=weights, file=None, threshold=None, settled=None)
+    has_seen = choice.saw_validation and done.inherits is not None
+    return replace(choice, saw_validation=has_seen), done.images_seen

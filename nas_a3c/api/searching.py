@@ -4,24 +4,23 @@ import os
 import time as clock
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from typing import Any
 
 from nas_a3c.api.run import Run
+from nas_a3c.backbones.catalogue import AUTO, NONE
 from nas_a3c.datasets.in_memory import Arrays, Pair, gather
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError, require_extra
 from nas_a3c.modes import MODES
-from nas_a3c.run import session
+from nas_a3c.modes.choosing import Order, pose
+from nas_a3c.modes.transfer import NoBackboneFits
+from nas_a3c.run import opening
 from nas_a3c.run.description import stored_settings
 from nas_a3c.run.session import Session
 from nas_a3c.run.stages import conduct
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import ARRAYS, MOVABLE, Settings, flag, make_settings, parse_duration
 from nas_a3c.store import RunFolder, Store
-
-_AS_IF_UNSET = ("pretrained", "auto"), ("pretrained", "none")
-"""A run stores whichever of these its data allowed, so asking for either is no change."""
 
 Source = str | os.PathLike[str] | Pair
 
@@ -80,7 +79,7 @@ def start(
     arrays: Arrays | None,
     client: Any,
     launch: Launch,
-    given: session.Order | None = None,
+    given: Order | None = None,
 ) -> Run:
     if settings.resume and settings.out and RunFolder(settings.out).database.exists():
         _require_same(settings, RunFolder(settings.out), given)
@@ -90,11 +89,19 @@ def start(
         return resume_search(settings.out, None, None, changes, launch)
     if settings.out:
         RunFolder(settings.out).require_free()
-    with (
-        _cluster(settings.scheduler, client) as client,
-        session.start(MODES, settings, arrays, launch.display, launch.started, given) as opened,
-    ):
-        return _conduct(opened, client, launch)
+    with _cluster(settings.scheduler, client) as client:
+
+        def begin(settings: Settings, *warnings: str) -> Run:
+            problem, state = pose(settings, arrays, given, launch.display, launch.started, warnings)
+            with opening.create(problem, state, launch.display, launch.started) as opened:
+                return _conduct(opened, client, launch)
+
+        try:
+            return begin(settings)
+        except NoBackboneFits as error:
+            warning = f"{error} So the search started from nothing."
+        out = launch.folder.path if launch.folder else settings.out
+        return begin(settings.model_copy(update={"pretrained": NONE, "out": out}), warning)
 
 
 def resume_search(
@@ -112,9 +119,7 @@ def resume_search(
     launch.folder = folder
     with (
         _cluster(changes.get("scheduler"), client) as client,
-        session.reopen(
-            MODES, folder, changes, more, arrays, launch.display, launch.started
-        ) as opened,
+        opening.reopen(folder, changes, more, arrays, launch.display, launch.started) as opened,
     ):
         if opened is not None:
             return _conduct(opened, client, launch)
@@ -131,8 +136,8 @@ def _conduct(opened: Session, client: Any, launch: Launch) -> Run:
             from nas_a3c.report.tensorboard import TensorBoardLog
 
             log = stack.enter_context(closing(TensorBoardLog(opened.folder.path)))
-            opened = replace(opened, on_episode=log.add)
-        conduct(opened, client)
+            opened.on_episode = log.add
+        conduct(opened, MODES[opened.journal.state.mode], client)
     run = Run(opened.folder.path)
     run.report()
     return run
@@ -162,14 +167,16 @@ def _cluster(scheduler: Any, client: Any) -> Iterator[Any]:
         yield own
 
 
-def _require_same(settings: Settings, folder: RunFolder, asked: session.Order | None) -> None:
+def _require_same(settings: Settings, folder: RunFolder, asked: Order | None) -> None:
     with Store.open(folder.database) as store:
         stored, state = store.info.settings, RunState.from_json(store.info.plan)
     if asked and state.plan and str(asked.design.network(state.task()).design) != state.given:
         raise InputError(f"The run in {folder.path} is of another design. Choose another --out.")
     given = stored_settings(settings)
     for name in sorted(settings.model_fields_set & set(given) - set(MOVABLE)):
-        if given[name] != stored.get(name) and (name, given[name]) not in _AS_IF_UNSET:
+        # A run stores the --pretrained that its data and its limits allowed.
+        is_settled = name == "pretrained" and (given[name] in (AUTO, NONE) or stored[name] == NONE)
+        if given[name] != stored.get(name) and not is_settled:
             how = f"with {flag(name)} {stored.get(name)}, not {given[name]}"
             if stored.get(name) is None:
                 how = f"without {flag(name)}"

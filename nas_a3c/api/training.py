@@ -9,7 +9,7 @@ from nas_a3c.api.run import Run
 from nas_a3c.api.searching import Launch, Source, separate, start
 from nas_a3c.backbones.catalogue import AUTO, NONE
 from nas_a3c.errors import InputError
-from nas_a3c.run.session import Order
+from nas_a3c.modes.choosing import Order
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import TRAINING, flag, make_settings
 from nas_a3c.space.definition import read_definition
@@ -69,14 +69,14 @@ def start_training(
 
 
 def _names_a_run(text: str) -> bool:
-    """No design has a slash in it."""
+    """Tell a run's path from a design, which never has a slash in it."""
     return os.path.exists(os.path.expanduser(text)) or (  # noqa: PTH110, PTH111 (text may be long)
         "/" in text and not set(text) & set("|(")
     )
 
 
 def _from_run(folder: RunFolder, trial: int | None) -> tuple[Order, str | None]:
-    """Also where its backbone's weights came from, if it has one."""
+    """Return a run's design, and where its backbone's weights came from if it has one."""
     with Store.open(folder.database) as store:
         info, leaders = store.info, store.leaderboard(limit=1)
         if trial is None and not (leaders and leaders[0].status == "done"):

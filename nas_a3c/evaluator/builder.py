@@ -1,7 +1,7 @@
 """Keras models from sections, and their weights by name."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -97,9 +97,15 @@ def with_published(network: Network, published: LayerWeights) -> Built:
     return built
 
 
-def backbone_weights(pretrained: Pretrained, network: Network) -> bytes:
+def with_backbone(network: Network, weights: bytes, fetch: Callable[[str], Pretrained]) -> bytes:
+    """Add the published weights of the network's backbone, unless these weights hold its own."""
+    if not (backbone := network.design.backbone):
+        return weights
+    own = unpack(weights) if weights else {}
+    if any(section_of(name) != "head" for name in own):
+        return weights
     size = view(network.design.branch.view).cost(network.task.inputs.grid).shape
-    return pack(with_published(network, pretrained.layer_weights(size)).weights())
+    return pack(with_published(network, fetch(backbone).layer_weights(size)).weights() | own)
 
 
 def named_weights(network: Network, arrays: Mapping[str, Sequence[np.ndarray]]) -> Weights:

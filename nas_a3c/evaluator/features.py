@@ -19,7 +19,7 @@ from nas_a3c.layers.blocks import Section
 from nas_a3c.space.design import Design
 
 CHUNK_VALUES = 2**19
-"""Input values in one forward pass: enough to hide Python's overhead, few enough to stay cached."""
+"""A pass over this many input values hides Python's overhead, and stays in the cache."""
 GPU_CHUNK_VALUES = 2**21
 
 Kept = TypeVar("Kept")
@@ -31,7 +31,7 @@ def in_chunks(
     tick: Callable[[], None],
     most: int | None = None,
 ) -> np.ndarray:
-    """The last chunk overlaps the one before, so that all have one shape and one compilation."""
+    """Apply the function to chunks of one shape, so that it is compiled only once."""
     size = max(16, (GPU_CHUNK_VALUES if backend.gpu_name() else CHUNK_VALUES) // inputs[0].size)
     size = math.ceil(len(inputs) / math.ceil(len(inputs) / min(size, most or size)))
     first = function(inputs[:size])
@@ -45,14 +45,14 @@ def in_chunks(
 
 
 class ArrayCache:
-    """In memory, least recently used out first. A miss costs time and changes no result."""
+    """A cache in memory that drops the least recently used first. A miss only costs time."""
 
     def __init__(self, cap_bytes: int) -> None:
         self._cap, self.bytes = cap_bytes, 0
         self._entries: OrderedDict[Any, tuple[Any, int]] = OrderedDict()
 
     def get(self, key: Any, compute: Callable[[], Kept]) -> Kept:
-        """An array, or anything that tells its `nbytes`."""
+        """Look the key up, or compute its value, which must have `nbytes`."""
         if key in self._entries:
             self._entries.move_to_end(key)
             return self._entries[key][0]
@@ -72,7 +72,7 @@ def frozen_output(
     split: str,
     tick: Callable[[], None],
 ) -> np.ndarray:
-    """The sections applied to the images, starting from the deepest output at hand."""
+    """Apply the sections to the images, starting from the deepest output at hand."""
     if not sections:
         return images
 
@@ -108,12 +108,12 @@ def _apply(
 
 
 def batch_size() -> int:
-    """A backbone's maps are large, and on a CPU a few images' stay in its cache."""
+    """Return a backbone's batch size. On a CPU, only a few images' maps stay in the cache."""
     return 64 if backend.gpu_name() else 8
 
 
 class Embedder:
-    """Keeps the latest backbone built and traced."""
+    """An embedder computes backbones' features, and keeps the latest backbone traced."""
 
     def __init__(self, dataset: Dataset, tick: Callable[[], None]) -> None:
         self._examples, self._tick = Examples.of(dataset), tick

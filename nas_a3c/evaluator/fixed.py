@@ -13,7 +13,7 @@ from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.features import ArrayCache
 from nas_a3c.evaluator.fitting import FittedBlock, fit_block, leading_sample
 from nas_a3c.evaluator.ridge import Reader
-from nas_a3c.evaluator.spec import TrainSpec
+from nas_a3c.evaluator.spec import BranchFit, Spec
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.fixed import POOLINGS
 from nas_a3c.layers.front_ends import Logarithm, front_end
@@ -46,9 +46,11 @@ class FixedBranches:
         self._examples, self._cache, self._tick = examples, cache, tick
         self._points, self._blocks = ArrayCache(SMALL_BYTES), ArrayCache(SMALL_BYTES)
 
-    def points(self, spec: TrainSpec, wanted: Examples, seconds: float) -> dict[Branch, Points]:
+    def points(
+        self, spec: Spec[BranchFit], wanted: Examples, seconds: float
+    ) -> dict[Branch, Points]:
         """Compute each branch's points: of the sample, then of more examples while time lasts."""
-        until, fit = time.monotonic() + seconds, spec.settled_fit()
+        until, fit = time.monotonic() + seconds, spec.method
         is_wanted = np.isin(self._examples[: fit.sample].rows, wanted.rows)
         readers, found = {}, {}
         for branch in spec.network.design.fixed:
@@ -80,15 +82,15 @@ class FixedBranches:
 
         return self._blocks.get((seed, route), fit)
 
-    def _of_the_sample(self, spec: TrainSpec, branch: Branch) -> Points:
-        sample = self._examples[: spec.settled_fit().sample]
+    def _of_the_sample(self, spec: Spec[BranchFit], branch: Branch) -> Points:
+        sample = self._examples[: spec.method.sample]
         features = self._features(spec, branch, sample, self._cache)
         directions = branches.reading(spec.network.design, features.shape[1]).directions
         reader = Reader.of(features, directions)
         return Points(reader, reader.points(features))
 
     def _features(
-        self, spec: TrainSpec, branch: Branch, examples: Examples, cache: ArrayCache
+        self, spec: Spec[BranchFit], branch: Branch, examples: Examples, cache: ArrayCache
     ) -> np.ndarray:
         """Run a branch, caching its front end's output and the logarithms that others share."""
         inputs = spec.network.task.inputs

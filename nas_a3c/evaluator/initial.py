@@ -14,13 +14,13 @@ from nas_a3c.space.network import FRONT
 STEM_KERNEL, STEM_BIAS = "stem/Conv2D.kernel", "stem/Conv2D.bias"
 PATCHES = 100_000
 MOST_VALUES = 20_000_000
-"""Of the sample that patches are taken from."""
+"""The most values in the sample that patches are taken from."""
 WHITENING_FLOOR = 2e-3
-"""Added to each direction's variance, so that noise is not blown up and constant images work."""
+"""This is added to each variance, so that noise is not blown up and constant images work."""
 
 
 def whitening_weights(stem: Whitening, sample: np.ndarray) -> Weights:
-    """Filters that give the main directions of the sample's patches unit variance."""
+    """Find filters that give the main directions of the sample's patches unit variance."""
     shape, (rows, columns) = sample.shape[1:], stem.patch(sample.shape[1:])
     windows = np.lib.stride_tricks.sliding_window_view(sample, (rows, columns), axis=(1, 2))
     patches = np.moveaxis(windows[:, :: stem.stride, :: stem.stride], 3, -1)
@@ -36,7 +36,7 @@ def whitening_weights(stem: Whitening, sample: np.ndarray) -> Weights:
 
 
 def near_identity(weight: np.ndarray) -> np.ndarray:
-    """A convolution whose first filters pass their input on. Other weights are left as they are."""
+    """Make a convolution's first filters pass their input on. Leave other weights as they are."""
     if weight.ndim != 4 or weight.shape[3] < weight.shape[2]:
         return weight
     rows, columns, inputs, _ = weight.shape
@@ -47,7 +47,7 @@ def near_identity(weight: np.ndarray) -> np.ndarray:
 
 
 def with_stem(inherited: Weights, sections: Sequence[Section], images: np.ndarray) -> Weights:
-    """And the weights that the data gives a front end or a whitening stem, if those are new."""
+    """Add the weights that the data gives a front end or a whitening stem, unless inherited."""
     chain = sections[0].block
     if sections[0].name == FRONT and isinstance(chain, Chain):
         names = assemble(sections[:1], images.shape[1:]).variables
@@ -67,13 +67,14 @@ def with_stem(inherited: Weights, sections: Sequence[Section], images: np.ndarra
 
 
 def starting_weights(fresh: Weights, inherited: Weights) -> Weights:
-    """Each section's inherited weights if all of them fit, and otherwise new ones."""
-    misfits = {
-        section_of(name)
-        for name, weight in fresh.items()
-        if name not in inherited or inherited[name].shape != weight.shape
-    }
-    return {
-        name: near_identity(weight) if section_of(name) in misfits else inherited[name]
-        for name, weight in fresh.items()
-    }
+    """Take the inherited weights of each section that has any, and new ones for the others."""
+    sections = set(map(section_of, inherited))
+    weights = {}
+    for name, weight in fresh.items():
+        if section_of(name) not in sections:
+            weights[name] = near_identity(weight)
+        elif name in inherited and inherited[name].shape == weight.shape:
+            weights[name] = inherited[name]
+        else:
+            raise ValueError(f"The inherited weights have no {name} of the shape {weight.shape}.")
+    return weights

@@ -1,4 +1,4 @@
-"""The messages between a search and its trainers. Plain data, with no need of Keras."""
+"""The messages between a search and its trainers. They are plain data, and need no Keras."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,7 +7,7 @@ import numpy as np
 
 from nas_a3c.backbones.folded import LayerWeights
 from nas_a3c.evaluator.augmentation import Augmentation
-from nas_a3c.evaluator.spec import Fit, TrainSpec
+from nas_a3c.evaluator.spec import BranchFit, Spec, Training
 from nas_a3c.layers.cost import Speed
 from nas_a3c.records import Status, Timing
 from nas_a3c.space.network import Network
@@ -16,15 +16,15 @@ from nas_a3c.targets import Predictions
 
 @dataclass(frozen=True)
 class Train:
-    """Or solve, if the spec has a `fit`."""
+    """Give a network its weights by the spec's method, and score it."""
 
-    spec: TrainSpec
+    spec: Spec
     weights: bytes | None = None
-    """Those that the spec inherits, or its backbone's."""
+    """The weights that the spec names as its start."""
     cutoff: float | None = None
-    """Give up after this many seconds."""
+    """The seconds after which the trainer gives up."""
     hurry: float | None = None
-    """End in good order within this many, with fewer steps than the spec's if need be."""
+    """The seconds within which it ends in good order, with fewer steps if need be."""
 
 
 @dataclass(frozen=True)
@@ -37,24 +37,26 @@ class Trained:
     predictions: Predictions | None = None
     weights: bytes | None = None
     error: str | None = None
+    is_exact: bool = True
+    """False if a lack of time or memory made the trainer depart from the spec."""
 
 
 @dataclass(frozen=True)
 class Probe:
-    """Run a trained network on the first so many validation images, changed in each way."""
+    """Run a trained network on the first `images` validation images, under each change."""
 
     network: Network
     weights: bytes
     changes: tuple[Augmentation, ...]
     images: int
     seed: int = 0
-    practice: TrainSpec | None = None
-    """A training that those weights get first, and that is not kept."""
+    practice: Spec[Training] | None = None
+    """A training that the network gets before the probe, and that is not kept."""
 
 
 @dataclass(frozen=True)
 class Predict:
-    """A finished model's `Predictions` for a whole split."""
+    """Run a finished model on a whole split."""
 
     network: Network
     weights: bytes
@@ -63,34 +65,33 @@ class Predict:
 
 @dataclass(frozen=True)
 class Embed:
-    """What a network's `taps` head would read in some images."""
+    """Compute what a `taps` head reads in the examples from `start` to `stop`."""
 
     network: Network
     published: LayerWeights
     start: int
     stop: int
-    """Among the `Examples`."""
 
 
 @dataclass(frozen=True)
 class Embedded:
     features: np.ndarray
     seconds: float
-    """For each image."""
+    """The time that one image took."""
 
 
 @dataclass(frozen=True)
 class Appraise:
     """Find how a design of fixed branches is best solved, and what each branch adds."""
 
-    spec: TrainSpec
+    spec: Spec[BranchFit]
 
 
 @dataclass(frozen=True)
 class Appraisal:
-    fit: Fit
+    fit: BranchFit
     worths: list[float]
-    """By how much the design's merit falls without each."""
+    """By how much the design's merit falls without each branch."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Calibration:
     gpu: bool
     speed: Speed | None
     card: str = ""
-    """Tells one GPU from another."""
+    """An identifier that tells one GPU from another."""
 
 
 Job = Train | Appraise | Probe | Embed | Predict | Calibrate

@@ -20,11 +20,12 @@ from nas_a3c.evaluator.jobs import (
     Train,
 )
 from nas_a3c.evaluator.solver import Solver
+from nas_a3c.evaluator.spec import BranchFit, Training
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.targets import Predictions
 
 OPTIMISED_STEPS = 800
-"""From so many, a training gains more by an optimised graph than optimising it takes."""
+"""A training of this many steps gains more by an optimised graph than optimising takes."""
 
 
 class JobRunner:
@@ -36,10 +37,11 @@ class JobRunner:
         self._embedder, self._tick = Embedder(dataset, tick), tick
 
     def run(self, job: Job) -> Any:
-        is_long = isinstance(job, Train) and job.spec.amount.steps >= OPTIMISED_STEPS
+        method = job.spec.method if isinstance(job, Train) else None
+        is_long = isinstance(method, Training) and method.amount.steps >= OPTIMISED_STEPS
         backend.optimise_graphs(is_long or isinstance(job, Embed | Predict))
         match job:
-            case Train() if job.spec.fit:
+            case Train() if isinstance(method, BranchFit):
                 return self._solver.solve(job.spec, job.hurry)
             case Appraise():
                 return self._solver.appraise(job.spec)
@@ -61,6 +63,6 @@ class JobRunner:
             lambda grids: model.predict_on_batch(task.inputs.from_grid(grids).astype(np.float32)),
             split.images,
             self._tick,
-            most=batch_size() if job.network.design.is_pretrained else None,  # as it was priced
+            most=batch_size() if job.network.design.backbone else None,  # as it was priced
         )
         return Predictions.of(task.target, outputs, split.labels, split.groups)

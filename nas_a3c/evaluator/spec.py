@@ -1,34 +1,32 @@
-"""All that decides the result of a training. Plain data, with no need of Keras."""
+"""A spec holds all that decides an evaluation's result. It is plain data, and needs no Keras."""
 
 import hashlib
 import json
 import math
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Generic, TypeVar
 
 from nas_a3c.space.network import Network
 
-VERSION = 1
-"""Of the training code. Raise it when a spec would give another result, beyond a seed's luck."""
+VERSION = 2
+"""Raise this when the same spec would give another result. `test_recipe.py` fails until you do."""
 
 RATE_SCALE = 1.3
 MOST_RATE = 0.12
 
 
 def rate_for(steps: float) -> float:
-    """The peak rate for a training of about this length. Steps add up like a random walk."""
+    """Return the peak rate for a training of about this length. Steps add up as a random walk."""
     return min(MOST_RATE, RATE_SCALE / math.sqrt(max(1, steps)))
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to train."""
-
     batch: int = 128
     rate: float | None = None
-    """The peak learning rate of convolutions: how far, in radians, a filter turns in a step.
+    """The peak learning rate of convolutions, as the radians that a filter turns in a step.
 
-    None suits it to the steps. A training that the clock ends, or that comes in parts, needs
-    `lasting`.
+    None suits the rate to the steps. Use `lasting` for a training that is timed or has parts.
     """
     shifts: bool = False
     """Whether to use the design's shifts. They slow learning down, and pay in long trainings."""
@@ -39,7 +37,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Amount:
-    """How long to train: for `steps`, or for `seconds` if they run out first.
+    """A training lasts for `steps`, or for `seconds` if those run out first.
 
     The learning rate follows whichever is further along, so it ends where it should either way.
     With no steps, the weights are only validated.
@@ -49,77 +47,99 @@ class Amount:
     seconds: float | None = None
     start: float = 0.0
     stop: float = 1.0
-    """The part of the learning-rate schedule to cover. Long trainings come in several."""
+    """`start` and `stop` are shares of the learning-rate schedule. A long training has parts."""
 
     def share(self, done: float) -> float:
-        """Of the whole schedule, once so much of this part is done."""
+        """Return the place in the whole schedule when the share `done` of this part is over."""
         return self.start + done * (self.stop - self.start)
 
 
 @dataclass(frozen=True)
-class Fit:
-    """How to solve the head of fixed branches."""
+class Training:
+    """The method that trains a network by gradient descent."""
 
-    sample: int
-    """The leading examples that settle how each branch is read."""
-    examples: int = 0
-    """Those that the head learns from, if more than the sample."""
-    evenness: float = 0.0
-    """As in `ridge.Reader.evened`."""
-    penalties: tuple[float, ...] = ()
-    """The best of these is taken. By default all the usual ones are tried."""
-    sees_validation: bool = True
-    keeps_weights: bool = False
-
-    def for_delivery(self, examples: int, sees_validation: bool) -> "Fit":
-        """More examples may want another penalty than the sample did."""
-        (penalty,) = self.penalties
-        nearby = penalty / 4, penalty, 4 * penalty
-        return Fit(self.sample, examples, self.evenness, nearby, sees_validation, True)
+    recipe: Recipe
+    amount: Amount
+    frozen: int = 0
+    """The number of leading sections that do not learn. The others start anew on their output."""
+    train_images: int | None = None
+    validation_images: int | None = None
+    """If set, these two counts limit each split to its first images."""
 
 
 @dataclass(frozen=True)
-class TrainSpec:
+class BranchFit:
+    """The method that solves the head of fixed branches."""
+
+    sample: int
+    """The number of leading examples that settle how each branch is read."""
+    examples: int = 0
+    """The number of examples that the head learns from, if that is more than the sample."""
+    evenness: float = 0.0
+    """How far `ridge.Reader.evened` shrinks each branch's strongest directions."""
+    penalties: tuple[float, ...] = ()
+    """The ridge penalties to choose from. By default all the usual ones are tried."""
+    sees_validation: bool = True
+    keeps_weights: bool = False
+
+    def for_delivery(self, examples: int, sees_validation: bool) -> "BranchFit":
+        """Also try nearby penalties, since more examples may want another than the sample did."""
+        (penalty,) = self.penalties
+        nearby = penalty / 4, penalty, 4 * penalty
+        return BranchFit(self.sample, examples, self.evenness, nearby, sees_validation, True)
+
+
+@dataclass(frozen=True)
+class HeadFit:
+    """The method that solves a head on a backbone's features of the first `images` examples."""
+
+    images: int
+    sees_validation: bool
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The method that mixes a trained network's logits with those of the evaluation `solved`."""
+
+    solved: str
+
+
+Method = TypeVar("Method", bound=Training | BranchFit | HeadFit | Mix)
+
+
+@dataclass(frozen=True)
+class Start:
+    """The weights that an evaluation starts from. Sections that they lack are drawn anew."""
+
+    evaluation: str | None = None
+    """The key of an earlier evaluation, whose weights come before a backbone's."""
+    backbone: str | None = None
+    digest: str | None = None
+    """The SHA-256 of the backbone's file, if the user named one."""
+
+
+@dataclass(frozen=True)
+class Spec(Generic[Method]):
     network: Network
-    recipe: Recipe
-    amount: Amount
+    method: Method
     seed: int = 0
     data: str = ""
     """The fingerprint of the training and validation splits."""
-    pretrained: str | None = None
-    """The digest of the file that a backbone's weights come from."""
-    inherits: str | None = None
-    """The key of the evaluation whose weights it starts from. Sections they lack start anew."""
-    frozen: int = 0
-    """How many leading sections are fixed. The rest learn on their cached output, head anew."""
-    train_images: int | None = None
-    validation_images: int | None = None
-    """Use only the first so many."""
-    fit: Fit | None = None
-
-    def settled_fit(self) -> Fit:
-        assert self.fit is not None
-        return self.fit
+    start: Start = Start()
 
     def to_json(self) -> str:
-        """The canonical form. Stored runs depend on these names, whatever the fields are called."""
-        recipe, amount, definition = self.recipe, self.amount, self.network.task.definition
-        is_balanced = self.network.task.target.metric == "balanced_accuracy"
+        """Return the canonical form. A change to it makes stored runs score their designs anew."""
+        task = self.network.task
         facts = {
             "version": VERSION,
             "design": str(self.network.design),
-            "blocks": {each.kind: each.block for each in definition.layer if each.block},
-            "recipe": [recipe.batch, recipe.rate, recipe.shifts, is_balanced],
-            "amount": [amount.steps, amount.seconds, amount.start, amount.stop],
+            "blocks": {each.kind: each.block for each in task.definition.layer if each.block},
+            "metric": task.target.metric,
+            "method": asdict(self.method),
             "seed": self.seed,
             "data": self.data,
-            "pretrained": self.pretrained,
-            "inherits": self.inherits,
-            "frozen": self.frozen,
-            "images": [self.train_images, self.validation_images],
+            "start": asdict(self.start),
         }
-        if self.fit:
-            facts["fit"] = astuple(self.fit)
         return json.dumps(facts, sort_keys=True)
 
     @property

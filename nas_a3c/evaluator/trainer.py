@@ -19,10 +19,10 @@ from nas_a3c.evaluator.features import ArrayCache, frozen_output, in_chunks
 from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, HostFeed, resident
 from nas_a3c.evaluator.jobs import Probe, Train, Trained
 from nas_a3c.evaluator.optimiser import schedule
-from nas_a3c.evaluator.spec import TrainSpec, rate_for
+from nas_a3c.evaluator.spec import Spec, Training, rate_for
 from nas_a3c.evaluator.step import CompiledModel, State, compiled_model
 from nas_a3c.files import pack, unpack
-from nas_a3c.records import Timing
+from nas_a3c.records import OUT_OF_MEMORY, Timing
 from nas_a3c.targets import Predictions, Target
 
 SMALLEST_BATCH = 8
@@ -34,7 +34,7 @@ class _OutOfTime(Exception):  # noqa: N818
 
 
 class Trainer:
-    """Sees the training and validation splits, and never the test split."""
+    """A trainer sees the training and validation splits, and never the test split."""
 
     def __init__(
         self, train: Split, validation: Split, cache: ArrayCache, tick: Callable[[], None]
@@ -47,13 +47,13 @@ class Trainer:
         """Whether this training has run out of memory."""
 
     def train(self, job: Train) -> Trained:
-        """Out of memory halves the batch, and frees the GPU of the data.
+        """Train and score the network. An error that is raised is the machine's fault.
 
-        Any error that is raised is the machine's fault.
+        If memory runs out, the batch is halved and the data leaves the GPU.
         """
-        started, spec, self._cramped = time.perf_counter(), job.spec, False
+        started, method, self._cramped = time.perf_counter(), job.spec.method, False
         if job.hurry is not None:
-            spec = replace(spec, amount=replace(spec.amount, seconds=job.hurry))
+            method = replace(method, amount=replace(method.amount, seconds=job.hurry))
 
         def tick() -> None:
             self._tick()
@@ -62,7 +62,9 @@ class Trainer:
 
         while True:
             try:
-                return self._attempt(spec, job.weights, tick)
+                done = self._attempt(replace(job.spec, method=method), job.weights, tick)
+                was_hurried = job.hurry is not None and done.steps < method.amount.steps
+                return replace(done, is_exact=not (was_hurried or self._cramped))
             except _OutOfTime:
                 return Trained("cut", error="The time for the search ran out.")
             except NetworkFailed as failure:
@@ -70,18 +72,19 @@ class Trainer:
             except Exception as error:
                 if not backend.is_out_of_memory(error):
                     raise
-                if spec.recipe.batch <= SMALLEST_BATCH:
-                    return Trained("failed", error=f"Out of memory at batch {spec.recipe.batch}.")
+                if method.recipe.batch <= SMALLEST_BATCH:
+                    cause = f"{OUT_OF_MEMORY} at batch {method.recipe.batch}."
+                    return Trained("fault", error=cause, is_exact=False)
             self._cramped = True
             vars(self).pop("_resident", None)
-            spec = replace(
-                spec,
-                recipe=replace(spec.recipe, batch=spec.recipe.batch // 2),
-                amount=replace(spec.amount, steps=spec.amount.steps * 2),
+            method = replace(
+                method,
+                recipe=replace(method.recipe, batch=method.recipe.batch // 2),
+                amount=replace(method.amount, steps=method.amount.steps * 2),
             )
 
     def probe(self, job: Probe) -> list[Predictions]:
-        """How the network does on validation images as they are, and under each change."""
+        """Predict for validation images as they are, and then under each change."""
         images, target = self._validation.images[: job.images], job.network.task.target
         compiled = compiled_model(tuple(job.network.sections()), images.shape[1:], target, job.seed)
         state = compiled.start(by_name(unpack(job.weights), compiled.fresh))
@@ -101,41 +104,43 @@ class Trainer:
         split = self._validation
         return Predictions.of(target, target.outputs(logits), split.labels, split.groups)
 
-    def _attempt(self, spec: TrainSpec, start: bytes | None, tick: Callable[[], None]) -> Trained:
+    def _attempt(
+        self, spec: Spec[Training], start: bytes | None, tick: Callable[[], None]
+    ) -> Trained:
         started = time.perf_counter()
         sections, target = spec.network.sections(), spec.network.task.target
-        frozen, learning = sections[: spec.frozen], tuple(sections[spec.frozen :])
+        frozen, learning = sections[: spec.method.frozen], tuple(sections[spec.method.frozen :])
         inherited = initial.with_stem(unpack(start) if start else {}, sections, self._train.images)
         fixed_names = {section.name for section in frozen}
         fixed = {name: w for name, w in inherited.items() if section_of(name) in fixed_names}
 
-        images = self._train.images[: spec.train_images]
+        images = self._train.images[: spec.method.train_images]
         inputs = frozen_output(self._features, frozen, fixed, images, "train", tick)
         with blaming_the_network():
             compiled = compiled_model(learning, inputs.shape[1:], target, spec.seed)
         inherited = by_name(inherited, compiled.fresh)
         weights = initial.starting_weights(compiled.fresh, {} if frozen else inherited)
-        state = compiled.start(weights, inherited if spec.amount.start > 0 else None)
+        state = compiled.start(weights, inherited if spec.method.amount.start > 0 else None)
         losses, training = self._fit(spec, compiled, state, inputs, started, tick)
         trained = time.perf_counter()
 
         def logits_of(images: np.ndarray) -> np.ndarray:
             features = frozen_output(self._features, frozen, fixed, images, "validation", tick)
-            most = spec.recipe.batch if self._cramped else None
+            most = spec.method.recipe.batch if self._cramped else None
             return in_chunks(partial(compiled.logits, state), features, tick, most)
 
-        images = self._validation.images[: spec.validation_images]
+        images = self._validation.images[: spec.method.validation_images]
         logits = np.mean(list(map(logits_of, spec.network.mirrors.images(images))), axis=0)
         if not np.isfinite(logits).all():
             raise NetworkFailed(DIVERGED)
         weights = fixed | compiled.weights(state)
-        if spec.amount.stop < 1:
+        if spec.method.amount.stop < 1:
             weights |= compiled.optimiser_state(state)
         return Trained(
             "done",
             Timing(trained - started - training, training, time.perf_counter() - trained),
             steps=len(losses),
-            images_seen=len(losses) * min(spec.recipe.batch, len(inputs)),
+            images_seen=len(losses) * min(spec.method.recipe.batch, len(inputs)),
             train_loss=float(np.mean(losses[-50:])) if losses else None,
             predictions=self._predictions(target, logits),
             weights=pack(weights),
@@ -143,15 +148,15 @@ class Trainer:
 
     def _fit(
         self,
-        spec: TrainSpec,
+        spec: Spec[Training],
         compiled: CompiledModel,
         state: State,
         inputs: np.ndarray,
         started: float,
         tick: Callable[[], None],
     ) -> tuple[list[float], float]:
-        """Each step's loss, and the seconds that the steps took, the first one's tracing aside."""
-        if not (amount := spec.amount).steps:
+        """Take the steps. Return each one's loss, and their seconds without the tracing."""
+        if not (amount := spec.method.amount).steps:
             return [], 0.0
 
         @lru_cache(maxsize=1)
@@ -159,7 +164,7 @@ class Trainer:
             return self._feed(spec, compiled, inputs, augment, state.step)
 
         augment, grid = _augmentation(spec), spec.network.task.inputs.grid
-        peak = spec.recipe.rate or rate_for(amount.steps)
+        peak = spec.method.recipe.rate or rate_for(amount.steps)
         losses: list[float] = []
         done, pace, traced, untimed = 0.0, 1 / amount.steps, started, 0
         while done < 1:
@@ -186,20 +191,24 @@ class Trainer:
 
     def _feed(
         self,
-        spec: TrainSpec,
+        spec: Spec[Training],
         compiled: CompiledModel,
         inputs: np.ndarray,
         augment: Augmentation,
         step: int,
     ) -> HostFeed:
         labels = self._train.labels[: len(inputs)]
-        size, shape = min(spec.recipe.batch, len(labels)), (*inputs.shape[1:], 1, 1)[:3]
+        size, shape = min(spec.method.recipe.batch, len(labels)), (*inputs.shape[1:], 1, 1)[:3]
         stream = batches(shape, labels, size, augment, spec.seed, step)
         encoding = spec.network.task.target.training_encoding(labels)
         if not backend.gpu_name():
             return HostFeed(compiled, np.asarray(inputs), stream, encoding, most=1)
         if not self._cramped:
-            data = resident(inputs) if spec.frozen or spec.train_images else self._resident
+            data = (
+                resident(inputs)
+                if spec.method.frozen or spec.method.train_images
+                else self._resident
+            )
             if data is not None:
                 return DeviceFeed(compiled, data, stream, encoding, STEPS_PER_CALL)
         return HostFeed(compiled, np.asarray(inputs), stream, encoding, STEPS_PER_CALL)
@@ -209,8 +218,8 @@ class Trainer:
         return resident(self._train.images)
 
 
-def _augmentation(spec: TrainSpec) -> Augmentation:
-    if spec.frozen:
+def _augmentation(spec: Spec[Training]) -> Augmentation:
+    if spec.method.frozen:
         return Augmentation()  # Features cannot be shifted or mirrored as pixels can.
     augment = Augmentation.of(spec.network.design.augment)
-    return augment if spec.recipe.shifts else replace(augment, shift=0)
+    return augment if spec.method.recipe.shifts else replace(augment, shift=0)

@@ -12,6 +12,7 @@ from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.gpus import Gpu
 from nas_a3c.evaluator.hardware import Placement, usable_cores
 from nas_a3c.evaluator.jobs import Job, Probe, Train
+from nas_a3c.evaluator.spec import Training
 from nas_a3c.executors.base import TrainerSetup
 from nas_a3c.executors.process import START_SECONDS, TrainerProcess, environment_of
 from nas_a3c.space.network import Network
@@ -89,9 +90,9 @@ class LocalExecutor:
 
 def compiled_for(job: Job) -> str | None:
     """Name the network that a trainer compiles for the job, and keeps until it gets another."""
-    if not isinstance(job, Train | Probe) or (isinstance(job, Train) and job.spec.fit):
-        return None
-    return repr((job.spec if isinstance(job, Train) else job).network.sections())
+    if isinstance(job, Train) and isinstance(job.spec.method, Training):
+        return repr(job.spec.network.sections())
+    return repr(job.network.sections()) if isinstance(job, Probe) else None
 
 
 @cache

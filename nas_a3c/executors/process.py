@@ -18,6 +18,7 @@ from typing import IO, Any
 from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.evaluator.hardware import Placement
 from nas_a3c.evaluator.jobs import Job, Train
+from nas_a3c.evaluator.spec import BranchFit
 from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
 
 log = logging.getLogger(__name__)
@@ -112,7 +113,8 @@ class TrainerProcess:
 
     def run(self, job: Job) -> Any:
         child = self._fit_child()
-        child.jobs += SOLVING_WEAR if isinstance(job, Train) and job.spec.fit else 1
+        solves = isinstance(job, Train) and isinstance(job.spec.method, BranchFit)
+        child.jobs += SOLVING_WEAR if solves else 1
         child.requests.put(job)
         while True:
             patience = max(self._setup.stall_seconds, 0 if child.has_answered else START_SECONDS)

@@ -1,16 +1,17 @@
-"""The kinds of search. Each is a `Mode`, with its own plan and its own stored notes."""
+"""The kinds of search. Each names its starts and its moves, and a method finishes its winner."""
 
-from nas_a3c.modes.branch.mode import Branching
-from nas_a3c.modes.edit.mode import Editing
+from nas_a3c.modes.branch import Branching
+from nas_a3c.modes.edit import Editing
 from nas_a3c.modes.given import Given
-from nas_a3c.modes.grow.mode import Growing
-from nas_a3c.modes.transfer.mode import Transfer
-from nas_a3c.run.session import Modes
+from nas_a3c.modes.grow import Growing
+from nas_a3c.modes.transfer import Transfer
+from nas_a3c.run.mode import Mode
 
-MODES: Modes = {
+MODES: dict[str, type[Mode]] = {
     "branch": Branching,
+    "edit": Editing,
+    "given": Given,
     "grow": Growing,
     "transfer": Transfer,
-    "given": Given,
-    "edit": Editing,
 }
+"""Each mode, by the name that runs store."""

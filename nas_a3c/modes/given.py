@@ -1,44 +1,53 @@
-"""No search, for `train`. The design keeps its size, and its first score measures augmentation."""
+"""`train` has one start and no moves: the given design is scored, and then finished as it is."""
 
-from contextlib import suppress
-
-from nas_a3c.errors import InputError, NasError, SearchOver
-from nas_a3c.export.limits import holds_when_measured
-from nas_a3c.layers.choices import Choice
-from nas_a3c.modes import afresh
-from nas_a3c.modes.children import Children
-from nas_a3c.modes.edit.plan import for_children
-from nas_a3c.records import Evaluation, Origin, ranked
-from nas_a3c.run.mode import Asked, Mode
-from nas_a3c.run.planning import Brief
+from nas_a3c.errors import InputError, NasError
+from nas_a3c.modes.methods import METHODS, trained
+from nas_a3c.records import Evaluation
+from nas_a3c.run.mode import Mode, Outcome
+from nas_a3c.run.planning import Planner
+from nas_a3c.run.session import Session
 from nas_a3c.run.state import Plan
-from nas_a3c.space.network import Network
 
 
 class Given(Mode):
-    @staticmethod
-    def suits(asked: Asked) -> bool:
-        return asked.given is not None
+    trainers = 1
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._network = session.task.named(session.problem.given or "")
+        self._method = METHODS[self._network.design.method](session)
 
     @staticmethod
-    def plan(brief: Brief) -> tuple[Plan, None]:
-        network, plan = brief.task.named(brief.state.given or ""), brief.plan(bool(brief.backbones))
-        batch = plan.child_recipe.batch
-        return for_children(brief, plan, brief.device.speed.step(network.cost, batch) / batch), None
+    def check(planner: Planner) -> None:
+        """A design that is over a limit is refused, and not made smaller."""
+        problem, network = planner.problem, planner.task.named(planner.problem.given or "")
+        if (backbone := network.design.backbone) and backbone not in problem.backbones:
+            raise InputError(f"The design needs {backbone}, and --pretrained holds another.")
+        for each in problem.limits():
+            if not each.allows(network):
+                raise InputError(
+                    f"This design needs {each.measure(network):,.0f}, which is over {each.option} "
+                    f"{each.maximum:,.0f}. Narrow it, or let a search find one that fits."
+                )
 
-    def search(self) -> None:
-        if not holds_when_measured(self._session.settings, self._session.card, self._network):
+    @staticmethod
+    def plan(planner: Planner) -> tuple[Plan, None]:
+        design = planner.task.named(planner.problem.given or "").design
+        plan = planner.plan(tunes=bool(design.backbone))
+        cost, batch = planner.task.network(design.trained or design).cost, plan.child_recipe.batch
+        return trained.for_children(
+            planner, plan, plan.device.speed.step(cost, batch) / batch
+        ), None
+
+    def score_starts(self) -> None:
+        if not self._session.fits(self._network):
             raise InputError("Measured on this machine, the design is over a limit. Narrow it.")
-        plain = self._task.network(self._network.design.but(augment=Choice("augment")))
-        with suppress(SearchOver):
-            first, _ = Children(self._training).evaluate(plain, Origin(None, "given"))
-            if first.status != "done":
-                raise NasError(f"The design could not be trained. {first.error}")
+        self.winner()
 
-    def choose_winner(self) -> Evaluation:
-        first, *_ = ranked(self._store.evaluations("score"))
-        return afresh.settle(self._session, self._training, first, lambda _: self._network)
+    def winner(self) -> Evaluation:
+        if (first := self._method.score(self._network)).status != "done":
+            raise NasError(f"The design could not be trained. {first.error}")
+        return first
 
-    @property
-    def _network(self) -> Network:
-        return self._task.named(self._journal.state.given or "")
+    def finish(self, winner: Evaluation) -> Outcome:
+        return self._method.finish(winner)

@@ -72,7 +72,7 @@ def advice(history: History) -> Verdict:
         return Verdict("There is little left to gain on this data.", evidence)
     if design and design.is_branched:
         return _of_branches(history, design)
-    if not model.curve and design and design.is_solved:
+    if not model.curve and design and design.method == "taps":
         return _of_a_backbone(history, design)
     if epochs < UNDERTRAINED_EPOCHS:
         middle = model.curve[len(model.curve) // 2 - 1] if model.curve[1:] else None

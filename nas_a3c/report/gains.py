@@ -9,7 +9,7 @@ from nas_a3c.store import Store
 
 
 def bought(store: Store, winner: int) -> str | None:
-    """None where there was no search among whole designs."""
+    """Describe the gain. Return None where there was no search among whole designs."""
     state, line = store.info.plan, [store.trial(winner)]
     default = store.trial_id(state.get("default") or "")
     if default is None or store.info.settings.get("strategy") == "none":
@@ -23,12 +23,12 @@ def bought(store: Store, winner: int) -> str | None:
 
     def rematch(trial: Trial) -> float | None:
         found = store.evaluations("promotion", trial_id=store.trial_id(trial.architecture))
-        return next((each.score for each in found if each.status == "done"), None)
+        return next((each.score for each in reversed(found) if each.status == "done"), None)
 
     start = store.trial(default)
     if (before := first_score(start)) is None:
         return None
-    if start.design and Design.parse(start.design).is_branched:
+    if start.design and Design.parse(start.design).method == "branches":
         return _of_branches(start, before, line, first_score)
     where, score_of, changes = "first scores", first_score, []
     if (longer := rematch(start)) is not None:
@@ -39,13 +39,23 @@ def bought(store: Store, winner: int) -> str | None:
             changes.append(f"{trial.change} ({text.points(score - latest)})")
             latest = score
     if not changes:
-        if (trials := store.trial_counts().trained) == 1:
-            return "Nothing but the default design was tried."
-        others = text.plural(trials - 1, "other trial")
-        return f"Nothing beat the default design by more than noise, in {others}."
+        return _of_the_default(store, default)
     return (
-        f"In {where}, {text.percent(latest)} against the default design's "
+        f"In {where} on validation data, {text.percent(latest)} against the default design's "
         f"{text.percent(before)}. What counted, in points: {', then '.join(changes)}."
+    )
+
+
+def _of_the_default(store: Store, default: int) -> str:
+    if (trials := store.trial_counts().trained) == 1:
+        return "Nothing but the default design was tried."
+    kept = f"The default design was kept, after {text.plural(trials - 1, 'other trial')}."
+    scores = {first.trial: first.score for first in store.first_scores()}
+    if scores[best := max(scores, key=scores.__getitem__)] <= scores[default]:
+        return kept
+    return (
+        f"{kept} Trial {best} had the best first score, {text.percent(scores[best])} against its "
+        f"{text.percent(scores[default])}, but was not shown to stay clearly ahead."
     )
 
 

@@ -31,7 +31,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
     rows = {row.trial: row for row in by_trial}
     way = {row.architecture: gains(row, rows.__getitem__, scores) for row in by_trial}
     design = Design.parse(trial.design) if trial and trial.design else None
-    worths = history.summary.info.plan.get("worths", {})
+    worths = history.summary.info.plan.get("notes", {}).get("solved", {}).get("worths", {})
     branches = described(design, worths) if design and design.is_branched else []
     inputs = TypeAdapter(InputSpec).validate_python(
         history.summary.info.plan.get("inputs", {"shape": history.summary.info.input_shape})

@@ -56,15 +56,25 @@ class Summary:
     seconds: float
     trials: TrialCounts
     best: Best | None
-    """None until a trial has a score."""
+    """There is no best until a trial has a score."""
     scores: Scorecard | None = None
-    """The finished model's, on the test split."""
+    """The finished model's scores on the test split."""
     bought: str | None = None
     """What the search gained over the default design, in words."""
     settled: Sequence[str] = ()
     """What a user may expect of its answers."""
     cheaper: LeaderboardRow | None = None
     """Beside a pretrained winner, the best trial with a tenth of its FLOPs."""
+    is_cross_validated: bool = False
+    """Whether the model learned from the validation split, and was scored by leaving parts out."""
+
+    @property
+    def validation_remarks(self) -> str:
+        """How the validation score was measured, where that differs from the test score."""
+        remarks = ["cross-validated"] if self.is_cross_validated else []
+        if self.best and self.best.threshold:
+            remarks.append("without the threshold")
+        return f" ({', '.join(remarks)})" if remarks else ""
 
     @property
     def figures(self) -> list[Figure]:
@@ -76,7 +86,7 @@ class Summary:
 
     @property
     def caveats(self) -> list[str]:
-        """What belongs to the headline."""
+        """The warnings that belong beside the headline figure."""
         threshold, asked = self.best and self.best.threshold, self.info.settings.get("min_recall")
         return [
             *self.info.caveats,
@@ -126,7 +136,7 @@ def summarise(folder: Path) -> Summary:
 
 
 def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) -> Summary:
-    """For a caller that has the top of the leaderboard already, which is the slow part."""
+    """Summarise a run, given the top of its leaderboard, which is the slow part to read."""
     info, model = store.info, store.final_model()
     answering = ANSWERINGS[_task(info)].of(info.classes, model.settled if model else {})
     scores = _scores(model, info, answering) if model else None
@@ -134,7 +144,10 @@ def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) ->
     if best and info.settings.get("max_ram") and not best.ram_bytes:
         best = replace(best, ram_bytes=store.trial(best.trial).ram_bytes)
     cheaper = _cheaper(store, best) if best else None
-    gain = bought(store, best.trial) if best else None
+    # A gain on validation means nothing if the test split shows that the model only guesses.
+    is_real = scores is None or scores.beats_baseline
+    gain = bought(store, best.trial) if best and is_real else None
+    is_cross_validated = bool(model and model.evaluation in info.plan.get("saw_validation", ()))
     return Summary(
         run.path,
         info,
@@ -145,6 +158,7 @@ def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) ->
         gain,
         answering.sentences,
         cheaper,
+        is_cross_validated,
     )
 
 

@@ -93,10 +93,11 @@ def _print_answer(summary: Summary, console: Console) -> None:
     for sentence in summary.settled:
         _line(console, "Range", sentence)
     validation = f"{text.percent(best.score)} {text.metric_name(summary.info.metric)}"
-    plain = f", {text.percent(best.val_accuracy)} accuracy" * balanced
-    _line(console, "Validation", validation + plain)
+    if balanced:
+        validation += f", {text.percent(best.val_accuracy)} accuracy"
+    _line(console, "Validation", validation + summary.validation_remarks)
     if best.threshold:
-        _line(console, "Threshold", wording.threshold(best.threshold))
+        _line(console, "Threshold", wording.threshold(best.threshold) + wording.FOLLOWED)
     if best.int8:
         _line(console, "As int8", wording.int8(best.int8, summary.info.metric), "bold")
     size = f"{best.params:,} parameters, {text.compact(best.flops)} FLOPs"

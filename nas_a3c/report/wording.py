@@ -6,20 +6,22 @@ from nas_a3c.records import Int8, Threshold
 from nas_a3c.space.design import Design
 from nas_a3c.store import LeaderboardRow
 
+FOLLOWED = " The test figures follow this threshold."
+
 
 def built(design: Design, inputs: InputSpec) -> str:
     """For a reader who knows no machine learning."""
-    if design.is_branched:
+    if design.method == "branches":
         return (
             f"A model that measures each {inputs.noun} in {text.plural(len(design.fixed), 'way')}, "
             "and answers from what it learned of those measures in your examples."
             + " A small neural network joins in."
             * bool(design.trained)
         )
-    if design.is_pretrained:
+    if design.backbone:
         rest = "Only a last step, from what it sees to your labels, was learned from your images."
         return "A neural network that its publisher trained on a million photos or more. " + (
-            rest if design.is_solved else "It was then trained further on your images."
+            rest if design.method == "taps" else "It was then trained further on your images."
         )
     return (
         f"A neural network of {text.plural(len(design.branch.layers), 'block')}, trained from "

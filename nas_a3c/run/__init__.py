@@ -1,1 +1,1 @@
-"""The stages of a run. `stages.py` reads from top to bottom, and leads to every other part."""
+"""What every search shares: its stages, budget, memo, ladder and stored state."""

@@ -24,7 +24,7 @@ from nas_a3c.store import ImageCounts, RunInfo
 from nas_a3c.targets import TARGETS, Target
 
 SAMPLE_BYTES = 3_000_000
-"""Of training images, and again of validation ones, kept so that exporting needs no data."""
+"""A run keeps this much of its training and of its validation images, to export with."""
 PACKAGES = ("nas-a3c", "keras", "tensorflow", "numpy", "optuna", "sqlalchemy")
 
 
@@ -36,14 +36,10 @@ def choose_target(settings: Settings, dataset: Dataset) -> Target:
     return target
 
 
-def card_of(dataset: Dataset) -> ModelCard:
-    return ModelCard.of(dataset.classes, dataset.inputs, architecture="", task=dataset.task)
-
-
 def model_card(
     info: RunInfo, architecture: str, threshold: Threshold | None, settled: Mapping[str, Any]
 ) -> ModelCard:
-    """In full, for a model that leaves the run."""
+    """Make the whole card of a model that leaves the run."""
     state = RunState.from_json(info.plan)
     card = ModelCard.of(info.classes, state.inputs, architecture, state.target.kind)
     card = replace(card, data=info.fingerprint[:12], **settled)
@@ -59,7 +55,7 @@ def model_card(
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
-    """With whole paths, so that the run can go on from any working folder."""
+    """Make paths absolute, so that the run can go on from any working folder."""
     stored = settings.model_dump(mode="json", exclude={"out", "resume"})
     for name in ("dataset", "data_dir", "pretrained", "warm_start"):
         is_name = stored[name] in (*NAMES, *BACKBONES, AUTO, NONE) and name != "data_dir"

@@ -1,179 +1,191 @@
-"""Every training goes through here: looked up, or else run once, and kept with what it made."""
+"""Every evaluation goes through the memo: it is looked up, or else run once and kept."""
 
+import heapq
 import logging
 import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nas_a3c.backbones.pretrained import Pretrained
-from nas_a3c.errors import NasError
+from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.evaluator.jobs import Predict, Train, Trained
-from nas_a3c.evaluator.spec import TrainSpec
+from nas_a3c.evaluator.spec import Spec, Training
 from nas_a3c.executors import Executor, JobError, TrainerFault
 from nas_a3c.executors.calls import run_with_retry
+from nas_a3c.layers.choices import EMPTY
 from nas_a3c.records import Evaluation, Origin, Purpose
-from nas_a3c.run.budget import Clock
-from nas_a3c.run.specs import Specs
-from nas_a3c.space.network import Network
+from nas_a3c.run.budget import Budget
+from nas_a3c.space.network import Task
 from nas_a3c.store import Store, WeightCache
-from nas_a3c.targets import Predictions, beats
+from nas_a3c.targets import Predictions
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 2
 MOST_FAILURES_IN_A_ROW = 6
+BEST_PINNED = 8
 
 
 @dataclass(frozen=True)
 class Request:
-    """A training, and how to file its result."""
+    """A spec to evaluate, and how to file its result."""
 
-    spec: TrainSpec
-    purpose: Purpose
+    spec: Spec
+    purpose: Purpose = "score"
     rung: int = 0
     origin: Origin | None = None
 
 
 class Memo:
+    """Threads may share a memo. Two that ask for the same spec together share one job."""
+
     def __init__(
         self,
         store: Store,
         cache: WeightCache,
         executor: Executor,
-        clock: Clock,
-        specs: Specs,
-        pretrained: Mapping[str, Pretrained],
+        budget: Budget,
+        task: Task,
+        backbones: Callable[[str], Pretrained],
     ) -> None:
-        self._store, self._cache, self._executor, self._clock = store, cache, executor, clock
-        self._specs, self._pretrained = specs, pretrained
-        self._lock = threading.Lock()
-        self._running: dict[str, Future[Evaluation]] = {}
-        self._failures = 0
+        self._store, self._cache, self._executor, self._budget = store, cache, executor, budget
+        self._task, self._backbones = task, backbones
+        self._lock, self._failures = threading.Lock(), 0
+        self._jobs: dict[str, Future[Evaluation]] = {}
+        """The jobs under way, and the inexact results, which only this process uses again."""
+        self._repeatable: dict[str, Spec] = {}
+        self._best: list[tuple[float, str]] = []
+        self._pin_the_best(*store.evaluations("score"))
+
+    def known(self, spec: Spec) -> Evaluation | None:
+        key = spec.key
+        if not (isinstance(spec.method, Training) and spec.method.amount.seconds):
+            self._repeatable[key] = spec
+        return self._store.memoised(key)
+
+    def score(
+        self, spec: Spec, origin: Origin | None = None, *, again: bool = False, needed: bool = False
+    ) -> tuple[Evaluation, bool]:
+        """Return a child's first score, and whether the memo had it.
+
+        Raises `SearchOver` if the budget cannot hold the child, unless it is `needed`.
+        """
+        name, is_trial = spec.network.name, False
+
+        def admit() -> Train:
+            nonlocal is_trial
+            job = self._budget.admit(spec, needed=needed or name == EMPTY)
+            is_trial = self._budget.take_trial(name, is_repeat=again)
+            return job
+
+        found, cached = self.evaluate(Request(spec, origin=origin), admit, again=again)
+        if is_trial and found.status in ("cut", "fault"):
+            self._budget.return_trial(name)
+        if found.status == "cut":
+            raise SearchOver
+        if cached and name != EMPTY and not needed:
+            self._budget.clock.count_memo_hit()
+        self._pin_the_best(found)
+        return found, cached
+
+    def train(self, request: Request, hurry: float = math.inf) -> Evaluation:
+        """Evaluate a spec whose weights are wanted next, even if the memo has only its score."""
+        known = self.known(request.spec)
+        if known and (known.status == "failed" or self._cache.get(known.key)):
+            return known
+        job = Train(request.spec, hurry=hurry if hurry < math.inf else None)
+        return self.evaluate(request, lambda: job, again=True)[0]
 
     def evaluate(
         self, request: Request, prepare: Callable[[], Train], *, again: bool = False
     ) -> tuple[Evaluation, bool]:
-        """The result, and whether it cost no training. Two who ask together share one job.
-
-        `prepare` makes the job, only if it is to run, and may refuse by raising.
-        """
+        """Return the result, and whether it cost no job. `prepare` may refuse by raising."""
         key = request.spec.key
         with self._lock:
-            shared = self._running.get(key)
-            if shared is None:
-                if not again and (known := self._store.memoised(key)):
+            shared = self._jobs.get(key)
+            if shared is None or (again and shared.done()):
+                if (known := self.known(request.spec)) and not again:
                     return known, True
-                own = self._running[key] = Future()
-        if shared is not None:
+                shared, self._jobs[key] = None, (own := Future[Evaluation]())
+        if shared:
             return shared.result(), True
         try:
-            own.set_result(self._train(request, prepare()))
+            own.set_result(self._attempt(request, prepare()))
         except BaseException as error:
             own.set_exception(error)
-        with self._lock:
-            del self._running[key]
+        if own.exception() or own.result().spec:
+            with self._lock:
+                del self._jobs[key]
         return own.result(), False
 
-    def train_on(self, request: Request, hurry: float | None = None) -> Evaluation | None:
-        """A training whose own weights are wanted next. None if those it starts from are lost."""
-        known = self._store.memoised(request.spec.key)
-        if known and (known.status == "failed" or self._cache.get(known.key)):
-            return known
-        if (start := self.starting_weights(request.spec)) is None and request.spec.inherits:
-            return None
-        job = Train(request.spec, start, hurry=hurry if hurry != math.inf else None)
-        return self.evaluate(request, lambda: job, again=True)[0]
-
     def add(self, request: Request, result: Trained) -> Evaluation:
-        """A result that needed no trainer."""
+        """Keep a result that needed no trainer."""
         with self._store.transaction():
             self._store.start_trial(request.spec.network.trial(request.origin))
             return self._keep(request, result)
 
     def weights(self, evaluation: Evaluation) -> bytes | None:
-        """A first score's are made again if lost. Training is seeded, so the score stands."""
-        weights = self._cache.get(evaluation.key)
-        if weights or evaluation.purpose != "score" or self._named(evaluation).design.is_solved:
-            return weights
-        spec = self._specs.first(self._named(evaluation), evaluation.inherits)
-        if (start := self.starting_weights(spec)) is None and spec.inherits:
-            return None
-        for _ in range(ATTEMPTS):
-            result, failures = self._run(Train(spec, start))
-            if result.weights:
-                self._cache.put(evaluation.key, result.weights)
-                return result.weights
-            _give_up_after(failures, result)
-        return None
+        """Return the weights of the whole network, or None if they are lost for good."""
+        from nas_a3c.evaluator.builder import with_backbone
 
-    def starting_weights(self, spec: TrainSpec) -> bytes | None:
-        """Those that it inherits, or its backbone's."""
-        if spec.inherits:
-            parent = self._store.lookup(spec.inherits)
-            return self.weights(parent) if parent else None
-        if not (design := spec.network.design).is_pretrained:
-            return None
-        from nas_a3c.evaluator.builder import backbone_weights
-
-        return backbone_weights(self._pretrained[design.branch.stem.kind], spec.network)
+        weights = self._cache.get(evaluation.key) or self._repeat(evaluation).weights
+        network = self._task.named(evaluation.architecture)
+        return weights and with_backbone(network, weights, self._backbones)
 
     def predictions(self, evaluation: Evaluation) -> Predictions | None:
-        """None if they are lost, and so are the weights or those have seen the validation split."""
+        """Return its predictions for inputs that it did not learn from, unless they are lost."""
         if content := self._cache.get(predictions_key(evaluation.key)):
-            return Predictions.from_bytes(self._specs.task.target, content)
-        network = self._named(evaluation)
-        if network.design.is_solved or not (weights := self.weights(evaluation)):
-            return None
-        found = run_with_retry(self._executor, Predict(network, weights, "validation"))
-        self._cache.put(predictions_key(evaluation.key), found.to_bytes())
+            return Predictions.from_bytes(self._task.target, content)
+        # Only weights that came from gradient steps are sure not to have seen the validation split.
+        if not (evaluation.steps and (weights := self._cache.get(evaluation.key))):
+            return self._repeat(evaluation).predictions
+        job = Predict(self._task.named(evaluation.architecture), weights, "validation")
+        found = run_with_retry(self._executor, job)
+        self._put(evaluation.key, Trained("done", predictions=found))
         return found
-
-    def beats(
-        self,
-        challenger: Evaluation,
-        holder: Evaluation,
-        test: Callable[[Predictions, Predictions], bool] = beats,
-    ) -> bool:
-        """Beyond noise, by their predictions. Where those are lost, the scores must decide."""
-        ours, theirs = self.predictions(challenger), self.predictions(holder)
-        return (
-            test(ours, theirs) if ours and theirs else (challenger.score or 0) > (holder.score or 0)
-        )
 
     def forget(self, evaluation: Evaluation) -> None:
         """Free the disk of a checkpoint that a later one has replaced."""
         for key in (evaluation.key, predictions_key(evaluation.key)):
             self._cache.discard(key)
 
-    def _named(self, evaluation: Evaluation) -> Network:
-        return self._specs.task.named(evaluation.architecture)
+    def _repeat(self, evaluation: Evaluation) -> Trained:
+        """Make lost weights and predictions again. Training is seeded, so the score stands."""
+        spec = self._repeatable.get(evaluation.spec or "")
+        for _ in range(ATTEMPTS if spec and evaluation.status == "done" else 0):
+            assert spec is not None
+            result, failures = self._run(Train(spec))
+            if result.status == "done":
+                self._put(evaluation.key, result)
+                return result
+            _give_up_after(failures, result)
+        return Trained("fault")
 
-    def _train(self, request: Request, job: Train) -> Evaluation:
+    def _attempt(self, request: Request, job: Train) -> Evaluation:
         self._store.start_trial(job.spec.network.trial(request.origin))
         for _ in range(ATTEMPTS):
             result, failures = self._run(job)
             evaluation = self._keep(request, result)
             _give_up_after(failures, result)
-            if result.status != "fault":
+            if result.status != "fault" or evaluation.is_hopeless:
                 break
         return evaluation
 
-    def _keep(self, request: Request, result: Trained) -> Evaluation:
-        evaluation = self._record(request, result)
-        if result.weights:
-            self._cache.put(evaluation.key, result.weights)
-        if result.predictions:
-            self._cache.put(predictions_key(evaluation.key), result.predictions.to_bytes())
-        self._store.add_evaluation(evaluation)
-        log.info("%s", evaluation)
-        return evaluation
-
     def _run(self, job: Train) -> tuple[Trained, int]:
-        """The result, and the failures in a row. Jobs that fail side by side count as one."""
-        before = self._failures
+        """Return the result, and the failures in a row. Those side by side count as one."""
+        start, before = job.spec.start, self._failures
+        if start.evaluation:
+            parent = self._store.lookup(start.evaluation)
+            if not (weights := parent and self.weights(parent)):
+                return Trained("fault", error="The weights that it starts from are lost."), before
+            job = replace(job, weights=weights)
+        elif start.backbone:
+            from nas_a3c.evaluator.builder import with_backbone
+
+            job = replace(job, weights=with_backbone(job.spec.network, b"", self._backbones))
         try:
             result = self._executor.run(job)
         except (TrainerFault, JobError) as fault:
@@ -185,32 +197,48 @@ class Memo:
                 self._failures = 0
             return result, self._failures
 
-    def _record(self, request: Request, result: Trained) -> Evaluation:
+    def _keep(self, request: Request, result: Trained) -> Evaluation:
         spec = request.spec
-        parent = self._store.lookup(spec.inherits) if spec.inherits else None
+        parent = self._store.lookup(spec.start.evaluation) if spec.start.evaluation else None
         figures: dict[str, Any] = result.predictions.figures if result.predictions else {}
-        return Evaluation(
-            key=spec.key,
-            spec=spec.key,
+        evaluation = Evaluation(
+            key=spec.key if result.is_exact else f"{spec.key}-{result.steps}-{result.images_seen}",
+            spec=spec.key if result.is_exact else None,
             architecture=spec.network.name,
             purpose=request.purpose,
             rung=request.rung,
-            inherits=spec.inherits,
+            inherits=spec.start.evaluation,
             status=result.status,
-            elapsed=self._clock.spent,
+            elapsed=self._budget.clock.spent,
             steps=result.steps,
             images_seen=result.images_seen + (parent.images_seen if parent else 0),
-            score=figures.get(spec.network.task.target.metric),
+            score=figures.get(self._task.target.metric),
             train_loss=result.train_loss,
             timing=result.timing,
             error=result.error,
             val_accuracy=figures.get("accuracy"),
             val_balanced_accuracy=figures.get("balanced_accuracy"),
         )
+        self._put(evaluation.key, result)
+        self._store.add_evaluation(evaluation)
+        log.info("%s", evaluation)
+        return evaluation
+
+    def _put(self, key: str, result: Trained) -> None:
+        if result.weights:
+            self._cache.put(key, result.weights)
+        if result.predictions:
+            self._cache.put(predictions_key(key), result.predictions.to_bytes())
+
+    def _pin_the_best(self, *children: Evaluation) -> None:
+        scored = {(each.score, each.key) for each in children if each.score is not None}
+        with self._lock:
+            self._best = heapq.nlargest(BEST_PINNED, scored.union(self._best))
+            self._cache.pin("best children", [key for _, key in self._best])
 
 
 def predictions_key(key: str) -> str:
-    """They lie in the cache beside its weights, and like those they can be made again."""
+    """Return the name that an evaluation's predictions have in the cache of weights."""
     return f"predictions of {key}"
 
 

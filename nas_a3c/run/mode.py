@@ -1,88 +1,70 @@
 """What a run asks of a kind of search. The kinds themselves are in `nas_a3c.modes`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Evaluation
-from nas_a3c.run import final
 from nas_a3c.run.budget import SEARCH_SHARE
-from nas_a3c.run.planning import Brief, affordable_side
+from nas_a3c.run.episodes import Moves
+from nas_a3c.run.planning import Planner
+from nas_a3c.run.session import Session
 from nas_a3c.run.state import Notes, Plan
-from nas_a3c.run.training import Training
 from nas_a3c.settings import Settings
-from nas_a3c.space.given import GivenDesign
-
-if TYPE_CHECKING:
-    from nas_a3c.run.session import Session
 
 
 @dataclass(frozen=True)
-class Asked:
-    """What a new run's mode is chosen by."""
+class Outcome:
+    """The model that a round has finished."""
 
-    settings: Settings
-    given: GivenDesign | None
-    backbones: Collection[str]
-    inputs: InputSpec | None = None
-    """None until the data has been read."""
+    model: Evaluation
+    warnings: Sequence[str] = ()
+    is_unfinished: bool = False
+    """Whether a fault of the machine's has left something for a resume to do."""
+    rivals: Sequence[Evaluation] = ()
+    """Models from the search, one of which is delivered if it is clearly better."""
 
 
 class Mode(ABC):
-    """A plan, a search and a winner, in the order in which a run asks for them.
+    """A mode names its starts and its moves, and hands its winner to a method to be finished.
 
     Any step may be asked for again after a kill, so a mode stores what it decides, as `Notes`.
     """
 
-    short_names: ClassVar[bool] = False
-    """As in `Task`."""
     trainers: ClassVar[int | None] = None
-    """How many to start, if the user does not say. None fills the machine."""
+    """The number of trainers to start if the user gives none. None fills the machine."""
+    search_share = SEARCH_SHARE
 
-    @staticmethod
-    @abstractmethod
-    def suits(asked: Asked) -> bool:
-        """Whether a new run is of this kind."""
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
     @staticmethod
     def completed(settings: Settings) -> Settings:
-        """With any defaults of its own."""
+        """Fill in any defaults of the mode's own."""
         return settings
 
     @staticmethod
-    def photo_side(settings: Settings, images: int) -> int:
-        """The side of the square that so many photos are reduced to."""
-        if settings.backbone:  # Each design resizes them again.
-            return 256 if images <= 3_000 else 224 if images <= 10_000 else 128
-        return affordable_side(settings, images, usual=80, least=32)
-
-    @staticmethod  # noqa: B027
-    def check(brief: Brief) -> None:
+    @abstractmethod
+    def check(planner: Planner) -> None:
         """Refuse what cannot work, before there is a folder or a trainer."""
 
     @staticmethod
     @abstractmethod
-    def plan(brief: Brief) -> tuple[Plan, Notes | None]: ...
-
-    def __init__(self, session: "Session", training: Training) -> None:
-        self._session, self._training, self._task = session, training, training.task
-        self._store, self._journal, self._say = session.store, session.journal, session.display.say
-
-    @property
-    def search_share(self) -> float:
-        """Of a round's time."""
-        return SEARCH_SHARE
+    def plan(planner: Planner) -> tuple[Plan, Notes | None]: ...
 
     @abstractmethod
-    def search(self) -> None:
-        """Score children until the budget is spent, or nothing is left to gain."""
+    def score_starts(self) -> None:
+        """Score the designs that come before any episode."""
+
+    def moves(self) -> Iterable[Moves]:
+        """Yield each space to play episodes in, once the episodes in the one before have ended."""
+        return ()
 
     @abstractmethod
-    def choose_winner(self) -> Evaluation:
-        """Decide what the final training is to train, and store that in the journal's round."""
+    def winner(self) -> Evaluation:
+        """Return the best that the search has found."""
 
-    def finish(self, winner: Evaluation) -> final.Outcome:
-        self._say(f"Training the winner: {self._journal.round.design or winner.architecture}")
-        return final.train(self._training, winner)
+    @abstractmethod
+    def finish(self, winner: Evaluation) -> Outcome:
+        """Spend the rest of the round on the winner, which is stored in the round once settled."""

@@ -3,33 +3,32 @@
 from dataclasses import replace
 
 from nas_a3c.datasets.listing import hash_each
+from nas_a3c.errors import NasError
 from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.jobs import Predict
-from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export.formats import save_keras, shipped_latency
 from nas_a3c.files import pack
+from nas_a3c.inference import mistakes
 from nas_a3c.inference.model import keras_classifier
 from nas_a3c.records import CurvePoint, Evaluation, FinalModel, Threshold
-from nas_a3c.run import mistakes, quantised
+from nas_a3c.run import quantised
 from nas_a3c.run.budget import explaining_seconds
 from nas_a3c.run.description import model_card
 from nas_a3c.run.session import Session
 from nas_a3c.store import Store, disk
-from nas_a3c.targets import ANSWERINGS, Predictions, threshold
+from nas_a3c.targets import ANSWERINGS, threshold
 
 
-def publish(
-    session: Session,
-    evaluation: Evaluation,
-    weights: bytes,
-    executor: Executor,
-    held_out: Predictions | None,
-) -> list[str]:
-    """`held_out` are its predictions for inputs that it did not learn from. Returns warnings."""
+def publish(session: Session, evaluation: Evaluation) -> list[str]:
+    """Write the evaluation's model, test it and store the result. Return any warnings."""
+    weights, held_out = session.memo.weights(evaluation), session.memo.predictions(evaluation)
+    if weights is None:
+        raise NasError("The winner's weights were lost, and could not be made again.")
+    executor = session.executor
     dataset, store, settings = session.dataset, session.store, session.settings
     state, file = session.journal.state, session.folder.model
-    network = state.task().named(evaluation.architecture)
+    network = session.network(evaluation)
     notes: list[str] = []
     chosen: Threshold | None = None
     if settings.positive and settings.min_recall:

@@ -1,5 +1,6 @@
 """Where a run stands: its limits, its plan, and what each stage has decided. Stored as JSON."""
 
+import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -7,7 +8,7 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator, TypeAdapter
 
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.device import Device
-from nas_a3c.evaluator.spec import Amount, Recipe
+from nas_a3c.evaluator.spec import Amount, Recipe, Training
 from nas_a3c.export.limits import LatencyModel
 from nas_a3c.inputs import InputSpec
 from nas_a3c.space.definition import SpaceDefinition
@@ -38,7 +39,7 @@ Kind = TypeVar("Kind", bound=Notes)
 
 @dataclass(frozen=True)
 class Plan:
-    """Amounts of training that suit the budget. A mode makes it from a `Brief`."""
+    """The amounts of training that suit the budget."""
 
     base: StoredDesign
     """What a design has, where only its layers are given."""
@@ -50,24 +51,35 @@ class Plan:
     child_validation: int
     final_recipe: Recipe
     final_seconds: float
-    """Of one trainer at the device's speed: about what this round's final training will get."""
+    """About how long this round's final training will be, for one trainer at that speed."""
     final_steps: int
-    """When time does not run out first."""
+    """The most steps that a timed final training takes."""
     short_final_steps: int
-    """When --trials ended the search."""
-    frozen_images: int | None = None
-    """If set, a child trains only its last layer and its head, on so many images' features."""
+    """The final training's steps in a round that has no time limit."""
     fewest_children: int = 0
-    """For each trainer. The search may run far over its time until it has had so many."""
+    """The search may run far over its time until each trainer has had this many children."""
+    child_cap: float = 0.0
+    """The seconds of training per image that children are sized to, if they are sized."""
+
+    @property
+    def first_training(self) -> Training:
+        amount = Amount(self.child_steps)
+        return Training(self.child_recipe, amount, validation_images=self.child_validation)
+
+    def long_training(self, network: Network, amount: Amount, steps: float) -> Training:
+        """Return all or part of a training of `steps` in all. Checkpoints validate briefly."""
+        brief = math.ceil(self.child_validation / network.mirrors.count)
+        images = brief if amount.stop < 1 else None
+        return Training(self.final_recipe.lasting(steps), amount, validation_images=images)
 
     def step_seconds(self, network: Network) -> float:
-        """One step of the final recipe, on one trainer."""
+        """Return the time of one step of the final recipe, on one trainer."""
         return self.device.speed.step(network.cost, self.final_recipe.batch)
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Of the final training, up to a checkpoint."""
+    """A part of the final training, up to a checkpoint."""
 
     inherits: str | None
     amount: Amount
@@ -83,19 +95,22 @@ class Round:
     """The limit on children trained in all rounds together."""
     number: int = 1
     began: float = 0.0
-    """By the run's clock."""
+    """The time on the run's clock at which the round began."""
     search_until: float | None = None
-    """When the search is to end. Set once the trainers are up."""
+    """When the search is to end. It is set once the trainers are up."""
     searching: bool = True
-    short_final: bool = False
     winner: str | None = None
-    """The key of the evaluation that won. The final training goes on from it, unless:"""
+    """The key of the evaluation that won."""
     design: str | None = None
-    """What the final training trains from scratch in its place: the same kind, at another size."""
+    """The design that the final training starts anew with. If None, the winner trains on."""
     stretch: Stretch | None = None
-    """The latest that was begun."""
+    """The latest stretch that was begun."""
     finished: bool = False
     notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def length(self) -> float | None:
+        return self.seconds and self.seconds - self.began
 
 
 @dataclass(frozen=True)
@@ -106,19 +121,18 @@ class RunState:
     target: StoredTarget
     round: Round
     short_names: bool = False
+    """Whether trials are named by their layers alone."""
     image_side: int | None = None
-    """What the mode's `photo_side` answered, so that photos are decoded alike on any machine."""
+    """The side that photos were reduced to. It is stored so that any machine decodes alike."""
     pretrained: str | None = None
     """The digest of the backbone's weights, if they are a single file."""
     plan: Plan | None = None
-    """None until the trainers have been timed."""
+    """There is no plan until the trainers have been timed."""
     latency: LatencyModel | None = None
     default: str | None = None
     """The name of the design that a search must beat."""
     given: str | None = None
     """The one design that `train` was given."""
-    worths: dict[str, float] = field(default_factory=dict)
-    """What each of the winner's fixed branches adds to its merit."""
     controller: str | None = None
     """What the policy started from, in a few words."""
     saw_validation: tuple[str, ...] = ()
@@ -130,18 +144,12 @@ class RunState:
             raise NasError("This run has no plan yet, as its search has not begun.")
         return self.plan
 
-    def task(self, base: Design | None = None) -> Task:
-        base = base or self.settled_plan().base
+    def task(self) -> Task:
+        base = self.settled_plan().base
         return Task(self.inputs, self.target, self.definition, base, self.short_names)
 
     def read(self, kind: type[Kind]) -> Kind:
         return kind(**(self.round if kind.for_one_round else self).notes.get(kind.key, {}))
-
-    def with_notes(self, notes: Notes) -> "RunState":
-        own = {notes.key: notes.model_dump(mode="json")}
-        if notes.for_one_round:
-            return replace(self, round=replace(self.round, notes=self.round.notes | own))
-        return replace(self, notes=self.notes | own)
 
     def to_json(self) -> dict[str, Any]:
         return _ADAPTER.dump_python(self, mode="json")
@@ -168,15 +176,19 @@ class Journal:
     def round(self) -> Round:
         return self.state.round
 
-    def write(self, state: RunState) -> None:
+    def update(self, **changes: Any) -> None:
+        state = replace(self.state, **changes)
         self._store.update_run(plan=state.to_json())
         self.state = state
-
-    def update(self, **changes: Any) -> None:
-        self.write(replace(self.state, **changes))
 
     def update_round(self, **changes: Any) -> None:
         self.update(round=replace(self.round, **changes))
 
     def note(self, kind: type[Notes], **changes: Any) -> None:
-        self.write(self.state.with_notes(self.state.read(kind).model_copy(update=changes)))
+        """Change some fields of the notes of this kind."""
+        notes = self.round.notes if kind.for_one_round else self.state.notes
+        own = kind(**notes.get(kind.key, {}) | changes).model_dump(mode="json")
+        (self.update_round if kind.for_one_round else self.update)(notes=notes | {kind.key: own})
+
+    def note_validation_seen(self, key: str) -> None:
+        self.update(saw_validation=(*self.state.saw_validation, key))

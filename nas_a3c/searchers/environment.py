@@ -31,8 +31,8 @@ class Score:
 
     @classmethod
     def of(cls, evaluation: Evaluation, cached: bool) -> "Score":
-        failed, lost = evaluation.status == "failed", evaluation.status == "fault"
-        return cls(evaluation.score, failed, lost, cached, evaluation.architecture)
+        lost = evaluation.status == "fault" and not evaluation.is_hopeless
+        return cls(evaluation.score, evaluation.is_hopeless, lost, cached, evaluation.architecture)
 
 
 class Scorer(Protocol):

@@ -10,7 +10,7 @@ slope > kernels(count=64) > peaks + raw > every_step | solved(centres=500) | aug
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError
@@ -23,10 +23,17 @@ from nas_a3c.layers.choices import (
 )
 from nas_a3c.layers.solved import SOLVED, TAPS
 
+MethodName = Literal["trained", "branches", "taps"]
+"""How a design gets its weights: by training, or by solving a head on branches or a backbone."""
+
 PLAIN = Choice("scale")
 """The stem that does nothing."""
 TRAINED_STEM = "learned"
 BETWEEN_BRANCHES = re.compile(r"\+(?![^()]*\))")
+
+
+def method_of(head: Choice) -> MethodName:
+    return "branches" if head.kind == SOLVED else "taps" if head.kind == TAPS else "trained"
 
 
 @dataclass(frozen=True)
@@ -36,10 +43,9 @@ class Branch:
     view: Choice
     """How the input is looked at."""
     stem: Choice
-    """What first reads it: a fixed transform, or a pretrained backbone and its cut."""
+    """What first reads the input: a fixed transform, or a pretrained backbone and its cut."""
     layers: Architecture = ()
-
-    """Among several branches, the last is its pooling or, if it is trained, its own head."""
+    """Under a solved head, the last layer is the branch's pooling or, if trained, its own head."""
 
     def __str__(self) -> str:
         return self._text
@@ -49,7 +55,7 @@ class Branch:
 
     @cached_property
     def _text(self) -> str:
-        """A search sorts branches, and looks them up, thousands of times."""
+        """The text is cached, as a search sorts and looks up branches thousands of times."""
         return format_architecture(self.parts)
 
     @property
@@ -58,7 +64,7 @@ class Branch:
 
     @classmethod
     def of(cls, parts: Architecture) -> "Branch":
-        """The inverse of `parts`."""
+        """Make the branch that has these `parts`."""
         if not parts[1:]:
             raise InputError("A branch needs a front end and a pooling, as in raw > every_step.")
         return cls(parts[0], parts[1], parts[2:]) if parts[2:] else cls(parts[0], PLAIN, parts[1:])
@@ -79,7 +85,7 @@ class Design:
 
     @classmethod
     def parse(cls, text: str, base: "Design | None" = None) -> "Design":
-        """A whole design or, if there is a `base` to grow it on, only an architecture."""
+        """Parse a whole design or, given a `base` to grow it on, only an architecture."""
         match text.split("|"):
             case [view, stem, layers, head, augment]:
                 branch = Branch(parse_choice(view), parse_choice(stem), parse_architecture(layers))
@@ -93,13 +99,18 @@ class Design:
 
     @property
     def branch(self) -> Branch:
-        """Its only one, unless it `is_branched`."""
+        """The only branch of a design that has one."""
         (only,) = self.branches
         return only
 
     @property
-    def is_pretrained(self) -> bool:
-        return self.branches[0].stem.kind in BACKBONES
+    def backbone(self) -> str | None:
+        kind = self.branches[0].stem.kind
+        return kind if kind in BACKBONES else None
+
+    @property
+    def method(self) -> MethodName:
+        return method_of(self.head)
 
     @property
     def is_branched(self) -> bool:
@@ -112,7 +123,7 @@ class Design:
 
     @property
     def trained(self) -> "Design | None":
-        """The branch that joins those, as a design of its own."""
+        """The trained branch beside the fixed ones, as a design of its own."""
         for each in set(self.branches) - set(self.fixed):
             return Design((replace(each, layers=each.layers[:-1]),), each.layers[-1], self.augment)
         return None
@@ -122,25 +133,20 @@ class Design:
         return Design((*self.fixed, branch), self.head, trained.augment)
 
     @property
-    def is_solved(self) -> bool:
-        """Whether its head is of the kind that is found in closed form."""
-        return self.head.kind in (SOLVED, TAPS)
-
-    @property
     def architecture(self) -> Architecture:
         """The decisions that grow it: the backbone's cut, if it has one, and each layer."""
         if self.is_branched:
             return tuple(part for each in self.branches for part in each.layers)
         branch = self.branch
-        return (branch.stem, *branch.layers) if self.is_pretrained else branch.layers
+        return (branch.stem, *branch.layers) if self.backbone else branch.layers
 
     def but(self, **changes: Any) -> "Design":
-        """With another head or augmentation, or another view, stem or layers in its branch."""
+        """Change the head or the augmentation, or the view, stem or layers of the branch."""
         own = {name: changes.pop(name) for name in ("head", "augment") if name in changes}
         return replace(self, branches=(replace(self.branch, **changes),), **own)
 
     def grown(self, architecture: Architecture) -> "Design":
-        """The design with this architecture, and all else as here."""
+        """Return the design with this architecture, and all else unchanged."""
         if architecture and architecture[0].kind in BACKBONES:
             return self.but(stem=architecture[0], layers=architecture[1:])
         return self.but(layers=architecture)

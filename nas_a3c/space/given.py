@@ -91,10 +91,6 @@ class GivenDesign:
         return next((each.kind for each in self._choices if each.kind in BACKBONES), None)
 
     @property
-    def is_solved(self) -> bool:
-        return any(each.kind == TAPS for each in self._choices)
-
-    @property
     def is_branched(self) -> bool:
         return any(each.kind == SOLVED for each in self._choices)
 
@@ -115,9 +111,9 @@ class GivenDesign:
             change: dict[str, Any] = longer if part.role == "layer" else {part.role: layer}
             design = design.but(**change)
             with self._pointing_at(part):
-                if design.is_pretrained and not task.inputs.is_picture:
+                if design.backbone and not task.inputs.is_picture:
                     raise InputError("A pretrained network is for pictures, and this data is not.")
-                if design.is_solved and (design.branch.layers or not design.is_pretrained):
+                if design.method == "taps" and (design.branch.layers or not design.backbone):
                     raise Unbuildable(f"{TAPS} follows a backbone, with no layers between them")
                 task.network(design)
         return task.network(design)

@@ -52,12 +52,12 @@ class Task:
         return self.network(self.base.grown(architecture))
 
     def named(self, name: str) -> "Network":
-        """The inverse of `Network.name`."""
+        """Return the network that has this `name`."""
         return self.network(Design.parse(name, self.base))
 
     def stem(self, design: Design) -> list[Section]:
         stem = design.branch.stem
-        if design.is_pretrained:
+        if design.backbone:
             return self._backbone(design)
         reader = [kind(**dict(stem.options))] if (kind := STEMS[stem.kind]) else []
         if design.branch.view.kind in FRONT_ENDS:
@@ -82,7 +82,7 @@ class Task:
         row, label = BACKBONES[branch.stem.kind], str(design)
         first, *others = row.family.stages()[: int(branch.stem["stages"])]
         stages: list[Block] = [Chain((view(branch.view), first)), *others]
-        if not design.is_solved:
+        if design.method == "trained":
             return [
                 Section(f"backbone{n}", e, branch.stem.kind, n) for n, e in enumerate(stages, 1)
             ]
@@ -91,19 +91,19 @@ class Task:
         return [*sections, Section(TAPS, Gathered.of(tapped, self.inputs.grid))]
 
     def head(self, design: Design) -> Chain:
-        return head(design.head, self.target.width, standardise=design.is_pretrained)
+        return head(design.head, self.target.width, standardise=bool(design.backbone))
 
 
 @dataclass(frozen=True)
 class Network:
-    """Counted, but not built. `evaluator.builder` makes Keras models of it."""
+    """A network is counted, but not built. `evaluator.builder` makes Keras models of it."""
 
     task: Task
     design: Design
     costs: tuple[Cost, ...]
-    """The stem's, each layer's and the head's; or all its branches' and the head's."""
+    """The costs of the stem, each layer and the head, or of all branches and the head."""
     cost: Cost
-    """Their total."""
+    """The total of the `costs`, for one image as in training."""
 
     @property
     def name(self) -> str:
@@ -119,11 +119,11 @@ class Network:
 
     @property
     def mirrors(self) -> Mirrors:
-        return Mirrors(()) if self.design.is_solved else Mirrors.of(self.design.augment)
+        return Mirrors.of(self.design.augment) if self.design.method == "trained" else Mirrors(())
 
     @property
     def flops(self) -> int:
-        """Of the delivered model. `cost` is that of one image, as in training."""
+        """The FLOPs of the delivered model, which may run on several mirror images."""
         return self.cost.flops * self.mirrors.count
 
     @property
@@ -132,14 +132,14 @@ class Network:
         return arena_bytes(shape, costs) * self.mirrors.count + self.outside.ram
 
     def file_bytes(self, card_bytes: int = 0) -> int:
-        """In int8."""
+        """Return an upper bound on the size of the int8 file."""
         shape, costs = self._in_the_file
         whole = cost.total([self.mirrors.cost(shape), *costs])
         return int8_bytes(whole, card_bytes) + self.outside.size
 
     @property
     def outside(self) -> Outside:
-        """A header works out a trained network's bands in C, from samples of its own."""
+        """The flash and RAM that a header needs beside the file, to compute bands in C."""
         inputs, view = self.task.inputs, self.design.branches[0].view
         if view.kind != "bands" or self.design.is_branched:
             return Outside()
@@ -161,7 +161,7 @@ class Network:
             return task.branched(design)
         layers = [
             Section(f"layer{index}", task.definition.block(layer), str(layer))
-            for index, layer in enumerate(design.branch.layers, start=design.is_pretrained)
+            for index, layer in enumerate(design.branch.layers, start=bool(design.backbone))
         ]
         ending = task.head(design)
         return [*task.stem(design), *layers, Section("head", ending, repr(ending))]
@@ -174,7 +174,7 @@ class Network:
             counts = self.cost.params, self.flops
             return Trial(self.name, parent, *counts, ends, self.name, change)
         stem, layers = design.branch.stem, design.branch.layers
-        labels = [stem if design.is_pretrained else "stem", *layers, "head"]
+        labels = [stem if design.backbone else "stem", *layers, "head"]
         parent = format_architecture(architecture[:-1]) if architecture else None
         if not self.task.short_names:
             labels, parent = [stem, *layers, design.head], origin.parent if origin else None

@@ -100,7 +100,7 @@ class Reader:
         return next(map(records.read_evaluation, self._all(_BY_KEY, key=key)), None)
 
     def memoised(self, spec: str) -> Evaluation | None:
-        """The latest result that the network itself decided, by the key of its `TrainSpec`."""
+        """Return the latest result that answers the spec with this key."""
         return next(map(records.read_evaluation, self._all(_BY_SPEC, key=spec)), None)
 
     def published(self) -> Evaluation | None:

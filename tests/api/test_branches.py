@@ -10,7 +10,7 @@ import nas_a3c
 from nas_a3c.cli.show import show
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.export.predict import predict
-from nas_a3c.modes.branch import plan
+from nas_a3c.modes import branch_plan as plan
 from nas_a3c.report.page import write_report
 from nas_a3c.space.design import Design
 from tests.running import query

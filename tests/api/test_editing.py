@@ -26,11 +26,11 @@ def judged(in_process, monkeypatch):
 
     def use(accuracy, in_a_rematch=None):
         def answer(job):
-            if not isinstance(job, Train) or job.spec.validation_images is None:
+            if not (isinstance(job, Train) and getattr(job.spec.method, "validation_images", None)):
                 return None
-            if job.spec.amount.stop < 1:
+            if job.spec.method.amount.stop < 1:
                 return None
-            lengths.add(steps := job.spec.amount.steps)
+            lengths.add(steps := job.spec.method.amount.steps)
             judge = in_a_rematch if in_a_rematch and steps > min(lengths) else accuracy
             return Trained("done", predictions=scoring(judge(job.spec.network.design)))
 
@@ -119,6 +119,18 @@ def test_no_rematch_is_begun_that_the_validation_split_could_not_settle(judged, 
     assert query(run.folder, "SELECT trial FROM leaderboard WHERE purpose = 'promotion'") == [(1,)]
 
 
+def test_a_rematch_that_the_searchs_time_cannot_hold_is_not_begun(judged, tmp_path, monkeypatch):
+    def expected(self, spec):
+        return 1e9 if spec.method.amount.steps > self._plan.child_steps else 0
+
+    monkeypatch.setattr("nas_a3c.run.budget.Budget.expected_seconds", expected)
+    judged(lambda design: 0.9 if "columns" in str(design) else 0.7)
+    options = SMALL | {"child_epochs": None, "augment": "none", "strategy": "random"}
+    run = nas_a3c.search(time="1h", trials=5, out=tmp_path / "run", **options)
+    assert query(run.folder, "SELECT trial FROM evaluations WHERE purpose = 'promotion'") == [(1,)]
+    assert "had the best first score, 90.0% against its 70.0%" in summarise(run.folder).bought
+
+
 def test_a_lead_earns_a_rematch_and_only_that_unseats(judged, tmp_path):
     def along(design):
         return design.branch.view.get("along", "")
@@ -135,7 +147,7 @@ def test_a_lead_earns_a_rematch_and_only_that_unseats(judged, tmp_path):
     ]
     assert run.summary()["trials"]["trained"] == 3
     assert summarise(run.folder).bought == (
-        "In rematches, 90.0% against the default design's 70.0%. "
+        "In rematches on validation data, 90.0% against the default design's 70.0%. "
         "What counted, in points: opening: sequence of columns (+20.0)."
     )
 
@@ -145,7 +157,7 @@ def test_a_model_averages_over_its_flips_unless_its_cost_is_limited(
     judged, tmp_path, digits, limit, monkeypatch
 ):
     judged(lambda design: 0.0)
-    monkeypatch.setattr("nas_a3c.modes.edit.mode.MOST_PARAMS_PER_IMAGE", 3)
+    monkeypatch.setattr("nas_a3c.modes.methods.trained.MOST_PARAMS_PER_IMAGE", 3)
     options = SMALL | {"max_params": None, "augment": "flip", "final_epochs": 3, **limit}
     run = nas_a3c.search(trials=1, strategy="none", out=tmp_path / "run", **options)
     model, images = run.best_model(), np.float32(digits.validation.images)
@@ -157,14 +169,14 @@ def test_a_model_averages_over_its_flips_unless_its_cost_is_limited(
 def test_a_search_that_gains_nothing_stops_and_leaves_its_time_to_the_default(
     judged, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("nas_a3c.modes.edit.incumbent.patience", lambda *_: 3)
+    monkeypatch.setattr("nas_a3c.modes.incumbent.patience", lambda *_: 3)
     judged(lambda design: 0.5)
     run = nas_a3c.search(
         time="1h", strategy="random", augment="none", out=tmp_path / "run", **SMALL
     )
     assert sum(row.parent == 1 and "sized" not in row.change for row in run.trials) == 3
     assert query(run.folder, "SELECT parent FROM leaderboard WHERE change LIKE 'sized%'") == [(1,)]
-    assert summarise(run.folder).bought.startswith("Nothing beat the default")
+    assert summarise(run.folder).bought.startswith("The default design was kept")
 
 
 @pytest.mark.parametrize("stop_at", [2, 6])
@@ -245,7 +257,7 @@ def test_more_training_that_gains_nothing_leaves_the_model_as_it_was(
 
 def test_a_child_that_misses_a_measured_limit_is_not_delivered(judged, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "nas_a3c.modes.edit.mode.holds_when_measured", lambda *given: given[-1].cost.params < 1_500
+        "nas_a3c.run.session.holds_when_measured", lambda *given: given[-1].cost.params < 1_500
     )
     judged(lambda design: 1.0)
     run = nas_a3c.search(trials=1, augment="none", out=tmp_path / "run", **SMALL)

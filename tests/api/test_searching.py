@@ -106,7 +106,7 @@ def test_extending_a_run_keeps_the_model_unless_a_better_one_comes(search, monke
     model, best = (run.folder / "best.keras").read_bytes(), run.summary()["best"]
 
     def spoil(job):
-        if isinstance(job, Train) and not job.spec.frozen:
+        if isinstance(job, Train) and not job.spec.method.frozen:
             return Trained("done", predictions=scoring(0.11), weights=job.weights)
         return None
 
@@ -196,7 +196,7 @@ def test_a_row_in_the_table_is_a_new_backbone_whose_file_must_stay_the_same(
 
 def test_a_final_training_that_a_fault_stops_says_so_and_can_be_finished(search, monkeypatch):
     def fault(job):
-        if isinstance(job, Train) and job.spec.amount.start > 0:
+        if isinstance(job, Train) and job.spec.method.amount.start > 0:
             raise TrainerFault("The trainer was killed.")
 
     monkeypatch.setattr(InProcess, "before", fault)
@@ -226,7 +226,7 @@ def test_a_resumed_search_remembers_which_children_failed(search, monkeypatch):
 
 def test_a_warm_start_copies_nothing_that_this_runs_cost_cap_forbids(search, monkeypatch):
     earlier = search("earlier", trials=5, max_depth=1)
-    monkeypatch.setattr("nas_a3c.modes.grow.mode.cost_cap", lambda _, speed: cost_cap(2e-7, speed))
+    monkeypatch.setattr("nas_a3c.modes.grow.cost_cap", lambda _, speed: cost_cap(2e-7, speed))
     later = search("later", warm_start=earlier.folder, max_depth=1)
     assert "dense(width=8)" in dict(first_scores(later.folder))
     assert "dense(width=32)" not in dict(first_scores(later.folder))

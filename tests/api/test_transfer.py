@@ -11,19 +11,22 @@ from nas_a3c.backbones import pretrained
 from nas_a3c.backbones.catalogue import BACKBONES, Backbone
 from nas_a3c.backbones.mobile import Mobile, Row
 from nas_a3c.backbones.transformer import Transformer
-from nas_a3c.evaluator.jobs import Embed, Predict
+from nas_a3c.evaluator.jobs import Embed, Embedded, Predict
 from nas_a3c.export.card import read_card
+from nas_a3c.modes.methods.heads import Heads
+from nas_a3c.run.session import Session
 from tests.backbones.resnet_weights import random_tensors
 from tests.running import query
 from tests.trainers import InProcess
 
 ROWS = (Row(3, 2, 4, 4, 2),), (Row(3, 2, 8, 6), Row(3, 1, 12, 6, 3))
 STAND_INS = {
-    "dinov2": Backbone("a/b", "r", "", "MIT", Transformer((1, 1), 8, 2, 14, 3), (1, 2), 56, False),
+    "dinov2": Backbone("a/b", "r", "", "MIT", Transformer((1, 1), 8, 2), (1, 2), 56, False),
     "mobilenetv2": Backbone(
         "a/c", "r", "", "MIT", Mobile(4, ROWS, ("c", "b", 8), "silu"), (1, 2), 48
     ),
 }
+COARSE = "picture(size=28x28) | dinov2(stages=2) | empty | taps | augment"
 LABELS = np.arange(90) % 3
 PHOTOS = np.uint8(np.random.default_rng(0).normal(80 + 45 * LABELS, 12, (24, 30, 90)).T)
 """Grey, not square, and told apart by their brightness."""
@@ -62,7 +65,7 @@ def test_by_default_photos_start_from_what_is_cached_and_the_model_exports(searc
 
 
 def test_a_cheap_backbone_is_offered_and_exports_with_its_score(search, tmp_path, monkeypatch):
-    large = replace(STAND_INS["dinov2"], family=Transformer((1, 1), 32, 2, 14, 3), finest=112)
+    large = replace(STAND_INS["dinov2"], family=Transformer((1, 1), 32, 2), finest=112)
     monkeypatch.setitem(BACKBONES, "dinov2", large)
     safetensors.numpy.save_file(random_tensors.__wrapped__("dinov2"), tmp_path / "dinov2")
     run = search()
@@ -102,6 +105,41 @@ def test_under_a_ram_limit_what_int8_ruins_is_left_out_and_validation_stays_unse
     )
     assert summary["best"]["ram_bytes"] <= estimate <= 40_000
     assert nas_a3c.evaluate(run, (PHOTOS, LABELS))["seen_in_training"] == summary["images"]["train"]
+
+
+@pytest.mark.parametrize("images", [16, 10**6], ids=["few images", "all images"])
+def test_a_head_that_is_solved_in_haste_does_not_replace_a_better_one(search, monkeypatch, images):
+    def coarse_and_blind(self, start):
+        features = self.pricing.features_of(self._session.task.named(COARSE))
+        monkeypatch.setattr(InProcess, "before", blind)
+        monkeypatch.setattr(self.pricing, "affordable", lambda each: images - each.count)
+        return features
+
+    def blind(job):
+        if isinstance(job, Embed):
+            shape = job.stop - job.start, job.network.costs[0].shape[0]
+            return Embedded(np.random.default_rng(job.start).normal(size=shape), 1e-3)
+        return None
+
+    monkeypatch.setattr(Heads, "_features_for", coarse_and_blind)
+    best = search(pretrained="dinov2", strategy="none").summary()["best"]
+    assert ("28x28" in best["architecture"], best["test_accuracy"] > 0.9) == (False, True)
+
+
+@pytest.mark.parametrize("limit", [{"max_params": 500}, {"max_latency_ms": 1000}])
+def test_where_no_backbone_fits_photos_are_read_as_for_a_search_from_nothing(
+    search, tmp_path, monkeypatch, limit
+):
+    monkeypatch.setattr(Session, "fits", lambda self, network: not network.design.backbone)
+    photos = PHOTOS.repeat(6, axis=1).repeat(6, axis=2), LABELS
+    options = {"trials": 1, "child_epochs": 1, "final_epochs": 1, "max_flops": "1M", **limit}
+    asked, plain = (
+        nas_a3c.search(photos, out=tmp_path / name, pretrained=name, **options).summary()
+        for name in ("auto", "none")
+    )
+    assert asked["input_shape"] == plain["input_shape"] != [*photos[0].shape[1:], 1]
+    assert asked["best"]["architecture"] == plain["best"]["architecture"]
+    assert "No pretrained network fits" in asked["warnings"][0]
 
 
 def test_starting_from_nothing_wins_where_the_backbones_see_nothing(search, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from nas_a3c.evaluator.calibration import calibrate
 from nas_a3c.evaluator.features import ArrayCache
 from nas_a3c.evaluator.jobs import Embed, Train
 from nas_a3c.evaluator.runner import JobRunner
-from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
+from nas_a3c.evaluator.spec import Amount, Recipe, Spec, Training
 from nas_a3c.evaluator.step import CompiledModel, compiled_model
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.files import unpack
@@ -29,7 +29,7 @@ DEEPER = (
     "picture(size=8x8) | whiten(overlap=true, stride=1) | conv(pool=true, silu=true, width=16) "
     "> res(convs=1, dilation=2) | pooled | augment(gain=0.1)"
 )
-JOB = Train(TrainSpec(task().named(DESIGN), Recipe(16, 0.02, shifts=True), Amount(30)))
+JOB = Train(Spec(task().named(DESIGN), Training(Recipe(16, 0.02, shifts=True), Amount(30))))
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_gpu_may_not_round_float32_products_to_tf32(start_on_a_new_gpu, digits
 def test_the_step_learns_under_xla_and_in_bfloat16_as_it_does_without(
     trainer, start_on_a_new_gpu, digits
 ):
-    job = Train(TrainSpec(task().named(DEEPER), Recipe(32, 0.05, shifts=True), Amount(32)))
+    job = Train(Spec(task().named(DEEPER), Training(Recipe(32, 0.05, shifts=True), Amount(32))))
     plain, network = trainer.train(job), job.spec.network
     found = start_on_a_new_gpu(digits).run(job)
     used = compiled_model(tuple(network.sections()), (8, 8, 1), network.task.target, 0)
@@ -130,7 +130,9 @@ def test_data_that_does_not_fit_the_gpu_costs_a_smaller_batch_and_not_the_design
 
     pretend(monkeypatch)
     monkeypatch.setattr("nas_a3c.evaluator.trainer.resident", full)
-    result = trainer.train(replace(JOB, spec=replace(JOB.spec, amount=Amount(2))))
+    result = trainer.train(
+        Train(replace(JOB.spec, method=replace(JOB.spec.method, amount=Amount(2))))
+    )
     assert (result.status, result.steps, result.images_seen) == ("done", 4, 32)
 
 

@@ -10,7 +10,7 @@ from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.builder import assemble, classifier, section_of
 from nas_a3c.evaluator.features import ArrayCache, frozen_output
 from nas_a3c.evaluator.jobs import Probe, Train
-from nas_a3c.evaluator.spec import Amount, Recipe, TrainSpec
+from nas_a3c.evaluator.spec import Amount, Recipe, Spec, Training
 from nas_a3c.evaluator.step import CompiledModel
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.files import pack, unpack
@@ -23,9 +23,9 @@ TASK = task()
 PARENT = "conv(width=16, pool=true)"
 
 
-def job(text=PARENT, steps=40, weights=None, cutoff=None, **changes):
-    plain = TrainSpec(TASK.named(text), Recipe(32, 0.1), Amount(steps))
-    return Train(replace(plain, **changes), weights, cutoff)
+def job(text=PARENT, steps=40, weights=None, cutoff=None, network=None, **changes):
+    method = replace(Training(Recipe(32, 0.1), Amount(steps)), **changes)
+    return Train(Spec(network or TASK.named(text), method), weights, cutoff)
 
 
 def trainer_on(train, validation, cache_bytes=10**8):
@@ -60,6 +60,16 @@ def test_a_child_starts_from_its_parents_layers(trainer, parent, frozen, unchang
     )
     assert np.array_equal(before, after) == unchanged
     assert np.corrcoef(before, after)[0, 1] > 0.9
+
+
+def test_inheriting_weights_of_another_shape_is_an_error(trainer, parent):
+    with pytest.raises(ValueError, match="inherited weights have no layer0/Conv2D"):
+        trainer.train(job("conv(width=8, pool=true)", 1, weights=parent.weights))
+
+
+def test_a_hurried_training_is_exact_only_if_it_took_all_its_steps(trainer):
+    assert trainer.train(replace(job(steps=3), hurry=1e6)).is_exact
+    assert not trainer.train(replace(job(steps=3), hurry=1e-9)).is_exact
 
 
 def test_a_useless_layer_on_frozen_features_gains_nothing(trainer, parent):
@@ -156,8 +166,10 @@ def test_divergence_is_a_failure_and_no_score(trainer):
     assert "NaN" in result.error
 
 
-@pytest.mark.parametrize(("fits", "status", "steps"), [(8, "done", 8), (4, "failed", 0)])
-def test_out_of_memory_halves_the_batch_and_then_fails(trainer, monkeypatch, fits, status, steps):
+@pytest.mark.parametrize(("fits", "status", "steps"), [(8, "done", 8), (4, "fault", 0)])
+def test_out_of_memory_halves_the_batch_and_is_then_the_machines_fault(
+    trainer, monkeypatch, fits, status, steps
+):
     import tensorflow as tf
 
     real = CompiledModel.step
@@ -170,6 +182,7 @@ def test_out_of_memory_halves_the_batch_and_then_fails(trainer, monkeypatch, fit
     monkeypatch.setattr(CompiledModel, "step", step)
     result = trainer.train(job(steps=2))
     assert (result.status, result.steps, result.images_seen) == (status, steps, steps * 8)
+    assert not result.is_exact
 
 
 def test_balancing_keeps_the_big_class_from_winning_by_size():
@@ -236,7 +249,7 @@ def test_weights_that_a_stored_run_numbered_train_on_as_named_ones_do(trainer):
 
 def test_a_probe_with_practice_bears_the_change_better(trainer):
     text = "picture(size=8x8) | whiten(stride=1) | conv(width=8) | flat | augment"
-    plain = TrainSpec(task().named(text), Recipe(32, shifts=True), Amount(60))
+    plain = Spec(task().named(text), Training(Recipe(32, shifts=True), Amount(60)))
     probe = Probe(plain.network, trainer.train(Train(plain)).weights, (Augmentation(shift=1),), 270)
     practice = replace(plain, network=task().named(f"{text}(shift=1)"))
     before, after = (trainer.probe(replace(probe, practice=e))[1].score for e in (None, practice))

@@ -1,8 +1,13 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
-from nas_a3c.modes.edit.incumbent import promises, unseats
+from nas_a3c.modes.incumbent import LEAST_GAIN, promises
+from nas_a3c.run import ladder
 from tests.predictions import predictions
+
+unseats = partial(ladder.unseats, margin=LEAST_GAIN)
 
 
 def wrong_on(*spans, loss=0.3, **options):

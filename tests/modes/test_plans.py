@@ -3,16 +3,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nas_a3c.backbones.pretrained import BackboneFiles
 from nas_a3c.datasets import Split
 from nas_a3c.evaluator.device import Device
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.cost import Speed
 from nas_a3c.modes import MODES
-from nas_a3c.modes.edit.plan import final_cap, patience
-from nas_a3c.modes.grow.plan import withheld
+from nas_a3c.modes.grow_plan import withheld
+from nas_a3c.modes.incumbent import patience
+from nas_a3c.modes.methods.trained import final_cap
 from nas_a3c.run.description import choose_target
-from nas_a3c.run.planning import Brief, affordable_side, replanned
-from nas_a3c.run.state import Round, RunState
+from nas_a3c.run.opening import new_state
+from nas_a3c.run.planning import Planner, affordable_side, replanned
+from nas_a3c.run.problem import Problem
+from nas_a3c.run.state import RunState
 from nas_a3c.settings import make_settings
 from nas_a3c.space.definition import read_definition
 
@@ -25,16 +29,16 @@ def photos(digits):
     return replace(digits, inputs=InputSpec((32, 32, 3)), train=train, mirror=True)
 
 
-def brief(dataset, device=None, definition=CONV, **settings):
+def planner(dataset, device=None, definition=CONV, **settings):
     made = make_settings({"episode": "grow"} | settings)
-    target, limits = choose_target(made, dataset), Round(made.seconds, made.trials)
-    state = RunState(made.episode, definition, dataset.inputs, target, limits)
-    return Brief(made, dataset, state, device=device or Device())
+    backbones = BackboneFiles(None, print)
+    problem = Problem(made, dataset, choose_target(made, dataset), definition, backbones)
+    return Planner(problem, device or Device(), made.seconds)
 
 
 def planned(*given, **settings):
-    asked = brief(*given, **settings)
-    return MODES[asked.state.mode].plan(asked)
+    asked = planner(*given, **settings)
+    return MODES[asked.problem.settings.episode].plan(asked)
 
 
 def plan(*given, **settings):
@@ -55,19 +59,19 @@ def test_networks_and_scores_grow_with_the_budget(photos):
 
 
 def test_only_frozen_children_are_held_to_the_images_that_can_be_cached(photos):
-    assert plan(photos).frozen_images is None
+    assert planned(photos)[1].frozen_images is None
     # Five layers' worth of the stem's 16 x 16 x 24 values, at two bytes each.
-    assert plan(photos, inherit="frozen", cache_size=5 * 12_288 * 700).frozen_images == 700
+    assert planned(photos, inherit="frozen", cache_size=5 * 12_288 * 700)[1].frozen_images == 700
 
 
 def test_layers_that_cannot_pay_are_withheld(photos, digits):
-    assert withheld(brief(photos)) == ("sep", "dropout")
-    assert withheld(brief(photos, max_params="50k")) == ("dropout",)
-    assert withheld(brief(digits)) == ("sep",)
-    assert withheld(brief(photos, final_epochs=100)) == ("sep",)
-    assert withheld(brief(digits, final_epochs=5)) == ("sep", "dropout")
+    assert withheld(planner(photos)) == ("sep", "dropout")
+    assert withheld(planner(photos, max_params="50k")) == ("dropout",)
+    assert withheld(planner(digits)) == ("sep",)
+    assert withheld(planner(photos, final_epochs=100)) == ("sep",)
+    assert withheld(planner(digits, final_epochs=5)) == ("sep", "dropout")
     without_priors = CONV.model_copy(update={"priors": False})
-    assert withheld(brief(photos, definition=without_priors)) == ()
+    assert withheld(planner(photos, definition=without_priors)) == ()
 
 
 def test_fixed_epochs_are_the_same_training_on_any_machine(photos):
@@ -101,14 +105,15 @@ def test_images_are_shifted_only_in_a_long_training(photos, settings, shift):
 
 def test_uneven_classes_are_balanced_unless_the_user_says_otherwise(digits):
     uneven = replace(digits, train=Split(digits.train.images, np.array([0] * 90 + [1] * 10), []))
-    assert brief(digits).state.target.metric == "accuracy"
-    assert brief(uneven).state.target.metric == "balanced_accuracy"
-    assert brief(uneven, metric="accuracy").state.target.metric == "accuracy"
+    assert planner(digits).problem.target.metric == "accuracy"
+    assert planner(uneven).problem.target.metric == "balanced_accuracy"
+    assert planner(uneven, metric="accuracy").problem.target.metric == "accuracy"
 
 
 def test_a_plan_survives_being_stored(photos):
     made, notes = planned(photos)
-    state = replace(brief(photos).state.with_notes(notes), plan=made)
+    stored = {notes.key: notes.model_dump(mode="json")}
+    state = new_state(planner(photos).problem, "grow", plan=made, notes=stored)
     assert RunState.from_json(state.to_json()) == state
     assert state.read(type(notes)) == notes
 
@@ -122,15 +127,15 @@ def test_a_longer_round_gets_its_own_final_training_and_the_same_children(photos
 
 
 def test_edited_children_are_cheaper_than_the_final_network_and_both_follow_the_time(photos):
-    (short, few), (long, many) = (planned(photos, time=t, episode="edit") for t in ("4m", "1h"))
-    assert few.child_cap < final_cap(short, 45_000) < final_cap(long, 45_000)
+    short, long = (plan(photos, time=t, episode="edit") for t in ("4m", "1h"))
+    assert short.child_cap < final_cap(short, 45_000) < final_cap(long, 45_000)
     assert short.child_steps < long.child_steps
-    assert 1 < patience(240, short, few.child_cap, 900) < patience(3600, long, many.child_cap, 900)
+    assert 1 < patience(240, short, 900) < patience(3600, long, 900)
 
 
 def test_edits_get_less_time_where_the_validation_split_can_show_less(photos):
-    made, notes = planned(photos, time="1h", episode="edit")
-    tried = [patience(3600, made, notes.child_cap, mistakes) for mistakes in (0, 100, 400, 4_000)]
+    made = plan(photos, time="1h", episode="edit")
+    tried = [patience(3600, made, mistakes) for mistakes in (0, 100, 400, 4_000)]
     assert 1 == tried[0] < tried[1] < tried[2] == tried[3]
 
 
@@ -141,11 +146,11 @@ def test_first_scores_are_short_unless_the_user_fixes_their_length(photos):
 
 
 def test_children_have_the_final_size_where_a_limit_decides_it(photos):
-    (free, unheld), (held, notes), (_, loose) = (
-        planned(photos, time="30m", episode="edit", **limit)
+    free, held, loose = (
+        plan(photos, time="30m", episode="edit", **limit)
         for limit in ({}, {"max_size": "96KB"}, {"max_size": "20MB"})
     )
-    assert unheld.child_cap == loose.child_cap < notes.child_cap < final_cap(held, 45_000)
+    assert free.child_cap == loose.child_cap < held.child_cap < final_cap(held, 45_000)
     assert held.child_steps < free.child_steps
 
 

@@ -5,8 +5,7 @@ import pytest
 
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.jobs import Embedded
-from nas_a3c.modes.transfer.pricing import Pricing
-from nas_a3c.run.description import card_of
+from nas_a3c.modes.methods.pricing import Pricing
 from nas_a3c.settings import make_settings
 from nas_a3c.space import starts
 from nas_a3c.store import WeightCache
@@ -22,26 +21,21 @@ def test_the_resolution_follows_the_price_that_was_measured_and_not_the_guess(
             np.zeros((job.stop - job.start, 1)), seconds_per_flop * job.network.cost.flops
         )
 
-    monkeypatch.setattr("nas_a3c.modes.transfer.features._published", lambda *_: {})
-    journal = SimpleNamespace(
-        plan=SimpleNamespace(device=Device()),
-        round=SimpleNamespace(seconds=300),
-    )
+    monkeypatch.setattr("nas_a3c.modes.methods.pricing._published", lambda *_: {})
     session = SimpleNamespace(
         settings=make_settings({}),
         dataset=digits,
-        journal=journal,
-        brief=SimpleNamespace(limits=[]),
-        card=card_of(digits),
-        pretrained={"dinov2": None},
-    )
-    training = SimpleNamespace(
+        journal=SimpleNamespace(round=SimpleNamespace(seconds=300)),
+        plan=SimpleNamespace(device=Device()),
+        problem=SimpleNamespace(backbones={"dinov2": None}),
+        limits=[],
+        fits=lambda network: True,
         task=task(),
         cache=WeightCache(tmp_path, 10**6),
         executor=SimpleNamespace(run=embed),
         budget=SimpleNamespace(left=200),
     )
-    pricing = Pricing(session, training)
+    pricing = Pricing(session)
     chosen = pricing.finest("dinov2", [5], pricing.fits_time)
     assert 110 < chosen.price * 1797 < 200
     shallower = starts.tapped(task(), "dinov2", 3, chosen.network.design.branch.view)

@@ -14,6 +14,7 @@ SECOND = {"number": 2, "began": 100}
         (Round(600, None, search_until=150), (100, None), Round(700, None, search_until=168)),
         (Round(None, 10), (None, 5), Round(None, 15)),
         (Round(600, None, searching=False), (60, None), Round(660, None, **SECOND)),
+        (Round(600, None, searching=False), (None, 5), Round(600, 13, **SECOND)),
         (Round(600, None, searching=False, finished=True), (None, 5), Round(None, 13, **SECOND)),
         (Round(None, 8, searching=False, finished=True), (60, None), Round(160, None, **SECOND)),
     ],

@@ -7,12 +7,12 @@ import pytest
 from nas_a3c.evaluator.device import RESTART_SECONDS, Device
 from nas_a3c.evaluator.jobs import Trained
 from nas_a3c.executors import TrainerFault
-from nas_a3c.run import final
-from nas_a3c.run.final import outdoes
+from nas_a3c.run import ladder
 from nas_a3c.run.memo import predictions_key
+from nas_a3c.run.mode import Outcome
 from nas_a3c.targets import Classes, Predictions, beats
 from tests.predictions import scoring
-from tests.simulated import PLAN, TASK, VALIDATION, Simulated, widths
+from tests.simulated import PLAN, VALIDATION, Simulated, widths
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def run(tmp_path):
 
 def from_half_way(trouble):
     def before(job):
-        if job.spec.amount.start >= 0.5:
+        if job.spec.method.amount.start >= 0.5:
             if isinstance(trouble, BaseException):
                 raise trouble
             return trouble
@@ -47,7 +47,7 @@ def test_a_whole_final_training_is_delivered_with_nothing_to_add(run):
 def test_an_interrupted_final_training_goes_on_from_its_checkpoint(run, tmp_path):
     winner, resumed = interrupted(run), Simulated(tmp_path)
     assert resumed.train(winner).model.images_seen == winner.images_seen + 1200
-    assert resumed.executor.jobs[0].spec.amount.start == 0.5
+    assert resumed.executor.jobs[0].spec.method.amount.start == 0.5
 
 
 def test_lost_weights_are_owned_up_to_and_not_counted_as_training(run, tmp_path):
@@ -55,7 +55,7 @@ def test_lost_weights_are_owned_up_to_and_not_counted_as_training(run, tmp_path)
     shutil.rmtree(tmp_path / "weights")
     resumed = Simulated(tmp_path)
     outcome = resumed.train(winner)
-    assert outcome.model.images_seen == 10 + 10 + 1200
+    assert outcome.model.images_seen == 1200
     checkpoint, weights = outcome.warnings
     assert ("checkpoint was lost" in checkpoint, "weights were lost" in weights) == (True, True)
 
@@ -85,22 +85,29 @@ def ending_with(run, score):
 @pytest.mark.parametrize(("mistakes", "is_kept"), [(1, True), (3, True), (200, False)])
 def test_the_final_training_is_kept_unless_it_is_worse_beyond_noise(run, mistakes, is_kept):
     ending_with(run, (winner := run.winner()).score - mistakes / VALIDATION)
-    outcome = run.train(winner)
-    assert (outcome.model.purpose == "final") == is_kept == (outcome.model != winner)
-    assert ["clearly worse" in each for each in outcome.warnings] == [True] * (not is_kept)
+    delivered = ladder.best_model(run, run.children.finish(winner), None)
+    assert (delivered.purpose == "final") == is_kept == (delivered != winner)
+
+
+def test_any_clearly_better_child_within_the_limits_is_delivered_in_place_of_a_poor_model(run):
+    ending_with(run, 0.1)
+    poor = replace(run.train(run.store.evaluations("score")[1]), rivals=ladder.rivals(run))
+    assert widths([ladder.best_model(run, poor, None)]) == [1024]
+    run.fits = lambda network: network.name != "dense(width=1024)"
+    assert widths([ladder.best_model(run, poor, None)]) == [512]
 
 
 @pytest.mark.parametrize(("mistakes", "is_kept"), [(1, True), (200, False)])
 def test_the_longer_trained_of_two_rounds_models_is_kept_on_the_same_terms(run, mistakes, is_kept):
     ending_with(run, (short := run.winner()).score - mistakes / VALIDATION)
-    long = final.train(run.training, short, fallback=False).model
-    for pair in ((short, long), (long, short)):
-        assert final.preferred(run.training, *pair) == (long if is_kept else short)
+    long = run.train(short).model
+    for new, earlier in ((short, long), (long, short)):
+        assert ladder.best_model(run, Outcome(new), earlier) == (long if is_kept else short)
 
 
 def test_lost_predictions_are_made_again_from_the_weights(run):
     winner = run.winner()
-    run.training.cache.discard(predictions_key(winner.key))
+    run.cache.discard(predictions_key(winner.key))
     assert run.memo.predictions(winner).score == winner.score
 
 
@@ -115,10 +122,10 @@ def test_with_no_time_left_the_best_child_is_the_answer(tmp_path):
 @pytest.mark.parametrize(("cores", "seconds"), [(2, 40), (2, 400), (16, 16), (16, 35), (1, 400)])
 def test_a_winner_is_sized_for_the_cores_that_it_gets(tmp_path, cores, seconds):
     plan = replace(PLAN, device=Device.expected(cores, has_gpu=False), final_steps=10**9)
-    budget = (run := Simulated(tmp_path, {"seconds": seconds}, plan)).training.budget
+    budget = (run := Simulated(tmp_path, {"seconds": seconds}, plan)).budget
     budget.give_the_rest()
     gets = seconds
-    if budget.is_worth_restarting(TASK.named("dense(width=1024)"), reached=0):
+    if plan.device.gains_by_restart(budget.left):
         gets = (seconds - RESTART_SECONDS) * plan.device.speedup
     assert seconds <= gets == pytest.approx(run.journal.plan.final_seconds, rel=0.1)
 
@@ -133,4 +140,4 @@ def test_two_groups_are_enough_to_refuse_a_final_training_with_twice_the_error(
         for wrong in (20, mistakes)
     )
     assert not beats(child, trained)
-    assert outdoes(child, trained) == is_outdone
+    assert ladder.unseats(child, trained) == is_outdone

@@ -14,8 +14,8 @@ from nas_a3c.evaluator.jobs import Calibrate, Calibration, Probe, Trained
 from nas_a3c.executors import JobError, local, trainers
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.cost import Speed
-from nas_a3c.modes.edit.mode import Editing
-from nas_a3c.run import budget, publish, session
+from nas_a3c.modes import choosing
+from nas_a3c.run import budget, opening, publish
 from nas_a3c.settings import make_settings
 from tests.networks import task
 from tests.predictions import scoring
@@ -55,13 +55,15 @@ class Simulated:
             if isinstance(job, Probe):
                 trainer.free = ready + VALIDATING
                 return [scoring(1, job.images)] * (1 + len(job.changes))
-            spec, images = job.spec, job.spec.validation_images or 5_000
-            step = H200.step(spec.network.cost, spec.recipe.batch)
-            seconds = min(step * spec.amount.steps, (spec.amount.seconds or np.inf) - building)
+            spec, images = job.spec, job.spec.method.validation_images or 5_000
+            step = H200.step(spec.network.cost, spec.method.recipe.batch)
+            seconds = min(
+                step * spec.method.amount.steps, (spec.method.amount.seconds or np.inf) - building
+            )
             self.gpu_free[trainer.gpu] = max(ready, self.gpu_free[trainer.gpu]) + seconds
             self.busy[trainer.gpu] += seconds
             trainer.free = self.gpu_free[trainer.gpu] + VALIDATING
-        found = scoring(0.9 if spec.amount.seconds else 0.5, images)
+        found = scoring(0.9 if spec.method.amount.seconds else 0.5, images)
         return Trained("done", steps=round(seconds / step), predictions=found, weights=b"w")
 
     def concentrate(self, network=None):
@@ -80,7 +82,7 @@ def cifar(digits, monkeypatch):
 
     sizes = {"train": split(45_000), "validation": split(5_000), "test": split(10_000)}
     data = replace(digits, inputs=InputSpec((32, 32, 3)), **sizes)
-    monkeypatch.setattr(session, "load_dataset", lambda *_, **__: data)
+    monkeypatch.setattr(choosing, "load_dataset", lambda *_, **__: data)
     monkeypatch.setattr(publish, "publish", lambda *_: [])
     monkeypatch.setattr(nas_a3c.Run, "report", lambda self: None)
 
@@ -89,7 +91,7 @@ def simulate(monkeypatch, folder, gpus, time="2m", **settings):
     machine = Simulated(gpus)
     monkeypatch.setattr(trainers, "start", lambda *_: machine)
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=machine.now))
-    monkeypatch.setattr(session, "Clock", lambda progress, _: budget.Clock(progress, 0.0))
+    monkeypatch.setattr(opening, "Clock", lambda progress, _: budget.Clock(progress, 0.0))
     nas_a3c.search(time=time, out=folder, quiet=True, **settings)
     return machine, query(folder, "SELECT flops FROM leaderboard WHERE purpose = 'final'")
 
@@ -105,11 +107,31 @@ def test_the_winner_keeps_its_childs_size_though_the_search_leaves_more_time_tha
     cifar, monkeypatch, tmp_path
 ):
     # Compiling takes just over this share of the planned final training, and under it of the real.
-    monkeypatch.setattr("nas_a3c.modes.edit.plan.COMPILING_SHARE", 0.99 * COMPILING / 420)
+    monkeypatch.setattr("nas_a3c.modes.methods.trained.COMPILING_SHARE", 0.99 * COMPILING / 420)
     _, ((flops,),) = simulate(monkeypatch, tmp_path, gpus=1, time="10m", strategy="none")
     assert query(tmp_path, "SELECT plan ->> '$.plan.final_seconds' > 450 FROM run") == [(1,)]
     # The stand-in finds both flips safe, so the model averages four images.
     assert query(tmp_path, "SELECT 4 * flops FROM first_scores") == [(flops,)]
+
+
+def test_a_limit_on_trials_leaves_the_winner_all_of_the_time(cifar, monkeypatch, tmp_path):
+    machine, _ = simulate(monkeypatch, tmp_path, gpus=1, time="5m", trials=2)
+    assert 0.9 * 300 < machine.now() < 300
+
+
+def test_a_run_that_moves_to_a_gpu_is_planned_for_it(cifar, monkeypatch, tmp_path):
+    def on_a_cpu(job):
+        if not isinstance(job, Calibrate):
+            raise KeyboardInterrupt
+        return Calibration("CPU", False, Speed())
+
+    cpu = SimpleNamespace(run=on_a_cpu, capacity=lambda: 1, close=lambda: None)
+    monkeypatch.setattr(trainers, "start", lambda *_: cpu)
+    with pytest.raises(KeyboardInterrupt):
+        nas_a3c.search(time="2m", out=tmp_path, quiet=True)
+    monkeypatch.setattr(opening, "load_same_dataset", lambda *_: choosing.load_dataset())
+    _, ((flops,),) = simulate(monkeypatch, tmp_path, gpus=1, resume=True)
+    assert flops / 4 >= WIDE_FLOPS
 
 
 class Unusable:
@@ -166,7 +188,7 @@ def test_only_the_trainer_that_has_the_winner_compiled_stays_on_the_gpu(listed_g
 @pytest.mark.parametrize(("works", "side"), [(True, 208), (False, 88)])
 def test_photos_are_sized_for_a_gpu_only_if_it_works(listed_gpu, monkeypatch, works, side):
     monkeypatch.setattr(trainers, "gpu_works", lambda gpu: works)
-    assert Editing.photo_side(make_settings({"time": "15m"}), 6_000) == side
+    assert choosing.photo_side(make_settings({"time": "15m"}), False, 6_000) == side
 
 
 def test_the_callers_process_builds_on_its_cpu_and_takes_gpu_memory_only_on_demand(

@@ -1,10 +1,5 @@
-"""Trials hold whole designs, and the memo is keyed by the canonical form of a `TrainSpec`.
+"""Trials hold whole designs, and evaluations have a column for the memo's key."""
 
-Evaluations keep their keys, which name their weights on disk. First scores also get the key of
-their spec as version 1 of the training code has it, so the memo still finds them.
-"""
-
-import hashlib
 import json
 from typing import Any
 
@@ -54,7 +49,6 @@ def _upgrade_run(run: Any, state: Json, settings: Json) -> None:
         plan["final_speedup"] = plan["final_seconds"] / (0.7 * (settings["time"] or 600))
         for trial in _rows("SELECT id, architecture FROM trials"):
             _set("trials", trial["id"], "design", _design(ends, trial["architecture"]))
-        _key_first_scores(run["fingerprint"], state, settings)
         state["round"]["part"] = _last_part(state["round"], plan)
     _set("run", run["id"], "settings", json.dumps(settings | {"episode": "grow"}))
     _set("run", run["id"], "plan", json.dumps(state))
@@ -65,38 +59,6 @@ def _design(ends: tuple[str, str, str], architecture: str) -> str:
     if architecture.startswith(BACKBONE):
         stem, _, architecture = architecture.partition(" > ")
     return f"{view} | {stem} | {architecture or 'empty'} | {rest}"
-
-
-def _key_first_scores(fingerprint: str, state: Json, settings: Json) -> None:
-    plan, recipe = state["plan"], state["plan"]["child_recipe"]
-    blocks = {each["kind"]: each["block"] for each in state["definition"]["layer"] if each["block"]}
-    for row in _rows(
-        "SELECT e.id, inherits, architecture, design FROM evaluations e "
-        "JOIN trials t ON t.id = e.trial WHERE purpose IN ('score', 'control')"
-    ):
-        frozen = _frozen_sections(row["architecture"]) if settings["inherit"] == "frozen" else 0
-        facts = {
-            "version": 1,
-            "design": row["design"],
-            "blocks": blocks,
-            "recipe": [recipe["batch"], recipe["rate"], recipe["shifts"], recipe["balance"]],
-            "amount": [plan["child_steps"], None, 0.0, 1.0],
-            "seed": settings["seed"],
-            "data": fingerprint,
-            "pretrained": None,
-            "inherits": row["inherits"],
-            "frozen": frozen,
-            "images": [plan["child_images"] if frozen else None, plan["child_validation"]],
-        }
-        key = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
-        _set("evaluations", row["id"], "spec", key)
-
-
-def _frozen_sections(architecture: str) -> int:
-    """The stem or the backbone's stages, and every layer but the last."""
-    layers = [] if architecture == "empty" else architecture.split(" > ")
-    stem = int(layers.pop(0).rstrip(")").split("=")[1]) if BACKBONE in architecture[:9] else 1
-    return stem + max(0, len(layers) - 1)
 
 
 def _last_part(limits: Json, plan: Json) -> Json | None:

@@ -1,1 +1,0 @@
-"""The search among branches that are solved in closed form: the default for signals."""

@@ -1,1 +1,0 @@
-"""The default search: try whole designs, edit the best while that pays, and size it up."""

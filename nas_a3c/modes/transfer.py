@@ -1,0 +1,141 @@
+"""The search among pretrained starts. Backbones are scored on a sample, with solved heads.
+
+The default opening is one more start, and edits follow only where the backbones see little.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+
+from nas_a3c.backbones.catalogue import BACKBONES
+from nas_a3c.errors import InputError, SearchOver
+from nas_a3c.modes.edit import Editing
+from nas_a3c.modes.methods import METHODS
+from nas_a3c.modes.methods.heads import FEWEST_RANKED, MOST_RANKED, Heads
+from nas_a3c.modes.methods.pricing import UNTIMED_SECONDS, Features, Fits
+from nas_a3c.records import Evaluation
+from nas_a3c.run import ladder
+from nas_a3c.run.episodes import Moves
+from nas_a3c.run.mode import Outcome
+from nas_a3c.run.planning import Planner
+from nas_a3c.run.session import Session
+from nas_a3c.space import starts
+from nas_a3c.space.constraints import excess
+from nas_a3c.space.network import Network
+
+CHEAP = "mobilenetv2", "mobilenetv3"
+CHEAP_SHARE, FEWER_FLOPS, FEWER_WEIGHTS = 0.06, 13, 8
+"""The cheap model gets this share of the time, and has so many times fewer FLOPs and weights."""
+CLEAR_LEAD, POOR_SKILL = 0.8, 0.5
+"""Above the first skill, no opening is tried. Below the second, all openings and edits are."""
+
+
+class NoBackboneFits(InputError):  # noqa: N818
+    """The photos were decoded for a backbone, so a search from nothing must begin again."""
+
+    def __init__(self) -> None:
+        super().__init__("No pretrained network fits the time and the limits.")
+
+
+class Transfer(Editing):
+    trainers = 1
+    """A backbone's features come from one trainer, which may as well have all the cores."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._heads, self._edits = Heads(session), False
+
+    @staticmethod
+    def check(planner: Planner) -> None:
+        problem, limits = planner.problem, planner.problem.limits()
+        found = (
+            starts.start(planner.task, name, BACKBONES[name].cuts, lambda e: excess(limits, e) <= 0)
+            for name in problem.backbones
+            if BACKBONES[name].survives_int8 or not problem.settings.is_tight
+        )
+        if not any(found):
+            raise NoBackboneFits
+        Editing.check(planner)
+
+    def score_starts(self) -> None:
+        session, waiting = self._session, self._backbones()
+        seconds = CHEAP_SHARE * (session.journal.round.seconds or 0)
+        fits = partial(self._heads.pricing.fits_time, held=seconds)
+        with suppress(SearchOver):
+            while waiting and not self._heads.first_scores():
+                if features := self._features(name := waiting.pop(0), fits):
+                    self._heads.rank(features)
+                else:
+                    session.display.say(f"Left out, as it does not fit the time or limits: {name}.")
+            if not session.store.evaluations():
+                raise NoBackboneFits
+            if self._leader() and session.settings.strategy == "none":
+                return
+            if self._skill() < CLEAR_LEAD:
+                self._try_openings(most=1)
+            if leader := self._leader():
+                self._try_a_cheap_one(waiting, session.network(leader), seconds)
+        can_learn = self._incumbent.first and len(session.dataset.train) > FEWEST_RANKED
+        self._edits = not self._leader() or bool(can_learn and self._skill() < POOR_SKILL)
+        if self._edits:
+            super().score_starts()
+
+    def moves(self) -> Iterable[Moves]:
+        return super().moves() if self._edits else ()
+
+    def winner(self) -> Evaluation:
+        return self._leader() or super().winner()
+
+    def finish(self, winner: Evaluation) -> Outcome:
+        method = METHODS[self._session.network(winner).design.method]
+        return (self._heads if method is Heads else method(self._session)).finish(winner)
+
+    def _leader(self) -> Evaluation | None:
+        """Return the best backbone's first score, or None if a design from nothing unseats it.
+
+        The strongest backbone is the holder, and is challenged by those that saw no more images.
+        """
+        if not (found := self._heads.first_scores()):
+            return None
+        alike = [each for each in found if each.images_seen <= found[0].images_seen]
+        best, rival = ladder.decide(self._session, found[0], alike), self._incumbent.longest
+        return None if rival and ladder.decide(self._session, best, [rival]) == rival else best
+
+    def _skill(self) -> float:
+        if (leader := self._leader()) is None:
+            return 0.0
+        found = self._session.memo.predictions(leader)
+        return found.skill if found else POOR_SKILL
+
+    def _backbones(self) -> list[str]:
+        """List the backbones that may be used, the strongest first."""
+        names, is_tight = list(self._session.problem.backbones), self._session.settings.is_tight
+        if ruined := [name for name in names if is_tight and not BACKBONES[name].survives_int8]:
+            self._session.display.say(f"Left out, as int8 would ruin them: {', '.join(ruined)}.")
+        return [name for name in names if name not in ruined]
+
+    def _try_a_cheap_one(self, names: list[str], leader: Network, seconds: float) -> None:
+        """Score a far smaller backbone to offer beside the winner, on what images it can see."""
+        clock, heads = self._session.clock, self._heads
+        until = clock.spent + (seconds or UNTIMED_SECONDS / 4)
+
+        def fits(network: Network, price: float) -> bool:
+            return (
+                heads.ranked_images * price <= until - clock.spent
+                and network.cost.flops * FEWER_FLOPS <= leader.cost.flops
+                and network.cost.params * FEWER_WEIGHTS <= leader.cost.params
+            )
+
+        for name in (each for each in names if each in CHEAP):
+            if len(heads.first_scores()) < 2 and (features := self._features(name, fits)):
+                affordable = int(features.count + (until - clock.spent) / features.price)
+                heads.rank(features, min(affordable, MOST_RANKED), has_centres=False)
+
+    def _features(self, name: str, fits: Fits) -> Features | None:
+        try:
+            return self._heads.pricing.finest(name, BACKBONES[name].cuts, fits)
+        except InputError as error:
+            session, warning = self._session, f"The search went without {name}. {error}"
+            session.display.say(f"Warning: {warning}")
+            session.store.update_run(warnings=[*session.store.info.warnings, warning])
+            return None

@@ -1,1 +1,0 @@
-"""The search among pretrained backbones, whose heads are solved on their features."""
