@@ -37,6 +37,8 @@ class InputSpec:
     channel_names: tuple[str, ...] = ()
     time_column: str | None = None
     """The title of a log's column of times."""
+    step_titles: tuple[str, ...] = ()
+    """The titles of the steps in a table of series. Evenly spaced ones are abridged with "..."."""
     stride: int = 0
     """The steps from one window of a recording to the next. 0 if each recording was one input."""
     longest_clip: int = 0

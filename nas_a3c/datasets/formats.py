@@ -7,8 +7,8 @@ _IMAGES = ".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .ppm .pgm .pbm"
 _PHONES = ".heic .heif .avif"
 IMAGE_SUFFIXES = tuple(f"{_IMAGES} {_PHONES}".split())
 TABLE_SUFFIXES = (".csv", ".tsv")
-TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".tab", ".txt")
-"""Read as a table when the user, or the file's place, says that it is one."""
+TEXT_SUFFIXES = (*TABLE_SUFFIXES, ".tab", ".txt", ".dat", ".log")
+"""Such a file is read as a table if the user, its place or its numbers show that it is one."""
 ARRAY_SUFFIXES = (".npz", ".npy")
 
 _OTHER_PICTURES = {
@@ -24,7 +24,7 @@ _OTHER_CONTAINERS = {
     ".xlsx .xls .xlsm .ods": "a spreadsheet is not read; save it as CSV",
     ".jsonl": "JSON Lines is not read; save the file names and labels as CSV",
     ".h5 .hdf5 .mat .pkl .pt .tfrecord": "this format is not read; save the arrays in an .npz",
-    ".mp3 .m4a .aac .wma": "this format is not read; convert it to WAV or FLAC, as with ffmpeg",
+    ".m4a .aac .wma": "this format is not read; convert it to WAV or FLAC, as with ffmpeg",
     ".tar .tar.gz .tgz .7z .rar": "this kind of archive is not read; unpack it",
 }
 _ADVICE = {
@@ -49,24 +49,28 @@ class Medium:
     lists: frozenset[str] = frozenset()
     """The base names of the tables that list logs, and are none themselves."""
 
+    @property
+    def is_logs(self) -> bool:
+        return ".csv" in self.suffixes
+
     def holds(self, name: str) -> bool:
         return has_suffix(name, self.suffixes) and name.rpartition("/")[2] not in self.lists
 
     def may_hold(self, name: str) -> bool:
-        """Whether or not its format is read."""
+        """Tell whether a file is of this kind, even if its format is not read."""
         return self.holds(name) or has_suffix(name, self.unread)
 
 
 PICTURES = Medium("image", IMAGE_SUFFIXES, tuple(" ".join(_OTHER_PICTURES).split()))
 SOUNDS = Medium(
     "recording",
-    (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus"),
-    (".mp3", ".m4a", ".aac", ".wma"),
+    (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
+    (".m4a", ".aac", ".wma"),
 )
-LOGS = Medium("recording", (*TABLE_SUFFIXES, ".npy"))
+LOGS = Medium("recording", (*TEXT_SUFFIXES, ".npy"))
 SERIES_SUFFIXES = (*TEXT_SUFFIXES, ".ts")
 
 
 def advice_on(name: str) -> str | None:
-    """What to do with a file of a format that is known and not read."""
+    """Say what to do with a file of a format that is known and not read."""
     return next((text for suffix, text in _ADVICE.items() if name.lower().endswith(suffix)), None)

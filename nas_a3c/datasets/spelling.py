@@ -4,34 +4,48 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
+_DECIMAL = re.compile(r"-?\d+([.,]\d+)?")
 _MISSING = re.compile(r"(?i)nan|<na>|#?n/a|#[a-z/0]+[!?]|\?|no[ _-]?label|(un|not[ _-]?)labell?ed")
 _DOUBTFUL = {"na", "none", "null", "-"}
 """Among names, these may be names too."""
 
 
+def as_float(number: str) -> float:
+    return float(number.replace(",", ".").replace("\u2212", "-"))
+
+
+def doubtful_comma(cells: Collection[str]) -> str | None:
+    """Return a number whose comma may mark thousands, as that of 1,030 beside 992 or 2.5 does."""
+    commas = [cell for cell in cells if "," in cell]
+    others = [cell for cell in cells if "," not in cell and NUMBER.fullmatch(cell)]
+    could_group = all(re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", cell) for cell in commas)
+    is_doubtful = any("." in cell for cell in cells) or (could_group and others)
+    return commas[0] if commas and is_doubtful else None
+
+
 def loose(name: str) -> str:
-    """An id or a path without its case, its accents' encoding, leading zeros or a .0."""
-    folded = unicodedata.normalize("NFC", name).casefold()
+    """Return an id or a path without its case, its accents' encoding, leading zeros or a .0."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"(?<![^/])0*(\d+)(\.0+)?(?=$|/|\.[a-z])", r"\1", folded)
 
 
 def is_missing(cell: str) -> bool:
-    """Whether an id says that there is none."""
+    """Tell whether an id says that there is none."""
     return not cell or bool(_MISSING.fullmatch(cell)) or cell.casefold() in _DOUBTFUL
 
 
 def missing_labels(labels: Collection[str]) -> set[str]:
-    """Those that are no class."""
+    """Return the labels that say that there is none."""
     suspects = set(filter(is_missing, labels))
     others = [label for label in labels if label not in suspects]
-    if len(others) > 1 and all(map(_NUMBER.fullmatch, others)):
+    if len(others) > 1 and all(map(_DECIMAL.fullmatch, others)):
         return suspects
     return set(filter(_MISSING.fullmatch, suspects))
 
 
 def whole_numbers(labels: Collection[str]) -> dict[str, str]:
-    """Each without its .0, if all are numbers and some are written both ways. Otherwise empty."""
+    """Map each label to itself without .0, if all are numbers and some are written both ways."""
     whole = {label: re.sub(r"\.0+$", "", label) for label in labels}
-    is_mixed = all(map(_NUMBER.fullmatch, labels)) and len(set(whole.values())) < len(labels)
+    is_mixed = all(map(_DECIMAL.fullmatch, labels)) and len(set(whole.values())) < len(labels)
     return whole if is_mixed else {}

@@ -1,6 +1,5 @@
 """Whether a listing's labels are classes, amounts or lists, and those as a model learns them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,15 +7,16 @@ import numpy as np
 
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.dataset import Skipped
+from nas_a3c.datasets.decode.values import MARKER
 from nas_a3c.datasets.find.vocabulary import words
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, Listing, Targets
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION, Task
+from nas_a3c.datasets.spelling import NUMBER, as_float, doubtful_comma
 from nas_a3c.errors import InputError
 from nas_a3c.text import figure, plural
 
 MAX_CLASSES, MAX_LABELS = 5_000, 1_000
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
 _IDS = {"class", "category", "id", "species", "type", "digit", "code", "activity"}
 _AMOUNTS = {"count", "number", "num", "age", "rul", "life", "remaining", "amount", "price", "level"}
 _WELL_FILLED = 5
@@ -24,7 +24,7 @@ _STRATA = 5
 
 
 def interpreted(listing: Listing, asked: Task | None) -> Listing:
-    """For amounts and lists, `labels` become the strata that every split is to have."""
+    """Settle the task. For amounts and lists, `labels` become strata for the splits."""
     task = asked or listing.task or _inferred(listing)
     if listing.task == MULTILABEL and task == REGRESSION:
         raise InputError(f"{listing.name} gives an input several labels. Leave out --task.")
@@ -41,22 +41,18 @@ def interpreted(listing: Listing, asked: Task | None) -> Listing:
 
 
 def are_numbers(labels: Sequence[str]) -> bool:
-    return bool(labels) and all(map(_NUMBER.fullmatch, labels))
+    return bool(labels) and all(map(NUMBER.fullmatch, labels))
 
 
 def _numbers(listing: Listing) -> np.ndarray:
-    """Of its classes."""
-    if odd := [each for each in listing.classes if not _NUMBER.fullmatch(each)]:
+    if odd := [each for each in listing.classes if not NUMBER.fullmatch(each)]:
         raise InputError(f"The label '{odd[0]}' is no plain number. Write one such as 1234.5.")
-    commas = [each for each in listing.classes if "," in each]
-    has_points = any("." in each for each in listing.classes)
-    could_group = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", each) for each in commas)
-    if commas and (has_points or (could_group and len(commas) < len(listing.classes))):
+    if comma := doubtful_comma(listing.classes):
         raise InputError(
-            f"The comma in the label '{commas[0]}' could mark decimals or thousands. "
+            f"The comma in the label '{comma}' could mark decimals or thousands. "
             "Write the numbers without commas, as 1234.5."
         )
-    return np.array([float(each.replace(",", ".")) for each in listing.classes])
+    return np.array(list(map(as_float, listing.classes)))
 
 
 def _inferred(listing: Listing) -> Task:
@@ -81,7 +77,7 @@ def _inferred(listing: Listing) -> Task:
 
 
 def _are_ids(values: np.ndarray, counts: np.ndarray, in_order: np.ndarray) -> bool:
-    """Digits, a few codes, or many classes that are numbered in turn and each well filled."""
+    """Tell whether numbers are digits, a few codes, or well-filled classes numbered in turn."""
     if values.min() >= -1 and values.max() <= 10:
         return True
     # Remaining life counts down, is capped, or else grows rarer the longer it is.
@@ -100,6 +96,14 @@ def _are_ids(values: np.ndarray, counts: np.ndarray, in_order: np.ndarray) -> bo
 
 def _as_amounts(listing: Listing) -> Listing:
     values = _numbers(listing)[listing.labels]
+    for end in np.unique(values)[[0, -1]]:
+        rest = values[values != end]
+        is_far = rest.size and np.abs(rest - end).min() > 2 * np.ptp(rest) > 0
+        if MARKER.fullmatch(f"{end:.7g}") and (is_far or (rest.size and end < 0 <= rest.min())):
+            warning = f"The label {end:.7g} is taken as a marker for no data."
+            splits = np.where(values == end, checks.LEFT_OUT, listing.splits).astype(np.int8)
+            listing = replace(listing, splits=splits, warnings=(*listing.warnings, warning))
+            values = np.where(values == end, np.median(rest), values)
     training = values[listing.splits == TRAIN]
     if not len(training):  # It is only to be scored.
         training = values
@@ -116,7 +120,7 @@ def _as_amounts(listing: Listing) -> Listing:
 
 
 def _as_lists(listing: Listing) -> Listing:
-    """Each input goes by its rarest label."""
+    """An input's stratum is its rarest label."""
     lists = [{each.strip() for each in own.split(BETWEEN_LABELS)} - {""} for own in listing.classes]
     names = listing.label_names or tuple(sorted(set().union(*lists)))
     if len(names) > MAX_LABELS:
@@ -135,12 +139,12 @@ def _as_lists(listing: Listing) -> Listing:
         classes=(*names, "no label"),
         labels=strata.astype(np.int32),
         targets=Targets(names, flags),
-        warnings=(*listing.warnings, *warnings[:5] * bool(counts.any())),
+        warnings=(*listing.warnings, *(warnings[:5] if counts.any() else ())),
     )
 
 
 def _counting_the_missing(listing: Listing) -> Listing:
-    """Rows of an array that lack their number are listed, and left out."""
+    """Name the inputs that are left out because they lack their number."""
     if not len(rows := np.flatnonzero(listing.splits == checks.LEFT_OUT)):
         return listing
     if listing.task != REGRESSION:

@@ -10,39 +10,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
 from nas_a3c.datasets.formats import PICTURES, Medium
 from nas_a3c.errors import InputError
 
 ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
-"""What reading an archive raises, besides OSError."""
+"""Reading a damaged archive raises one of these, or an OSError."""
 
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
-
-
-class Tree(Protocol):
-    """Files, named by their paths below `path` with forward slashes."""
-
-    @property
-    def path(self) -> Path: ...
-
-    @property
-    def medium(self) -> Medium:
-        """Which of its files are inputs."""
-
-    @property
-    def names(self) -> list[str]:
-        """Sorted, without hidden files and system litter."""
-
-    def has(self, name: str) -> bool: ...
-
-    def open(self, name: str) -> IO[bytes]: ...
-
-    def below(self, folder: str) -> "Tree": ...
-
-    def stamp(self, names: Iterable[str]) -> str:
-        """A value that changes when any of these files does, found without reading them."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +28,7 @@ class DiskTree:
 
     @cached_property
     def names(self) -> list[str]:
+        """The files' paths, sorted and with forward slashes, without hidden files and litter."""
         try:
             return sorted(_walk(self.path, "", frozenset()))
         except OSError as error:
@@ -64,10 +41,14 @@ class DiskTree:
     def open(self, name: str) -> IO[bytes]:
         return (self.path / name).open("rb")
 
+    def size(self, name: str) -> int:
+        return (self.path / name).stat().st_size
+
     def below(self, folder: str) -> "DiskTree":
         return DiskTree(self.path / folder, self.medium)
 
     def stamp(self, names: Iterable[str]) -> str:
+        """Return a value that changes when any of these files does, without reading them."""
         root = self.path.resolve()
         return stamp_files(root / name for name in names)
 
@@ -81,8 +62,8 @@ class ZipTree:
     medium: Medium = PICTURES
 
     @classmethod
-    def within(cls, tree: Tree, name: str, encoding: str | None = None) -> "ZipTree":
-        """`encoding` is that of the members' names, where the archive does not say."""
+    def within(cls, tree: "Tree", name: str, encoding: str | None = None) -> "ZipTree":
+        """Open an archive. `encoding` is that of its members' names, where it does not say."""
         path = tree.path / name
         try:
             # An archive closes a file that it opened itself.
@@ -118,6 +99,9 @@ class ZipTree:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.path / name)
         return self.archive.open(self.members[posixpath.normpath(name)])
 
+    def size(self, name: str) -> int:
+        return self.members[posixpath.normpath(name)].file_size if self.has(name) else 0
+
     def below(self, folder: str) -> "ZipTree":
         members = {
             name.removeprefix(f"{folder}/"): member
@@ -128,6 +112,9 @@ class ZipTree:
 
     def stamp(self, names: Iterable[str]) -> str:
         return hashlib.sha256(ascii((self.archive_stamp, *names)).encode()).hexdigest()
+
+
+Tree = DiskTree | ZipTree
 
 
 def inputs_in(tree: Tree) -> list[str]:
@@ -151,7 +138,7 @@ def _is_junk(name: str) -> bool:
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
-    """Follows links, since splits are often made of them, but not round a loop."""
+    """Follow links, since splits are often made of them, but not round a loop."""
     real = folder.resolve()
     if real in above:
         return

@@ -15,7 +15,7 @@ CARD_VERSION = 3
 """Later versions add fields that have defaults. A card is written as the first that it fits."""
 
 _OF_VERSION_3 = {"rate", "source", "channel_names", "time_column", "stride", "longest_clip", "task"}
-_NOTES = {"data", "saw_validation", "backbone_source", "backbone_licence"}
+_NOTES = {"data", "saw_validation", "backbone_source", "backbone_licence", "step_titles"}
 """Fields that a reader of any version may safely ignore."""
 
 
@@ -49,10 +49,11 @@ class ModelCard:
     backbone_source: str | None = None
     backbone_licence: str | None = None
     rate: float | None = None
-    """This and the next five are as in `InputSpec`."""
+    """This and the next six are as in `InputSpec`."""
     source: str | None = None
     channel_names: tuple[str, ...] = ()
     time_column: str | None = None
+    step_titles: tuple[str, ...] = ()
     stride: int = 0
     longest_clip: int = 0
     task: str = Classes.kind
@@ -64,7 +65,7 @@ class ModelCard:
     def __post_init__(self) -> None:
         # Lists and NumPy's strings and integers would not compare equal once read back, or not
         # be written at all.
-        for name in ("classes", "channel_names"):
+        for name in ("classes", "channel_names", "step_titles"):
             object.__setattr__(self, name, tuple(map(str, getattr(self, name))))
         object.__setattr__(self, "input_shape", tuple(map(int, self.input_shape)))
         for name in ("mean", "deviation", "input_scale", "input_zero_point", "thresholds"):

@@ -12,7 +12,7 @@ from nas_a3c.datasets.listing import Block, Size, block_length
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 
-_MARKER = re.compile(r"-?(9{3,}(\.9+)?|999\.25|8{4,}|3276[78]|65535|.*e\+(09|[23]\d))|-99(\.9+)?")
+MARKER = re.compile(r"-?(9{3,}(\.9+)?|999\.25|8{4,}|3276[78]|65535|.*e\+(09|[23]\d))|-99(\.9+)?")
 """Loggers write these for no data: nines, and the ends of a type's range."""
 
 
@@ -50,7 +50,7 @@ def require_no_markers(grids: np.ndarray) -> None:
     """Refuse a channel whose extreme looks like a marker for no data and is far from the rest."""
     for number, channel in enumerate(np.moveaxis(grids, -1, 0)):
         for end in (channel.min(), channel.max()):
-            if not _MARKER.fullmatch(f"{end:.7g}"):
+            if not MARKER.fullmatch(f"{end:.7g}"):
                 continue
             rest = channel[channel != end].astype(np.float64)
             if rest.size and np.abs(rest - end).min() > 2 * np.ptp(rest) > 0:

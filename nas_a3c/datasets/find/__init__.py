@@ -8,19 +8,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from nas_a3c.datasets import formats
 from nas_a3c.datasets.decode.photos import FilePixels
-from nas_a3c.datasets.find import auditing, folders, lists, media, npz, patterns, refining, tables
-from nas_a3c.datasets.find.layout import Layout, Options, Recogniser, by_top_folder
-from nas_a3c.datasets.find.unrecognised import explain
-from nas_a3c.datasets.listing import TRAIN, Listing, encode_groups, encode_labels
-from nas_a3c.datasets.settings import CLASSIFICATION
+from nas_a3c.datasets.find import (
+    auditing,
+    doubts,
+    folders,
+    lists,
+    media,
+    npz,
+    patterns,
+    refining,
+    tables,
+)
+from nas_a3c.datasets.find.layout import Layout, Options, by_top_folder
+from nas_a3c.datasets.find.locating import Locator
+from nas_a3c.datasets.find.sheets import read_sheet
+from nas_a3c.datasets.listing import TRAIN, Listing
 from nas_a3c.datasets.trees import ZIP_DAMAGE, DiskTree, Tree, ZipTree, inputs_in
 from nas_a3c.errors import InputError
 
-RECOGNISERS: tuple[Recogniser, ...] = (
+RECOGNISERS = (
     patterns.labels_in_names,
     tables.table_for_each_split,
     tables.table_before_folders,
@@ -29,7 +37,7 @@ RECOGNISERS: tuple[Recogniser, ...] = (
     tables.only_table,
     patterns.labels_before_dots,
 )
-"""The more a convention has been told, by options or by tables, the earlier it comes."""
+"""Conventions that options or tables spell out come before those that are guessed."""
 
 
 def find(path: Path, options: Options) -> Listing:
@@ -68,35 +76,42 @@ def _find_in(given: Tree, options: Options) -> Listing:
             listing = npz.read_arrays(tree, arrays, tree.path.resolve().name, options)
             return auditing.with_ignored_images(listing, inputs_in(given))
         else:
-            raise explain(tree)
+            raise doubts.why_unrecognised(tree)
     layout = auditing.account_for_all(_checked(layout, options), given, wrapper)
     return _listing(layout, tree.path.resolve().name, options)
 
 
 def _find_by_table(tree: DiskTree, name: str, options: Options) -> Listing:
-    """It lists files by their names or by their ids, or else it holds the measurements itself."""
-    if not (named := media.named_in(tree, name)):
-        own = replace(tree, medium=formats.LOGS)
-        if measured := _measurements_in(own, options, _with_its_splits(tree, name)):
-            return measured
-    tree = replace(tree, medium=named) if named else media.with_medium(tree, options)
-    layout = tables.read_tables(tree, {name: TRAIN}, options)
+    """A table lists files by their names or by their ids, or else holds the measurements itself."""
+    own = replace(tree, medium=formats.LOGS)
+    # X_TRAIN.tsv brings X_TEST.tsv along, as in the UCR archive.
+    given = list(filter(tree.has, dict.fromkeys([name, name.replace("_TRAIN.", "_TEST.")])))
+    if not (named := media.named_in(tree, name)) and (
+        found := _measurements_in(own, options, given)
+    ):
+        return found
+    listed = replace(tree, medium=named) if named else media.with_medium(tree, options)
+    if not named and not read_sheet(Locator(listed), name, options.encoding):
+        from nas_a3c.datasets.signals.recording import Unreadable
+
+        try:
+            if found := _measurements_in(own, options, given, is_sure=True):
+                return found
+        except Unreadable as error:
+            raise InputError(f"{error} It names no {listed.medium.noun} files either.") from error
+    layout = tables.read_tables(listed, {name: TRAIN}, options)
     return _listing(_checked(layout, options), name, options)
 
 
-def _with_its_splits(tree: Tree, name: str) -> list[str]:
-    """X_TRAIN.tsv brings X_TEST.tsv along, as in the UCR archive."""
-    others = [name.replace("_TRAIN.", "_TEST.")] if "_TRAIN." in name else []
-    return [name, *filter(tree.has, others)]
-
-
-def _measurements_in(tree: Tree, options: Options, given: Sequence[str] = ()) -> Listing | None:
+def _measurements_in(
+    tree: Tree, options: Options, given: Sequence[str] = (), is_sure: bool = False
+) -> Listing | None:
     has_series = any(formats.has_suffix(name, (".ts",)) for name in given or tree.names)
-    if not (has_series or tree.medium.holds("a.csv")) or tree.medium.lists or options.label_pattern:
+    if not (has_series or tree.medium.is_logs) or tree.medium.lists or options.label_pattern:
         return None
     from nas_a3c.datasets.signals.finding import list_measurements  # pandas is slow to import
 
-    return list_measurements(tree, options, given)
+    return list_measurements(tree, options, given, is_sure)
 
 
 def _recognise(tree: Tree, options: Options) -> Layout | None:
@@ -104,7 +119,7 @@ def _recognise(tree: Tree, options: Options) -> Layout | None:
 
 
 def _wrapped_folder(tree: Tree) -> str | None:
-    """The one folder that holds data, if it holds more than loose images."""
+    """Return the one folder that holds data, if it holds more than loose images."""
     tops = by_top_folder(inputs_in(tree) or npz.array_files(tree, deep=True) or tree.names)
     tops.pop("", None)
     if len(tops) != 1:
@@ -124,29 +139,7 @@ def _checked(layout: Layout, options: Options) -> Layout:
 
 def _listing(layout: Layout, title: str, options: Options) -> Listing:
     if layout.tree.medium == formats.PICTURES:
-        names, labels, splits, groups = (
-            zip(*layout.entries, strict=True) if layout.entries else [()] * 4
-        )
-        found = Listing(
-            title,
-            FilePixels(layout.tree, names),
-            names,
-            *encode_labels(labels),
-            np.array(splits, np.int8),
-            encode_groups(groups) if any(groups) else None,
-        )
-    else:
-        from nas_a3c.datasets.signals.finding import list_files
+        return layout.listing(title, FilePixels(layout.tree, [e.name for e in layout.entries]))
+    from nas_a3c.datasets.signals.finding import list_files
 
-        found = list_files(title, layout.tree, layout.entries, options)
-    return replace(
-        found,
-        skipped=layout.skipped + found.skipped,
-        ignored=layout.ignored,
-        notes=layout.notes + found.notes,
-        warnings=(*auditing.counted(layout.ignored), *layout.warnings),
-        task=CLASSIFICATION if layout.labelled_by == "folders" else layout.task,
-        label_name=layout.label_column,
-        guesses_groups=layout.guesses_groups,
-        label_names=layout.label_names,
-    )
+    return list_files(title, layout, options)

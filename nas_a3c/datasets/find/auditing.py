@@ -6,8 +6,8 @@ It is refused if the tree could as well mean something else, and no image is lef
 import os
 import posixpath
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +15,10 @@ from nas_a3c.datasets import formats
 from nas_a3c.datasets.checks import MAX_SKIPPED
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.find import doubts, refining, tables, vocabulary
-from nas_a3c.datasets.find.layout import Layout, Options, stem
+from nas_a3c.datasets.find.layout import Layout, Options, counted, stem
 from nas_a3c.datasets.listing import TRAIN, Listing, some
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
-from nas_a3c.text import plural
 
 _UNCLAIMED = {
     "folders": "outside any class folder",
@@ -32,7 +31,7 @@ def check(layout: Layout, options: Options) -> Layout:
     if layout.labelled_by == "folders":
         layout = _against_table(layout, options)
     for doubt in doubts.DOUBTS[layout.labelled_by]:
-        if message := doubt(layout, options):
+        if message := doubt(layout):
             raise InputError(message)
     if layout.labelled_by == "folders" and (shared := doubts.shared_folders(layout)):
         return layout.warning(
@@ -43,7 +42,7 @@ def check(layout: Layout, options: Options) -> Layout:
 
 
 def account_for_all(layout: Layout, given: Tree, wrapper: str) -> Layout:
-    """Name what the layout made no use of. Its tree is the folder `wrapper` of the given one."""
+    """Name the files that the layout does not use. Its tree lies at `wrapper` in `given`."""
     tree = layout.tree
     names = [entry.name for entry in layout.entries]
     names += [each.name for each in layout.skipped + layout.ignored]
@@ -77,15 +76,6 @@ def with_ignored_images(listing: Listing, images: Sequence[str]) -> Listing:
     return replace(listing, ignored=ignored, warnings=(*counted(ignored), *listing.warnings))
 
 
-def counted(ignored: Sequence[Skipped]) -> Iterator[str]:
-    """A warning for each reason."""
-    by_reason = defaultdict(list)
-    for each in ignored:
-        by_reason[each.reason].append(each.name)
-    for reason, names in by_reason.items():
-        yield f"Ignored {plural(len(names), 'file')} {reason}: {some(names, 3)}."
-
-
 def _against_table(layout: Layout, options: Options) -> Layout:
     """A table beside class folders must agree with them, and may add splits to them."""
     if not (rival := tables.rival_of(layout, options)):
@@ -111,7 +101,7 @@ def _against_table(layout: Layout, options: Options) -> Layout:
 
 
 def _may_hold_labels(name: str) -> bool:
-    """Or splits, as meta/train.txt may."""
+    """Tell whether a file may give labels, or splits as meta/train.txt does."""
     if formats.has_suffix(name, (*formats.TABLE_SUFFIXES, ".xlsx", ".parquet")):
         return name.replace("../", "").count("/") <= 1
     return formats.has_suffix(name, (".txt",)) and vocabulary.split_word(stem(name)) is not None

@@ -6,18 +6,14 @@ from dataclasses import dataclass
 
 from nas_a3c.datasets.find import vocabulary
 from nas_a3c.datasets.find.layout import Options
-from nas_a3c.datasets.find.sheets import Sheet
-from nas_a3c.datasets.find.vocabulary import plain
+from nas_a3c.datasets.find.sheets import Sheet, is_remark
+from nas_a3c.datasets.find.vocabulary import LABEL_TITLES, plain
 from nas_a3c.datasets.listing import some
 from nas_a3c.errors import InputError
 
 _FILE_TITLES = {"file", "filename", "filepath", "path", "image", "imagepath", "imagename", "img"}
 _FILE_TITLES |= {"audio", "wav", "recording", "log"}
 _ID_TITLES = _FILE_TITLES | {"id", "idcode", "imageid", "imgid", "fileid", "name"}
-LABEL_TITLES = {
-    *("label", "labels", "labelname", "labelid", "target", "y"),
-    *("class", "classes", "classname", "classlabel", "classid", "category", "categoryname"),
-}
 _SPLIT_TITLES = {"split", "set", "subset", "dataset", "datasets", "partition", "usage", "phase"}
 _WORDS = {"true": 1.0, "false": 0.0, "": 0.0}
 _FEW_VALUES = 12
@@ -27,18 +23,15 @@ _FEW_VALUES = 12
 class Columns:
     file: int
     labels: tuple[int, ...]
-    """One column of labels, several of 0 and 1, or none."""
+    """There is one column of labels, or several of 0 and 1, or none."""
     group: int | None
     split: int | None
     splits: dict[str, int]
-    """What the split column's words mean, in lower case."""
+    unused: tuple[int, ...]
 
 
 def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] | None) -> Columns:
-    """`not_labels` is given for a held-out table, which may have no labels.
-
-    It holds the titles of the training table's other columns.
-    """
+    """A held-out table may lack labels. For it, `not_labels` are training's other titles."""
     file = _chosen(sheet, options.file_column, "--file-column")
     if file is None:
         file = _file_column(sheet)
@@ -46,10 +39,12 @@ def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] |
     group = _titled(sheet, options.group_by)
     labels = _chosen_labels(sheet, options.label_column, required=not_labels is None)
     others = [column for column in _used(sheet) if column not in (file, *(labels or ()))]
-    split = _split_column(sheet, others, values)
+    # The only other column holds the labels, be they called train and test, unless it says not.
+    found = (at for at in others if others[1:] or plain(sheet.title(at)) in _SPLIT_TITLES)
+    split = next((at for at in found if holds_splits(sheet.title(at), values[at])), None)
     others = [column for column in others if column not in (group, split)]
-    if split is None:
-        _require_no_numbered_splits(sheet, others, values)
+    for column in others if split is None else ():
+        require_no_numbered_splits(sheet.path, sheet.title(column), values[column])
     if labels is None:
         free = [column for column in others if sheet.title(column) not in (not_labels or ())]
         labels = _label_columns(sheet, free, values)
@@ -57,19 +52,26 @@ def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] |
         raise InputError(f"{sheet.path} has no column of labels. Add one beside the file names.")
     if options.group is None:
         group = _group_column(sheet, [at for at in others if at not in labels], values)
-    splits = {} if split is None else vocabulary.mentioned_splits(values[split])
-    meanings = {word.lower(): meaning for word, meaning in splits.items()}
-    return Columns(file, labels, group, split, vocabulary.PLAIN_SPLITS | meanings)
+    used = {file, *labels, group, split}
+    unused = tuple(column for column in _used(sheet) if column not in used)
+    return Columns(
+        file, labels, group, split, split_meanings(() if split is None else values[split]), unused
+    )
+
+
+def split_meanings(words: Collection[str]) -> dict[str, int]:
+    """Return the split that each word of a split column means, by the word in lower case."""
+    meanings = {word.lower(): split for word, split in vocabulary.mentioned_splits(words).items()}
+    return vocabulary.PLAIN_SPLITS | meanings
 
 
 def _group_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]]) -> int | None:
-    """One whose title plainly names a subject or the like, and which holds more than flags."""
     ids = {sheet.title(at): at for at in columns if not set(map(number, values[at])) <= {0, 1}}
-    return ids.get(vocabulary.group_title(ids) or "")
+    return ids.get(vocabulary.group_title(ids, lambda title: len(values[ids[title]])) or "")
 
 
 def number(cell: str) -> float | None:
-    """What a cell says as a number or a truth value."""
+    """Read a cell as a number or a truth value, or return None."""
     try:
         return float(cell.replace(",", "."))
     except ValueError:
@@ -77,10 +79,10 @@ def number(cell: str) -> float | None:
 
 
 def _values(sheet: Sheet, file: int) -> dict[int, set[str]]:
-    """The first few distinct values of each column. A sample would not do, as rows come sorted."""
+    """Collect a few distinct values of each column, from all the rows, as they may be sorted."""
     values: dict[int, set[str]] = defaultdict(set)
     for row in sheet.rows():
-        if len(row.filled) > 1 and row.cell(file) and not row.is_remark:
+        if len(row.filled) > 1 and row.cell(file) and not is_remark(row):
             for column in row.filled:
                 if len(values[column]) <= _FEW_VALUES:
                     values[column].add(row.cells[column])
@@ -123,7 +125,8 @@ def _label_columns(sheet: Sheet, free: list[int], values: dict[int, set[str]]) -
     # With no title, the row numbers that pandas writes are not a candidate.
     free = [column for column in free if sheet.title(column)] or free
     titles = {plain(sheet.title(column)) for column in free}
-    usual = LABEL_TITLES - {"y"} if "x" in titles else LABEL_TITLES
+    is_y_alone = "x" not in titles and any(sheet.title(at).lower() == "y" for at in free)
+    usual = LABEL_TITLES if is_y_alone else LABEL_TITLES - {"y"}
     flags = [c for c in free if sheet.title(c) and set(map(number, values[c])) <= {0, 1}]
     rivals = [c for c in free if c not in flags and 1 < len(values[c]) <= _FEW_VALUES]
     if len(flags) > 1 and not rivals and not titles & usual:
@@ -131,36 +134,30 @@ def _label_columns(sheet: Sheet, free: list[int], values: dict[int, set[str]]) -
     return (_settle(sheet, free, usual, "labels", "--label-column"),) if free else ()
 
 
-def _split_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]]) -> int | None:
-    """One with a usual title and some splits' names, or with nothing but such names."""
-    for column in columns:
-        title, cells = plain(sheet.title(column)), values[column]
-        named = vocabulary.named_splits(cells)
-        if title in _SPLIT_TITLES and named:
-            return column
-        only_splits = len(named) == len(cells) and len(set(named.values())) > 1
-        if only_splits and title not in LABEL_TITLES and len(columns) > 1:
-            return column
-    return None
+def holds_splits(title: str, cells: Collection[str]) -> bool:
+    """Tell whether a column has a usual title and some splits' names, or only such names."""
+    named = vocabulary.named_splits(cells)
+    only_splits = len(named) == len(cells) and len(set(named.values())) > 1
+    return (
+        bool(named)
+        if plain(title) in _SPLIT_TITLES
+        else only_splits and plain(title) not in LABEL_TITLES
+    )
 
 
-def _require_no_numbered_splits(
-    sheet: Sheet, columns: list[int], values: dict[int, set[str]]
-) -> None:
-    for column in columns:
-        title, cells = sheet.title(column), set(map(number, values[column]))
-        is_flag = "is" in vocabulary.words(title) and vocabulary.split_word(title) is not None
-        is_titled = plain(title) in _SPLIT_TITLES or "split" in vocabulary.words(title)
-        if (is_titled or is_flag) and len(cells) > 1 and cells <= {0, 1, 2, 3}:
-            raise InputError(
-                f"In {sheet.path}, the column '{title}' holds {some(sorted(values[column]))}, "
-                "which do not say which split is which. Write train, val and test there. If "
-                "they are folds, or something else, rename the column and it is ignored."
-            )
+def require_no_numbered_splits(place: object, title: str, cells: Collection[str]) -> None:
+    is_flag = "is" in vocabulary.words(title) and vocabulary.split_word(title) is not None
+    is_titled = plain(title) in _SPLIT_TITLES or "split" in vocabulary.words(title)
+    if (is_titled or is_flag) and len(own := set(map(number, cells))) > 1 and own <= {0, 1, 2, 3}:
+        raise InputError(
+            f"In {place}, the column '{title}' holds {some(sorted(cells))}, which do not say "
+            "which split is which. Write train, val and test there, or rename the column: as "
+            "fold, it gives groups."
+        )
 
 
 def _settle(sheet: Sheet, columns: list[int], usual: set[str], what: str, option: str) -> int:
-    """The only candidate, or else the only one with a usual title."""
+    """Return the only candidate, or else the only one with a usual title."""
     likely = [column for column in columns if plain(sheet.title(column)) in usual] or columns
     if len(likely) > 1:
         raise InputError(
@@ -189,7 +186,7 @@ def _chosen(sheet: Sheet, choice: str | None, option: str) -> int | None:
 
 
 def _find(sheet: Sheet, choice: str) -> int | None:
-    """The column that an option names, by its title or its number from 1."""
+    """Return the column that an option names, by its title or its number from 1."""
     column = _titled(sheet, choice)
     if column is None and choice.isdecimal() and int(choice) - 1 in _used(sheet):
         return int(choice) - 1
@@ -221,4 +218,4 @@ def _used(sheet: Sheet) -> list[int]:
 
 def _listed(sheet: Sheet, columns: Sequence[int]) -> str:
     named = [f"{at + 1} ('{sheet.title(at) or sheet.sample[0].cell(at)}')" for at in columns]
-    return f"column{'s' * (len(named) > 1)} {some(named, 12)}"
+    return f"{'columns' if named[1:] else 'column'} {some(named, 12)}"

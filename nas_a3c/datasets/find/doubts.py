@@ -1,17 +1,20 @@
 """Signs that a layout is wrong. Each returns what was seen and what would settle it, or None."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+from PIL import Image
 
 from nas_a3c.datasets import formats
 from nas_a3c.datasets.checks import MAX_SKIPPED
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.layout import Entry, Layout, Options, by_top_folder, stem
+from nas_a3c.datasets.find.layout import Entry, Layout, by_top_folder, stem
+from nas_a3c.datasets.find.patterns import LABEL_EXAMPLE
 from nas_a3c.datasets.listing import TRAIN, some
+from nas_a3c.datasets.trees import Tree, inputs_in
+from nas_a3c.errors import InputError
 from nas_a3c.text import plural
-
-Doubt = Callable[[Layout, Options], str | None]
 
 BY_LAST_FOLDER = "--label-pattern '([^/]+)/[^/]+$'"
 _MASK_ENDING = re.compile(
@@ -19,7 +22,7 @@ _MASK_ENDING = re.compile(
 )
 
 
-def _nested_data(layout: Layout, options: Options) -> str | None:
+def _nested_data(layout: Layout) -> str | None:
     """A folder that was taken for a class holds classes or splits of its own."""
     inside = _folders_inside(layout)
     for label, paths in inside.items():
@@ -40,7 +43,7 @@ def _nested_data(layout: Layout, options: Options) -> str | None:
     return None
 
 
-def _portions_as_classes(layout: Layout, options: Options) -> str | None:
+def _portions_as_classes(layout: Layout) -> str | None:
     labels = sorted({entry.label for entry in layout.entries} - {""})
     splits = vocabulary.mentioned_splits(labels)
     are_splits = len(splits) == len(labels) and len(set(splits.values())) > 1
@@ -52,8 +55,8 @@ def _portions_as_classes(layout: Layout, options: Options) -> str | None:
     return None
 
 
-def _masks(layout: Layout, options: Options) -> str | None:
-    """Files named as masks that share their names with other images. A class may be 'mask'."""
+def _masks(layout: Layout) -> str | None:
+    """Some files are masks of the others. A name alone does not tell, as a class may be 'mask'."""
     labels: dict[tuple[int, str], set[str]] = defaultdict(set)
     marked = []
     for entry in layout.entries:
@@ -78,7 +81,7 @@ def _masks(layout: Layout, options: Options) -> str | None:
         classes = {label for _, theirs in twins for label in theirs}
         if len(classes) > 1 or any(map(vocabulary.is_container, classes)):
             found = [entry.name for entry, _ in twins]
-    if not found:
+    if not (found := found or _masks_by_content(layout)):
         return None
     return (
         f"{layout.tree.path} has masks among its images ({some(found, 3)}), which would be "
@@ -87,7 +90,41 @@ def _masks(layout: Layout, options: Options) -> str | None:
     )
 
 
-def _unread_pictures(layout: Layout, options: Options) -> str | None:
+def _masks_by_content(layout: Layout) -> list[str]:
+    """Of two pictures that differ only in their extension, one with few colours is a mask."""
+    twins = defaultdict(list)
+    for entry in layout.entries if layout.tree.medium == formats.PICTURES else ():
+        twins[entry.name.rpartition(".")[0]].append(entry.name)
+
+    def is_flat(name: str) -> bool:
+        with suppress(Exception), layout.tree.open(name) as file:  # Decoding reports damage.
+            return Image.open(file).convert("RGB").getcolors(16) is not None
+        return False
+
+    pairs = [names for names in twins.values() if len(names) > 1]
+    flat = (list(filter(is_flat, names)) for names in pairs[:: 1 + len(pairs) // 8])
+    return [names[0] for names in flat if len(names) == 1]
+
+
+def _files_of_sensors(layout: Layout) -> str | None:
+    """A recording's sensors are in several files, which would each be taken for a recording."""
+    sensors = {
+        vocabulary.SENSORS[word]: entry.name
+        for entry in layout.entries
+        for word in vocabulary.words(entry.name) - vocabulary.words(entry.label)
+        if word in vocabulary.SENSORS
+        and len(vocabulary.words(entry.name) & {*vocabulary.SENSORS}) == 1
+    }
+    if len(sensors) < 2 or not layout.tree.medium.is_logs:
+        return None
+    return (
+        f"{layout.tree.path} has a file for each sensor, such as {some([*sensors.values()], 2)}. "
+        "Join each recording's files, as with pandas.merge_asof, or choose one sensor with a "
+        "--label-pattern such as '^([^/]+)/.*Acc'."
+    )
+
+
+def _unread_pictures(layout: Layout) -> str | None:
     """Many of the pictures are of a format that is not read, and have no converted copy."""
     converted = {stem(entry.name) for entry in layout.entries}
     has_splits = any(entry.split != TRAIN for entry in layout.entries)
@@ -108,7 +145,7 @@ def _unread_pictures(layout: Layout, options: Options) -> str | None:
     )
 
 
-def _rows_for_each_label(layout: Layout, options: Options) -> str | None:
+def _rows_for_each_label(layout: Layout) -> str | None:
     labels = defaultdict(set)
     for entry in filter(lambda entry: entry.label, layout.entries):
         labels[entry.name].add(entry.label)
@@ -122,7 +159,7 @@ def _rows_for_each_label(layout: Layout, options: Options) -> str | None:
     )
 
 
-def _garbled_labels(layout: Layout, options: Options) -> str | None:
+def _garbled_labels(layout: Layout) -> str | None:
     garbled = sorted({entry.label for entry in layout.entries if "\ufffd" in entry.label})
     if not garbled:
         return None
@@ -132,15 +169,53 @@ def _garbled_labels(layout: Layout, options: Options) -> str | None:
     )
 
 
-DOUBTS: dict[str, tuple[Doubt, ...]] = {
-    "folders": (_masks, _nested_data, _portions_as_classes, _unread_pictures),
-    "pattern": (_masks,),
+DOUBTS = {
+    "folders": (_masks, _files_of_sensors, _nested_data, _portions_as_classes, _unread_pictures),
+    "pattern": (_masks, _files_of_sensors),
     "table": (_garbled_labels, _rows_for_each_label),
 }
 
 
+def why_unrecognised(tree: Tree) -> InputError:
+    """Say why no convention fits a tree, and what would make one fit."""
+    images = inputs_in(tree)
+    lack = f"{tree.path} has {'no class folders' if images else 'no images or recordings'}"
+    unread = {name: advice for name in tree.names if (advice := formats.advice_on(name))}
+    if unread:
+        ((advice, _),) = Counter(unread.values()).most_common(1)
+        example = next(name for name in unread if unread[name] == advice)
+        return InputError(f"{lack} that can be read. It has {example}, but {advice}.")
+    kinds = (*formats.TABLE_SUFFIXES, ".npz", ".zip")
+    if sources := [
+        name for name in tree.names if formats.has_suffix(name, kinds) and name not in images
+    ]:
+        return InputError(f"{lack}. Pass the file to use as --dataset: {some(sources)}.")
+    if not images:
+        others = f", only {some(tree.names, 3)}" if tree.names else ""
+        return InputError(
+            f"{lack}{others}. Give JPEG, PNG, BMP, GIF, TIFF, WebP or PPM files with their "
+            "extensions; WAV, FLAC, Ogg or MP3 files; CSV logs; or arrays in an .npz."
+        )
+    if tracks := sorted(
+        {f"{n.rpartition('.')[0]}.txt" for n in images} & {*tree.names} - {*images}
+    ):
+        return InputError(
+            f"{lack}. Files such as {tracks[0]} are not read, be they label tracks with starts and "
+            "ends or boxes. Cut out what they mark, and put it in a folder for each class."
+        )
+    top, *more = by_top_folder(images)
+    if top and not (more or vocabulary.is_container(top) or vocabulary.split_word(top) is not None):
+        lack = f"{tree.path} has only one class, '{top}'"
+    return InputError(
+        f"{lack}, so nothing labels files such as {images[0]}. Put each class's files in a "
+        "sub-folder, or list file names and labels in a CSV file. If the labels are in the names, "
+        f"say where, as in {LABEL_EXAMPLE}."
+        + (" If they are in a column, name it with --label-column." if tree.medium.is_logs else "")
+    )
+
+
 def shared_folders(layout: Layout) -> list[str]:
-    """The folders that every class holds, if each holds the same several and they are no splits."""
+    """Return the folders that every class holds alike, if they are several and no splits."""
     inside = [{path.split("/")[0] for path in own} for own in _folders_inside(layout).values()]
     if len(inside) < 2 or len(inside[0]) < 2 or any(tops != inside[0] for tops in inside):
         return []
@@ -148,7 +223,7 @@ def shared_folders(layout: Layout) -> list[str]:
 
 
 def _folders_inside(layout: Layout) -> dict[str, set[str]]:
-    """For each class, the paths of the folders below its own that hold images."""
+    """Return the folders with images that lie below each class's own."""
     inside: dict[str, set[str]] = {}
     for entry in filter(lambda entry: entry.label, layout.entries):
         inside.setdefault(entry.label, set()).add(_below_class(entry))

@@ -1,23 +1,26 @@
 """What a recogniser is given, and what it returns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from nas_a3c.datasets.dataset import Skipped
-from nas_a3c.datasets.listing import TRAIN
-from nas_a3c.datasets.settings import DataSettings, Task
+from nas_a3c.datasets.listing import TRAIN, Listing, Pixels, encode_groups, encode_labels, some
+from nas_a3c.datasets.settings import CLASSIFICATION, DataSettings, Task
 from nas_a3c.datasets.spelling import loose
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.inputs import InputSpec
+from nas_a3c.text import plural
 
 
 class Options(DataSettings):
+    """The settings, and the classes and the inputs of any model that the data is read for."""
+
     classes: tuple[str, ...] = ()
-    """Those of the model that the data is read for, if there is one."""
     model: InputSpec | None = None
-    """What that model takes."""
 
     @classmethod
     def of(
@@ -34,31 +37,27 @@ class Options(DataSettings):
 class Entry(NamedTuple):
     name: str
     label: str
-    """Empty if it has none."""
     split: int = TRAIN
     group: str | None = None
 
 
 @dataclass(frozen=True)
 class Layout:
-    """One way to understand a tree."""
+    """One way to understand a tree: its labelled files, and an account of the others."""
 
     tree: Tree
     labelled_by: Literal["folders", "pattern", "table"]
     entries: list[Entry]
     notes: tuple[str, ...] = ()
-    """How it was understood."""
     warnings: tuple[str, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     ignored: tuple[Skipped, ...] = ()
     tables: tuple[str, ...] = ()
-    """Those that were read."""
     label_column: str | None = None
-    """The title of the column that holds the labels, if there is one."""
     group_column: str | None = None
     guesses_groups: bool = False
     label_names: tuple[str, ...] = ()
-    """The titles of columns of 0 and 1."""
+    """These are the titles of the label columns, if there are several of 0 and 1."""
     task: Task | None = None
 
     def noting(self, *notes: str) -> "Layout":
@@ -67,13 +66,46 @@ class Layout:
     def warning(self, *warnings: str) -> "Layout":
         return replace(self, warnings=self.warnings + warnings)
 
+    def ignoring(self, names: Iterable[str], reason: str) -> "Layout":
+        """Leave files out. The reason reads on from "Ignored 3 files"."""
+        ignored = tuple(Skipped(name, reason) for name in names)
+        gone = {each.name for each in ignored}
+        entries = [each for each in self.entries if each.name not in gone]
+        return replace(self, entries=entries, ignored=self.ignored + ignored)
 
-Recogniser = Callable[[Tree, Options], Layout | None]
-"""Returns None if the tree is not of its convention. Raises if it is, and cannot be read."""
+    def listing(self, title: str, pixels: Pixels) -> Listing:
+        names, labels, splits, groups = (
+            zip(*self.entries, strict=True) if self.entries else [()] * 4
+        )
+        return Listing(
+            title,
+            pixels,
+            names,
+            *encode_labels(labels),
+            np.array(splits, np.int8),
+            encode_groups(groups) if any(groups) else None,
+            skipped=self.skipped,
+            ignored=self.ignored,
+            notes=self.notes,
+            warnings=(*counted(self.ignored), *self.warnings),
+            task=CLASSIFICATION if self.labelled_by == "folders" else self.task,
+            label_name=self.label_column,
+            guesses_groups=self.guesses_groups,
+            label_names=self.label_names,
+        )
+
+
+def counted(ignored: Sequence[Skipped]) -> Iterator[str]:
+    """Yield a warning for each reason for which files were left out."""
+    by_reason = defaultdict(list)
+    for each in ignored:
+        by_reason[each.reason].append(each.name)
+    for reason, names in by_reason.items():
+        yield f"Ignored {plural(len(names), 'file')} {reason}: {some(names, 3)}."
 
 
 def are_groups(ids: Sequence[str | None]) -> bool:
-    """Whether ids that the user did not point to set some inputs apart, and tie some together."""
+    """Tell whether ids set some inputs apart, and tie some together."""
     named = [loose(each) for each in ids if each]
     return 1 < len(set(named)) < len(named)
 
@@ -83,7 +115,7 @@ def groups_note(title: str, options: Options) -> str:
 
 
 def by_top_folder(names: Iterable[str]) -> dict[str, list[str]]:
-    """The rest of each path, under its first folder or under "" if it has none."""
+    """Return the rest of each path, under its first folder or under "" if it has none."""
     grouped = defaultdict(list)
     for name in names:
         top, _, rest = name.partition("/") if "/" in name else ("", "", name)
@@ -96,6 +128,6 @@ def base_name(name: str) -> str:
 
 
 def stem(name: str) -> str:
-    """A file's name without its folders and its extension."""
+    """Return a file's name without its folders and its extension."""
     base = base_name(name)
     return base.rpartition(".")[0] or base

@@ -15,7 +15,7 @@ _MARKS, _LOOSE_MARKS = r"\s*[|;,]\s*", r"\s*[+/]\s*"
 
 
 def with_lists(layout: Layout, options: Options) -> Layout:
-    """If there are such, each entry's label becomes its list, and an empty cell an empty one."""
+    """If the labels are lists, give each entry its whole list. An empty cell is an empty list."""
     if layout.labelled_by != "table" or options.task not in (None, MULTILABEL):
         return layout
     counts = Counter(entry.label for entry in layout.entries)
@@ -39,7 +39,7 @@ def with_lists(layout: Layout, options: Options) -> Layout:
 
 
 def _separator(counts: Counter[str], layout: Layout, options: Options) -> str:
-    """Empty if the labels are no lists."""
+    """Return the pattern that parts the labels in a cell, or "" if they are no lists."""
     title = layout.label_column or ""
     if not options.task and are_numbers([label for label in counts if label]):
         return ""  # Those are decimal commas.

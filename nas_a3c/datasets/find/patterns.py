@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, base_name, stem
 from nas_a3c.datasets.formats import PICTURES
@@ -14,6 +14,11 @@ _LABEL_ADVICE = f"Put round brackets about the label, as in {LABEL_EXAMPLE}."
 _GROUP_ADVICE = (
     "Give a column's name, or a regular expression for the part that names share, "
     "such as '^(.+)_' for coin7_front.jpg and coin7_back.jpg."
+)
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_SUBJECT = re.compile(
+    r"(?i)(?<![a-z])((subject|subj|sub|user|participant|patient|person|speaker|actor|volunteer)"
+    r"[-_ ]?|[sp])\d+"
 )
 
 
@@ -31,15 +36,17 @@ def labels_in_names(tree: Tree, options: Options) -> Layout | None:
 
 
 def labels_before_dots(tree: Tree, options: Options) -> Layout | None:
-    """Recordings as Edge Impulse exports them: training/walk.3k2j.csv."""
+    """Recognise recordings as Edge Impulse exports them: training/walk.3k2j.csv."""
     parts = {name: base_name(name).split(".") for name in inputs_in(tree)}
     labels = {own[0] for own in parts.values()}
     is_named_so = all(len(own) > 2 for own in parts.values()) and len(labels) <= len(parts) / 2
     are_classes = len(labels) > 1 or not labels.isdisjoint(options.classes)
     if tree.medium == PICTURES or not (is_named_so and are_classes):
         return None
-    entries = [Entry(name, own[0]) for name, own in parts.items()]
-    return Layout(tree, "pattern", entries).noting("Labels: the names, up to their first dot")
+    layout = Layout(tree, "pattern", [Entry(name, own[0]) for name, own in parts.items()])
+    unlabelled = (name for name, own in parts.items() if own[0] in ("testing", "training"))
+    layout = layout.ignoring(unlabelled, "named for a split, not a label")
+    return layout.noting("Labels: the names, up to their first dot")
 
 
 def groups_in_names(names: Sequence[str], pattern: str) -> list[str | None]:
@@ -47,18 +54,41 @@ def groups_in_names(names: Sequence[str], pattern: str) -> list[str | None]:
     return [repr(match.groups() or match[0]) if match else None for match in matches]
 
 
-def speakers_in_names(entries: Sequence[Entry]) -> list[str | None] | None:
-    """A word that recurs across the labels, as in 7_theo_32.wav, tells who or what was heard."""
-    parts = [re.split(r"[-_ .]", stem(entry.name)) for entry in entries]
-    if not parts or len(set(map(len, parts))) > 1:
-        return None
-    for own in zip(*parts, strict=True):
-        counts = Counter(own)
-        labels = Counter(word for word, _ in set(zip(own, (e.label for e in entries), strict=True)))
-        are_names = 2 * sum(not word.isdecimal() for word in counts) > len(counts)
-        recur = 2 * sum(counts[word] for word in counts if labels[word] > 1) > len(own)
-        if are_names and recur and 3 < len(counts) <= len(own) / 4:
-            return list(own)
+def sources_in_names(entries: Sequence[Entry], is_sound: bool) -> list[str | None] | None:
+    """Find the part of recordings' names that tells who or what was recorded, if there is one.
+
+    That is a word that recurs across the labels (7_theo_32.wav), a numbered subject (user3/1.csv),
+    or a long id that a few files share. A fifth of the files may be named otherwise.
+    """
+    parts = [re.findall(rf"{_UUID}|[^-_ .]+", stem(entry.name)) for entry in entries]
+    ((usual, _),) = Counter(map(len, parts)).most_common(1) or [(0, 0)]
+    places = [[own[n] if len(own) == usual else None for own in parts] for n in range(usual)]
+    subjects = [found[0] if found else None for found in (_SUBJECT.search(e.name) for e in entries)]
+
+    def is_speaker(counts: Counter[str], labels: Counter[str]) -> bool:
+        names = sum(not word.isdecimal() if is_sound else word.isalpha() for word in counts)
+        recur = 2 * sum(counts[word] for word in counts if labels[word] > 1) > counts.total()
+        return (
+            recur
+            and 2 * names > len(counts)
+            and len(counts) <= counts.total() / (4 if is_sound else 2)
+        )
+
+    def is_source(counts: Counter[str], labels: Counter[str]) -> bool:
+        are_ids = all(re.search(r"\d", word) for word in counts) and max(map(len, counts)) >= 5
+        are_many = len(counts) >= max(8, 3 * len({entry.label for entry in entries}))
+        return are_ids and are_many and labels.total() <= 1.1 * len(counts) < counts.total()
+
+    rules: list[tuple[list[str | None], Callable[..., bool]]] = [
+        (own, is_speaker) for own in places
+    ]
+    rules += [(subjects, lambda counts, _: len(counts) < counts.total())]
+    for own, rule in rules + [(own, is_source) for own in places if is_sound]:
+        counts = Counter(filter(None, own))
+        pairs = {(word, entry.label) for word, entry in zip(own, entries, strict=True) if word}
+        are_usual = len(counts) > 3 and counts.total() >= 0.8 * len(entries)
+        if are_usual and rule(counts, Counter(word for word, _ in pairs)):
+            return [word or entry.name for word, entry in zip(own, entries, strict=True)]
     return None
 
 

@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+import statistics
 from dataclasses import replace
 
 from nas_a3c.datasets.dataset import SPLITS, Skipped
+from nas_a3c.datasets.delimited import read_text
 from nas_a3c.datasets.find import patterns, tables, vocabulary
 from nas_a3c.datasets.find.layout import (
     Entry,
@@ -13,8 +15,10 @@ from nas_a3c.datasets.find.layout import (
     are_groups,
     base_name,
     groups_note,
+    stem,
 )
-from nas_a3c.datasets.formats import SOUNDS
+from nas_a3c.datasets.find.locating import Locator
+from nas_a3c.datasets.formats import PICTURES, SOUNDS, TEXT_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.datasets.spelling import missing_labels, whole_numbers
 from nas_a3c.datasets.tasks import are_numbers
@@ -25,7 +29,13 @@ _ALTERED_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
 
 
 def refine(layout: Layout) -> Layout:
-    for step in (_splits_in_paths, _missing_labels, _whole_numbers):
+    for step in (
+        _without_mp3_copies,
+        _splits_in_paths,
+        splits_in_lists,
+        _missing_labels,
+        _whole_numbers,
+    ):
         layout = step(layout)
     return layout
 
@@ -60,26 +70,71 @@ def set_aside_unlabelled(layout: Layout) -> Layout:
 
 
 def group(layout: Layout, options: Options) -> Layout:
-    """By what --group names, or else by a column that plainly names a subject or the like."""
+    """Group by what --group names, or else by a column or the part of a name that is a source."""
     if layout.labelled_by != "table" and not layout.group_column and not options.ignores_groups:
         layout = _with_groups_of(tables.groups_beside(layout.tree, options), layout)
-    keys, is_sound = [entry.group for entry in layout.entries], layout.tree.medium == SOUNDS
-    if layout.group_column and (options.group_by or are_groups(keys)):
+    if layout.group_column and (options.group_by or are_groups([e.group for e in layout.entries])):
         layout = layout.noting(groups_note(layout.group_column, options))
-    elif options.group_by and keys:
-        keys = patterns.groups_in_names([entry.name for entry in layout.entries], options.group_by)
-    elif not options.group and is_sound and (named := patterns.speakers_in_names(layout.entries)):
-        note = f"Groups: by the word in the names, as '{named[0]}'; --group none turns that off"
-        keys, layout = named, replace(layout, guesses_groups=True).noting(note)
     else:
-        keys = [None] * len(keys)
-    entries = [entry._replace(group=key) for entry, key in zip(layout.entries, keys, strict=True)]
-    layout = _altered_copies(replace(layout, entries=entries))
+        layout = group_by_names(layout, options)
+    layout = _altered_copies(layout)
     if options.group_by and (loose := sum(entry.group is None for entry in layout.entries)):
         return layout.warning(
             f"--group gives no group to {plural(loose, layout.tree.medium.noun)}."
         )
     return layout
+
+
+def group_by_names(layout: Layout, options: Options) -> Layout:
+    keys: list[str | None] = [None] * len(layout.entries)
+    medium = layout.tree.medium
+    if options.group_by and keys:
+        keys = patterns.groups_in_names([entry.name for entry in layout.entries], options.group_by)
+    elif (
+        not options.group
+        and medium != PICTURES
+        and (found := patterns.sources_in_names(layout.entries, medium == SOUNDS))
+    ):
+        note = f"Groups: by the word in the names, as '{statistics.mode(found)}'"
+        layout = replace(layout, guesses_groups=True).noting(f"{note}; --group none turns that off")
+        keys = found
+    entries = [entry._replace(group=key) for entry, key in zip(layout.entries, keys, strict=True)]
+    return replace(layout, entries=entries)
+
+
+def splits_in_lists(layout: Layout) -> Layout:
+    """Where nothing else gives splits, lists of files such as testing_list.txt may."""
+    tree, lists = layout.tree, {}
+    if layout.tables or any(entry.split != TRAIN for entry in layout.entries):
+        return layout
+    for name in tree.names:
+        if has_suffix(name, TEXT_SUFFIXES) and name.count("/") <= 1 and not tree.medium.holds(name):
+            lists[stem(name)] = name
+    held_out = {lists[n]: split for n, split in vocabulary.mentioned_splits(lists).items() if split}
+    if len(set(held_out.values())) < len(held_out):  # They are several folds' lists.
+        return layout
+    locator, splits = Locator(tree), dict[str, int]()
+    for name, split in held_out.items():
+        lines = read_text(tree, name, None)[0].splitlines()
+        cells = (re.sub(r'(?<=\.\w{3})\s.*|[,;\t].*|"', "", line).strip() for line in lines)
+        found = [files for files in map(locator.candidates, filter(None, cells)) if len(files) == 1]
+        if 2 * len(found) > len(lines):
+            splits |= {files[0]: split for files in found}
+            layout = replace(layout, tables=(*layout.tables, name))
+            layout = layout.noting(f"Given splits: {name} lists {len(found):,} for {SPLITS[split]}")
+    return replace(
+        layout, entries=[e._replace(split=splits.get(e.name, TRAIN)) for e in layout.entries]
+    )
+
+
+def _without_mp3_copies(layout: Layout) -> Layout:
+    originals = {
+        e.name.rpartition(".")[0] for e in layout.entries if not has_suffix(e.name, (".mp3",))
+    }
+    copies = (
+        e.name for e in layout.entries if has_suffix(e.name, (".mp3",)) and e.name[:-4] in originals
+    )
+    return layout.ignoring(copies, "with a copy in another format")
 
 
 def _with_groups_of(table: Layout | None, layout: Layout) -> Layout:
@@ -117,12 +172,10 @@ def _split_folder(entry: Entry) -> str:
 def _missing_labels(layout: Layout) -> Layout:
     """nan and #N/A are no classes, and nor is the folder in which a tool puts untagged images."""
     missing = missing_labels({entry.label for entry in layout.entries} - {""})
-    unlabelled = (entry for entry in layout.entries if entry.label in missing)
-    return replace(
-        layout,
-        entries=[entry for entry in layout.entries if entry.label not in missing],
-        ignored=(*layout.ignored, *(Skipped(e.name, f"labelled '{e.label}'") for e in unlabelled)),
-    )
+    for label in sorted(missing):
+        names = [entry.name for entry in layout.entries if entry.label == label]
+        layout = layout.ignoring(names, f"labelled '{label}'")
+    return layout
 
 
 def _whole_numbers(layout: Layout) -> Layout:

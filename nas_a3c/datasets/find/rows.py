@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nas_a3c.datasets.dataset import Skipped
+from nas_a3c.datasets.delimited import Row
 from nas_a3c.datasets.find.columns import Columns, number
 from nas_a3c.datasets.find.layout import Entry
-from nas_a3c.datasets.find.sheets import Row, Sheet
+from nas_a3c.datasets.find.sheets import Sheet, is_remark
 from nas_a3c.datasets.listing import BETWEEN_LABELS, some
 from nas_a3c.datasets.spelling import is_missing
 from nas_a3c.errors import InputError
@@ -18,10 +19,10 @@ class RowReader:
     sheet: Sheet
     columns: Columns
     split: int
-    """Of the rows that do not say."""
+    """Rows that name no split belong to this one."""
 
     def read(self, row: Row) -> Entry | Skipped | None:
-        """None for a row that is not about an image."""
+        """Return None for a row that is not about an input."""
         cell = row.cell(self.columns.file)
         labels = "".join(row.cell(column) for column in self.columns.labels)
         if not (cell or labels.strip("-")) or self._is_note(row, cell, labels):
@@ -41,13 +42,13 @@ class RowReader:
         return any(self.sheet.is_path(row.cell(self.columns.file)) for row in self.sheet.sample)
 
     def _is_note(self, row: Row, cell: str, labels: str) -> bool:
-        """Whether the row is a comment, a footnote, a total or the columns' units."""
+        """Tell whether the row is a comment, a footnote, a total or the columns' units."""
         is_comment = row.cells[row.filled[0]].startswith("#")
-        if not (row.is_remark or is_comment or row.filled == [0]) or self.sheet.is_path(cell):
+        if not (is_remark(row) or is_comment or row.filled == [0]) or self.sheet.is_path(cell):
             return False
         if self.sheet.locator.tree.medium.may_hold(cell):
             return is_comment and row.filled == [0]
-        is_id = self.sheet.by_id and cell and labels and " " not in cell and not row.is_remark
+        is_id = self.sheet.by_id and cell and labels and " " not in cell and not is_remark(row)
         return not is_id and not (self.sheet.by_id and self.sheet.locator.knows(cell))
 
     def _require_sound(self, row: Row, text: str) -> None:

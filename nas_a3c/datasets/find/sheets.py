@@ -1,44 +1,25 @@
 """Finding the table in a CSV or TSV file, however a spreadsheet or a person saved it."""
 
-import codecs
 import contextlib
-import csv
-import io
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nas_a3c.datasets.delimited import Row, read_text, rows_in, unclosed_quote
 from nas_a3c.datasets.find.locating import Locator
 from nas_a3c.datasets.find.vocabulary import plain
 from nas_a3c.datasets.formats import has_suffix
 from nas_a3c.errors import InputError
 
-UTF_8, WINDOWS = "UTF-8", "Windows-1252"
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
-_GUARD = re.compile("^'(?=[-+=@])")
-"""Keeps a spreadsheet from running a cell as a formula. `inspect --list` writes it."""
 
 
-@dataclass(frozen=True)
-class Row:
-    line: int
-    cells: list[str]
-
-    def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-    @property
-    def filled(self) -> list[int]:
-        return [column for column, cell in enumerate(self.cells) if cell]
-
-    @property
-    def is_remark(self) -> bool:
-        """Whether it begins as a total, or as a row of units, does."""
-        first = self.cells[self.filled[0]]
-        return bool(re.match(r"[(\[].*[)\]]$|(grand )?total:?$", first, re.IGNORECASE))
+def is_remark(row: Row) -> bool:
+    """Tell whether a row begins as a total, or as a row of units, does."""
+    return bool(re.match(r"(?i)[(\[].*[)\]]$|(grand )?total:?$", row.cells[row.filled[0]]))
 
 
 @dataclass(frozen=True)
@@ -48,7 +29,7 @@ class Sheet:
     text: str
     encoding: str
     by_id: bool = False
-    """Whether files are named without their extension."""
+    """This is true if the rows name files without their extension."""
     delimiter: str = ","
     header: Row | None = None
     sample: tuple[Row, ...] = ()
@@ -59,7 +40,7 @@ class Sheet:
         return self.locator.tree.path / self.name
 
     def rows(self) -> Iterator[Row]:
-        """All below the header, without blank rows or repeats of the header."""
+        """Yield the rows below the header, without blank rows or repeats of the header."""
         start = self.header.line + 1 if self.header else self.sample[0].line
         titles = self.header.cells if self.header else None
         return (row for row in _rows(self) if row.line >= start and row.cells != titles)
@@ -71,19 +52,15 @@ class Sheet:
         return self.locator.tree.has(self.locator.path(cell, self.name))
 
     def file_score(self, cell: str) -> int:
-        """How much a cell looks like an image's name: 0 for not at all."""
+        """Rate how much a cell looks like an input's name, from 0 for not at all."""
         if self.by_id:
             return self.locator.knows(cell)
         return 2 * self.is_path(cell) + self.locator.tree.medium.may_hold(cell)
 
 
 def read_sheet(locator: Locator, name: str, encoding: str | None) -> Sheet | None:
-    """The delimiter and header are found from the one thing that is known: rows name files.
-
-    None if no row does.
-    """
-    with locator.tree.open(name) as file:
-        bare = Sheet(locator, name, *decode(file.read(), encoding, locator.tree.path / name))
+    """Find the delimiter and the header by which cells name files. Return None if none do."""
+    bare = Sheet(locator, name, *read_text(locator.tree, name, encoding))
     delimiters = _DELIMITERS + (" " if has_suffix(name, (".txt",)) else "")
     for by_id in (False, True):
         sheet = max((replace(bare, by_id=by_id, delimiter=d) for d in delimiters), key=_fit)
@@ -104,53 +81,22 @@ def _with_header(sheet: Sheet, rows: list[Row], sample: list[Row]) -> Sheet:
         ]
         above, sample = [row for row in above if row not in missing], missing + sample
     # Titles lie above the header, and a row of units or a broken row may lie below it.
-    header = max(reversed(above), key=_header_fit(sample[0]), default=None)
+    header = max(reversed(above), key=lambda row: _header_fit(row, sample[0]), default=None)
     return replace(sheet, header=header, sample=tuple(sample))
 
 
-def decode(content: bytes, encoding: str | None, path: Path) -> tuple[str, str]:
-    """The text, and the name of its encoding."""
-    if encoding is None and content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace"), "UTF-16"
-    try:
-        return content.decode(encoding or UTF_8).removeprefix("\ufeff"), encoding or UTF_8
-    except UnicodeError as error:
-        if encoding:
-            raise InputError(f"{path} is not {encoding} ({error}). Correct --encoding.") from error
-        return content.decode(WINDOWS, errors="replace"), WINDOWS
-
-
 def _rows(sheet: Sheet) -> Iterator[Row]:
-    text = io.StringIO(sheet.text, newline="")
-    reader = csv.reader(text, delimiter=sheet.delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if reader.line_num > line:
-                _require_no_rows_inside(sheet, cells, line)
-            row = Row(line, [_GUARD.sub("", cell.strip()) for cell in cells])
-            line = reader.line_num + 1
-            if any(row.cells):
-                yield row
-    except csv.Error as error:  # A cell has grown to the module's limit.
-        raise _unclosed(sheet, line) from error
-
-
-def _require_no_rows_inside(sheet: Sheet, cells: list[str], line: int) -> None:
     """A note may run over several lines, but not over the rows that follow it."""
-    for column, cell in enumerate(cells):
-        further = re.split(r"\r\n?|\n", cell)[1:]
-        for pieces in (text.split(sheet.delimiter) for text in further):
-            names_file = any(sheet.file_score(piece.strip('" ')) for piece in pieces)
-            if names_file and len(pieces) > max(1, column):
-                raise _unclosed(sheet, line)
-        line += len(further)
-
-
-def _unclosed(sheet: Sheet, line: int) -> InputError:
-    return InputError(
-        f"{sheet.path}, line {line}: a cell runs on over the rows below it. Close its quote."
-    )
+    for row in rows_in(sheet.text, sheet.delimiter, sheet.path):
+        line = row.line
+        for column, cell in enumerate(row.cells):
+            further = re.split(r"\r\n?|\n", cell)[1:] if "\n" in cell or "\r" in cell else []
+            for pieces in (text.split(sheet.delimiter) for text in further):
+                names_file = any(sheet.file_score(piece.strip('" ')) for piece in pieces)
+                if names_file and len(pieces) > max(1, column):
+                    raise unclosed_quote(sheet.path, line)
+            line += len(further)
+        yield row
 
 
 def _first_rows(sheet: Sheet) -> list[Row]:
@@ -161,7 +107,7 @@ def _first_rows(sheet: Sheet) -> list[Row]:
 
 
 def _fit(sheet: Sheet) -> tuple[int, int]:
-    """How well the delimiter cuts out file names, and then how many rows it cuts at all."""
+    """Rate how well the delimiter cuts out file names, and then how many rows it cuts at all."""
     rows = [row for row in _first_rows(sheet) if len(row.cells) > 1]
     score = sum(max(map(sheet.file_score, row.cells)) for row in rows)
     return score, len(rows) if score else 0
@@ -171,9 +117,6 @@ def _is_titled(row: Row) -> bool:
     return any(re.fullmatch(r"\D*(file|path|image|img)\D*|id\D*", plain(c)) for c in row.cells)
 
 
-def _header_fit(first: Row) -> Callable[[Row], tuple[bool, int]]:
-    def fit(row: Row) -> tuple[bool, int]:
-        names_files = any(re.search("file|path|image|img", plain(cell)) for cell in row.cells)
-        return set(row.filled) >= set(first.filled[1:]) and names_files, len(row.filled)
-
-    return fit
+def _header_fit(row: Row, first: Row) -> tuple[bool, int]:
+    names_files = any(re.search("file|path|image|img", plain(cell)) for cell in row.cells)
+    return set(row.filled) >= set(first.filled[1:]) and names_files, len(row.filled)

@@ -6,20 +6,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from nas_a3c.datasets.dataset import SPLITS, Skipped
+from nas_a3c.datasets.delimited import UTF_8, WINDOWS
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.columns import LABEL_TITLES, Columns, choose_columns
+from nas_a3c.datasets.find.columns import Columns, choose_columns
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, by_top_folder, stem
 from nas_a3c.datasets.find.locating import Locator
 from nas_a3c.datasets.find.rows import RowReader
-from nas_a3c.datasets.find.sheets import UTF_8, WINDOWS, Sheet, read_sheet
+from nas_a3c.datasets.find.sheets import Sheet, read_sheet
 from nas_a3c.datasets.formats import TABLE_SUFFIXES, TEXT_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, some
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
+from nas_a3c.text import plural
 
 
 def table_for_each_split(tree: Tree, options: Options) -> Layout | None:
-    """train.csv and test.csv."""
+    """Recognise tables such as train.csv and test.csv."""
     found = tables_in(tree)
     splits = vocabulary.named_splits(map(stem, found))
     named = {table: splits[stem(table)] for table in found if stem(table) in splits}
@@ -39,7 +41,7 @@ def table_for_each_split(tree: Tree, options: Options) -> Layout | None:
 
 
 def table_before_folders(tree: Tree, options: Options) -> Layout | None:
-    """One table beside folders that might be classes, where it is the table that is meant."""
+    """Recognise one table beside folders, where the options or the folders' names favour it."""
     found = _label_tables(tree, options)
     if len(found) != 1:
         return None
@@ -57,7 +59,7 @@ def only_table(tree: Tree, options: Options) -> Layout | None:
 
 
 def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) -> str | None:
-    """The table of a split folder: in it, or beside it under the split's name."""
+    """Find a split folder's table: in it, or beside it under the split's name."""
     places = {top, folder.rstrip("/"), folder.rstrip("/").rpartition("/")[0]} - {""}
     inside = [
         name
@@ -75,7 +77,7 @@ def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) ->
 
 
 def tables_in(tree: Tree) -> list[str]:
-    """Those at the top, or else those in a folder of their own, such as annotations/."""
+    """Return the tables at the top, or else those in a folder such as annotations/."""
     others = [name for name in tree.names if not tree.medium.holds(name)]
     tables = [name for name in others if has_suffix(name, TABLE_SUFFIXES)]
     if at_top := [name for name in tables if "/" not in name]:
@@ -90,7 +92,7 @@ def tables_in(tree: Tree) -> list[str]:
 
 
 def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Layout:
-    """Each table is given with the split of its rows."""
+    """Read tables of files and labels. `tables` maps each one's name to its rows' split."""
     locator = Locator(tree)
     layout = Layout(tree, "table", [], tables=tuple(tables))
     not_labels: set[str] = set()
@@ -118,6 +120,8 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Layo
         )
         role = f" ({SPLITS[split]})" if len(tables) > 1 else ""
         layout = layout.noting(f"Table: {name}{role}, {', '.join(_roles(sheet, columns))}")
+        if others := rows.count(None):
+            layout = layout.noting(f"Left out: {plural(others, 'remark')} in {name}")
         if sheet.encoding == WINDOWS and not options.encoding:
             layout = layout.warning(
                 f"{name} is not UTF-8, and was read as {WINDOWS}. If the classes look wrong, name "
@@ -129,7 +133,7 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Layo
 
 
 def rival_of(layout: Layout, options: Options) -> Layout | None:
-    """What a table beside class folders says, if it plainly holds labels too."""
+    """Read the table beside class folders, if it plainly holds labels too."""
     found = [name for name in _label_tables(layout.tree, options) if name not in layout.tables]
     if len(found) == 1 and _has_labels(layout.tree, found[0], options):
         return read_tables(layout.tree, {found[0]: TRAIN}, options)
@@ -137,11 +141,13 @@ def rival_of(layout: Layout, options: Options) -> Layout | None:
 
 
 def groups_beside(tree: Tree, options: Options) -> Layout | None:
-    """What a table beside labelled images says of their groups, read as if those were labels."""
+    """Read the groups in a table beside labelled files, as if they were its labels."""
     for name in tables_in(tree):
         with contextlib.suppress(InputError):  # It is reported as not read.
-            header = _sheet(Locator(tree), name, options).header
-            if title := options.group_by or vocabulary.group_title(header.cells if header else ()):
+            sheet = _sheet(Locator(tree), name, options)
+            titles = sheet.header.cells if sheet.header else []
+            counts = {t: len({row.cell(n) for row in sheet.sample}) for n, t in enumerate(titles)}
+            if title := options.group_by or vocabulary.group_title(titles, counts.__getitem__):
                 asked = options.model_copy(update={"label_column": title, "group": title})
                 return read_tables(tree, {name: TRAIN}, asked)
     return None
@@ -154,18 +160,18 @@ def _has_class_folders(tree: Tree) -> bool:
 
 
 def _has_labels(tree: Tree, table: str, options: Options) -> bool:
-    """Whether a usual title, or the user, says so."""
+    """Tell whether a usual title, or the user, says that a table holds labels."""
     if options.label_column:
         return True
     try:
         title = read_tables(tree, {table: TRAIN}, options).label_column
     except InputError:
         return False
-    return vocabulary.plain(title or "") in LABEL_TITLES
+    return vocabulary.plain(title or "") in vocabulary.LABEL_TITLES
 
 
 def _label_tables(tree: Tree, options: Options) -> list[str]:
-    """Without a competition's sample of answers, or mere lists of what class folders hold."""
+    """Return the tables of files, but no sample of answers or mere list of the class folders."""
     found = [name for name in tables_in(tree) if "submission" not in name.lower()]
     if any(
         "/" in name or not has_suffix(name, TABLE_SUFFIXES) for name in found
@@ -193,6 +199,7 @@ def _roles(sheet: Sheet, columns: Columns) -> Iterator[str]:
         "files": [columns.file],
         "labels" if len(columns.labels) == 1 else "labels as 0 or 1": list(columns.labels),
         "splits": [] if columns.split is None else [columns.split],
+        "nothing used": list(columns.unused),
     }
     for role, used in roles.items():
         titles = [f"'{sheet.title(at)}'" if sheet.title(at) else f"column {at + 1}" for at in used]

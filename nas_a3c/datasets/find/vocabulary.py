@@ -1,7 +1,7 @@
 """The words that people name splits, containers and masks by."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 
 from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION
@@ -16,6 +16,16 @@ SPLIT_WORDS = {
     **PLAIN_SPLITS,
     **dict.fromkeys(("dev", "development", "validate", *_EVALUATION), VALIDATION),
     **dict.fromkeys(("holdout", "heldout", "tests"), TEST),
+}
+LABEL_TITLES = {
+    *("label", "labels", "labelname", "labelid", "target", "y"),
+    *("class", "classes", "classname", "classlabel", "classid", "category", "categoryname"),
+}
+TIME_WORDS = {"time", "timestamp", "timestamps", "datetime", "date", "t", "ts", "elapsed", "epoch"}
+SENSORS = {
+    **dict.fromkeys(("acc", "accel", "accelerometer"), "accelerometer"),
+    **dict.fromkeys(("gyr", "gyro", "gyroscope"), "gyroscope"),
+    **{word: word for word in ("magnetometer", "barometer", "ecg", "emg", "eeg", "ppg", "eda")},
 }
 _CONTAINERS = {"image", "images", "img", "imgs", "jpegimages", "data", "dataset", "files"}
 _CONTAINERS |= {"audio", "wav", "wavs", "recordings", "clips", "logs"}
@@ -40,34 +50,47 @@ _GROUP_TITLES = [
     *(re.compile(f"id{word}|{word}{_ID}") for word in _GROUPS_BY_ID.split()),
 ]
 """People come first, since one person's recordings are not independent either."""
+_SOURCE_TITLES = [
+    re.compile(rf"(src|source|orig|origin|original|parent)(file|recording|video)?{_ID}?|fsid"),
+    re.compile(rf"(k|cv|strat)?folds?{_ID}?"),
+]
+_FEWEST_SOURCES = 4
+"""A column of fewer sources, such as web and camera, describes its inputs and ties none."""
 
 
-def group_title(titles: Collection[str]) -> str | None:
-    """The one that most plainly names a subject, a recording or the like."""
-    found = (title for usual in _GROUP_TITLES for title in titles if usual.fullmatch(plain(title)))
-    return next(found, None)
+def group_title(titles: Collection[str], count: Callable[[str], int] = lambda _: 0) -> str | None:
+    """Return the title that most plainly names a subject, or else a source or a fold.
+
+    `count` gives the number of different values under a title.
+    """
+    for usual in (*_GROUP_TITLES, *_SOURCE_TITLES):
+        for title in (title for title in titles if usual.fullmatch(plain(title))):
+            if usual in _GROUP_TITLES or count(title) >= _FEWEST_SOURCES:
+                return title
+    return None
 
 
+@lru_cache(maxsize=2**12)
 def plain(title: str) -> str:
-    """A name without its case, spaces and punctuation."""
+    """Return a name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", title.casefold())
 
 
 @lru_cache(maxsize=2**12)
 def words(name: str) -> frozenset[str]:
-    """Of seg_train, TrainSet2 or trainset alike."""
+    """Split a name into its words, be it written as seg_train, TrainSet2 or trainset."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower()
     return frozenset(_COMPOUND.sub(r"\1 \2", spaced).split())
 
 
 def split_word(name: str) -> int | None:
-    """The one split that a name mentions."""
+    """Return the split that a name mentions, unless it mentions none or several."""
     mentioned = {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}
     return mentioned.pop() if len(mentioned) == 1 else None
 
 
 def mentioned_splits(names: Iterable[str]) -> dict[str, int]:
-    """The split that each name mentions. Beside validation, evaluation means the test."""
+    """Return the split that each name mentions. Beside validation, evaluation means the test."""
     found = {name: split for name in names if (split := split_word(name)) is not None}
     evaluation = [name for name in found if words(name).intersection(_EVALUATION)]
     others = {split for name, split in found.items() if name not in evaluation}
@@ -77,7 +100,7 @@ def mentioned_splits(names: Iterable[str]) -> dict[str, int]:
 
 
 def named_splits(names: Iterable[str]) -> dict[str, int]:
-    """Which of some folders or tables that lie side by side are splits.
+    """Tell which of some folders or tables that lie side by side are splits.
 
     Further words must be filler, as in training_set, or common to the splits, as in seg_train and
     seg_test. So train_station and test_tube are classes.
@@ -101,12 +124,12 @@ def named_splits(names: Iterable[str]) -> dict[str, int]:
 
 
 def is_container(name: str) -> bool:
-    """Whether a folder is named for holding images, as images and train_data are."""
+    """Tell whether a folder is named for holding images, as images and train_data are."""
     return bool(words(name) & _CONTAINERS) and not _topic(name)
 
 
 def is_portion(name: str) -> bool:
-    """As images_2, fold1 or skin_part_1."""
+    """Tell whether a folder is named as a part of the data, as images_2 and fold1 are."""
     return bool(words(name) & (_PORTIONS | _CONTAINERS)) and name[-1].isdigit()
 
 
@@ -115,7 +138,7 @@ def is_unlabelled(name: str) -> bool:
 
 
 def is_derived(name: str) -> bool:
-    """Whether a title or path speaks of thumbnails or masks, not of the images themselves."""
+    """Tell whether a title or path speaks of thumbnails or masks, not of the images themselves."""
     return bool(words(name) & (_THUMBNAILS | MASKS - {"seg"}))
 
 

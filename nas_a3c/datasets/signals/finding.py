@@ -1,102 +1,177 @@
 """From the files that a tree or a table lists to a listing of their recordings."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from nas_a3c.datasets.dataset import SPLITS
-from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.layout import Entry, Options, stem
-from nas_a3c.datasets.find.patterns import groups_in_names
+from nas_a3c.datasets.find import refining, vocabulary
+from nas_a3c.datasets.find.layout import Entry, Layout, Options, stem
 from nas_a3c.datasets.formats import SOUNDS, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, some
 from nas_a3c.datasets.signals import logs, series
 from nas_a3c.datasets.signals.cells import Cells, read_cells
 from nas_a3c.datasets.signals.clocks import time_columns
-from nas_a3c.datasets.signals.logs import Roles
-from nas_a3c.datasets.signals.recording import Recording, Unreadable, cut
+from nas_a3c.datasets.signals.recording import Account, Recording, Unreadable, cut
 from nas_a3c.datasets.signals.sounds import read_sound
 from nas_a3c.datasets.signals.sources import list_recordings
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import LOG, SERIES, SOUND, VALUES, InputSpec
-from nas_a3c.text import plural
+
+ReadCells = Callable[[str], Cells]
 
 _SURVEYED = 24
-"""Logs, from which the meaning of the columns is told."""
-
+"""The columns' roles are told from so many logs."""
 _KIND = InputSpec((), VALUES, "none")
 
 
-def list_files(title: str, tree: Tree, entries: Sequence[Entry], options: Options) -> Listing:
-    """Sounds or logs, as the tree holds."""
-    if tree.medium == SOUNDS:
-        kind = replace(_KIND, source=SOUND)
-        return list_recordings(title, tree, entries, partial(read_sound, tree), kind, options)
-    roles = _roles(tree, [each.name for each in entries if each.split != TEST], options)
-    if all(each.label for each in entries):
-        roles = replace(roles, label=None)
-    if options.ignores_groups:
-        roles = replace(roles, group=None)
-    read = partial(read_log, tree, roles=roles, options=options)
-    kind = replace(_KIND, source=LOG, channel_names=roles.channels, time_column=roles.time)
-    listing = list_recordings(title, tree, entries, read, kind, options)
-    notes = [f"Channels: {', '.join(roles.channels)}"]
-    if unused := [f"{title} ({why})" for title, why in roles.unused.items()]:
-        notes.append(f"Not inputs: {', '.join(unused)}")
-    return replace(listing, notes=(*listing.notes, *notes))
+def list_files(title: str, layout: Layout, options: Options) -> Listing:
+    """List sounds or logs that are labelled by their folders, their names or a table."""
+    if layout.tree.medium == SOUNDS:
+        read, kind = partial(read_sound, layout.tree), replace(_KIND, source=SOUND)
+        return list_recordings(title, layout, read, kind, options)
+    return _list_logs(title, layout, _reader(layout.tree, options), options)
 
 
-def list_measurements(tree: Tree, options: Options, given: Sequence[str]) -> Listing | None:
-    """Tables of series, and logs with a label in each row. Their folders are no classes.
+def list_measurements(
+    tree: Tree, options: Options, given: Sequence[str], is_sure: bool = False
+) -> Listing | None:
+    """List tables of series, or logs with a label in each row, or return None if there are none.
 
-    `given` are the files that the user named, if that was not the tree.
+    `given` are the files that the user named. If `is_sure`, they can be nothing else.
     """
     packed = [name for name in given or tree.names if has_suffix(name, (".ts",))]
-    entries = _with_splits(packed or list(given or inputs_in(tree)))
-    title = given[0] if given else tree.path.resolve().name
-    cells = None if packed else _first_cells(tree, entries, options)
-    if packed or (cells and len(entries) <= len(SPLITS) and series.holds_series(cells, options)):
-        read = partial(series.read_series, tree, options=options)
-        found = list_recordings(title, tree, entries, read, replace(_KIND, source=SERIES), options)
-        roles = ", ".join(f"{each.name} ({SPLITS[each.split]})" for each in entries)
-        notes = f"One series in each row of: {roles}", *found.notes
-        titles = series.label_columns(cells, options) if cells and cells.has_titles else []
-        task = series.stated_task(tree, entries[0].name)
-        return replace(
-            found,
-            notes=notes,
-            task=task,
-            label_name=next(iter(titles), None),
-        )
-    if not cells or (given and not options.window and not _is_log(cells)):
+    layout = Layout(tree, "table", _with_splits(packed or list(given or inputs_in(tree))))
+    title, read = given[0] if given else tree.path.resolve().name, _reader(tree, options)
+    if packed:
+        return _list_series(title, layout, read, options)
+    try:
+        # A small table beside the logs describes the device, and is no log.
+        firsts = _survey(tree, [entry.name for entry in layout.entries[:6]], read)
+        name, cells = next(e for e in firsts if len(e[1].frame) > 8 or len(layout.entries) < 6)
+    except (Unreadable, StopIteration):
+        if is_sure:
+            raise
         return None
-    if not (labels := logs.label_column(cells, options.label_column)):
-        if given or options.label_column:
+    if len(layout.entries) <= len(SPLITS) and series.holds_series(cells, options):
+        return _list_series(title, layout, read, options)
+    if given and not (is_sure or options.window or _is_log(cells)):
+        return None
+    if not options.label_column:
+        labels = logs.label_columns(cells, None)
+        if given and not labels:
             raise InputError(
-                f"{entries[0].name} has the columns {some(cells.titles, 12)}. "
+                f"{name} has the columns {some(cells.titles, 12)}. "
                 "Name the one that labels its rows with --label-column."
             )
-        return None
-    if options.group_by and not cells.find(options.group_by):
-        keys = groups_in_names([each.name for each in entries], options.group_by)
-        entries = [each._replace(group=key) for each, key in zip(entries, keys, strict=True)]
-    found = list_files(title, tree, entries, options)
-    return replace(found, notes=(f"Labels: each row's '{labels}'", *found.notes), label_name=labels)
+        sample = (each.frame for _, each in _survey(tree, _sample(layout), read))
+        filled = (e[labels[0]].notna().any() for e in sample if labels[0] in e)
+        if not (given or (labels and any(filled))):
+            return None
+    layout = refining.splits_in_lists(layout)
+    if not cells.find(options.group_by):
+        layout = refining.group_by_names(layout, options)
+    return _list_logs(title, layout, read, options)
+
+
+def _list_series(title: str, layout: Layout, read: ReadCells, options: Options) -> Listing:
+    first, titles = layout.entries[0].name, options.model.step_titles if options.model else ()
+    if not has_suffix(first, (".ts",)) and (cells := read(first)).has_titles:
+        with suppress(Unreadable):  # It is reported with the file's name when the table is read.
+            roles = series.roles_of(cells, options)
+            runs = series.step_columns(roles.channels)
+            layout = _labelled_by(layout, roles.labels)
+            if not options.model:
+                titles = series.abridged([title for run in runs for title in run])
+                layout = layout.noting(f"Steps: {some([f'{e[0]} to {e[-1]}' for e in runs])}")
+    files = ", ".join(f"{each.name} ({SPLITS[each.split]})" for each in layout.entries)
+    layout = replace(layout, task=series.stated_task(layout.tree, first))
+    return list_recordings(
+        title,
+        layout.noting(f"One series in each row of: {files}"),
+        partial(series.read_series, layout.tree, read, options, titles),
+        replace(_KIND, source=SERIES, step_titles=titles),
+        options,
+    )
+
+
+def _list_logs(title: str, layout: Layout, read: ReadCells, options: Options) -> Listing:
+    asked = options
+    if model := options.model:
+        channels = options.channels or ",".join(model.channel_names)
+        time = options.time_column or (logs.NO_CLOCK if model.time_column == logs.NO_CLOCK else "")
+        asked = options.model_copy(update={"channels": channels, "time_column": time})
+    is_labelled = all(each.label for each in layout.entries)
+    if is_labelled:
+        asked = asked.model_copy(update={"label_column": None})
+    sample = dict(_survey(layout.tree, _sample(layout), read))
+    rows = Counter[frozenset[str]]()
+    for cells in sample.values():
+        rows[frozenset(cells.titles)] += min(len(cells.frame), 1000)
+    names = sorted(sample, key=lambda name: -rows[frozenset(sample[name].titles)])
+    try:
+        roles = logs.roles_of([sample.pop(name) for name in names], asked)
+    except Unreadable as error:
+        raise error.in_file(layout.tree.path / names[0]) from error
+    if is_labelled:
+        roles = replace(roles, labels=())
+    return list_recordings(
+        title,
+        _labelled_by(layout, roles.labels).noting(f"Channels: {', '.join(roles.channels)}"),
+        lambda name, account: logs.recordings_in(read(name), roles, account),
+        replace(_KIND, source=LOG, channel_names=roles.channels, time_column=roles.time),
+        options,
+    )
+
+
+def _labelled_by(layout: Layout, titles: tuple[str, ...]) -> Layout:
+    if not titles:
+        return layout
+    layout = layout.noting(f"Labels: each row's {some([repr(title) for title in titles])}")
+    return replace(layout, label_column=titles[0], label_names=titles if titles[1:] else ())
+
+
+def _reader(tree: Tree, options: Options) -> ReadCells:
+    """The last table is kept, as a lone large one is asked for several times."""
+    return lru_cache(maxsize=1)(partial(read_cells, tree, options))
+
+
+def _sample(layout: Layout) -> list[str]:
+    """Choose logs from all over the training data, and one of each usual form of name."""
+    names = [each.name for each in layout.entries if each.split != TEST]
+    forms = {name: re.sub(r"\d+", "", stem(name)) for name in names}
+    usual = [form for form, count in Counter(forms.values()).most_common(8) if count > 1]
+    spread, examples = names[:: 1 + len(names) // _SURVEYED], {f: n for n, f in forms.items()}
+    return spread + [examples[form] for form in usual if form not in map(forms.get, spread)]
+
+
+def _survey(tree: Tree, names: Sequence[str], read: ReadCells) -> Iterator[tuple[str, Cells]]:
+    """Yield the tables that can be read. If none can, raise why the first cannot."""
+    errors = []
+    for name in names:
+        try:
+            yield name, read(name)
+        except Unreadable as error:
+            errors.append(error.in_file(tree.path / name))
+    if len(errors) == len(names):
+        raise errors[0] if errors else Unreadable(f"{tree.path} has no logs to learn from.")
 
 
 def _is_log(cells: Cells) -> bool:
-    """As opposed to a table of files' ids, which has a new id in each row."""
+    """Tell a log from a table of files' ids, which has a new id in each row."""
     first = cells.titles[0]
     has_ids = cells.frame[first].is_unique and (logs.is_id(first) or not cells.is_numeric(first))
     return len(cells.titles) > 2 and (first in time_columns(cells) or not has_ids)
 
 
 def _with_splits(names: Sequence[str]) -> list[Entry]:
-    """By the words in their folders' names, or else in their own. Training comes first."""
+    """Give each file the split that its folder, or else its name, mentions. Training is first."""
     for parts in ([name.rpartition("/")[0] for name in names], list(map(stem, names))):
         splits = vocabulary.mentioned_splits(sorted(set(parts)))
         if TRAIN in splits.values() and len(set(splits.values())) > 1:
@@ -105,28 +180,13 @@ def _with_splits(names: Sequence[str]) -> list[Entry]:
     return [Entry(name, "") for name in names]
 
 
-def _first_cells(tree: Tree, entries: Sequence[Entry], options: Options) -> Cells | None:
-    for entry in entries[:3]:
-        with suppress(Unreadable):
-            return _cells(tree, entry.name, options)
-    return None
-
-
-def read_log(tree: Tree, name: str, roles: Roles, options: Options) -> Iterator[Recording]:
-    cells = _cells(tree, name, options)
-    if roles.label and not cells.find(roles.label):
-        raise Unreadable(f"it lacks the column '{roles.label}'")
-    return logs.recordings_in(cells, roles)
-
-
 def windows_in(
     tree: Tree, name: str, inputs: InputSpec
 ) -> Iterator[tuple[int | None, tuple[float, float] | None, np.ndarray]]:
-    """Any file's inputs for a model, each with its row, and its start and end if it is a part."""
-    (window, _, width), count = inputs.grid, 0
+    """Yield a file's inputs for a model, each with its row and, if it is a part, its span."""
+    window, count = inputs.grid[0], 0
     for recording in _recordings_for(inputs, tree, name):
-        if recording.width != width and not inputs.is_sound:
-            raise Unreadable(f"it has {plural(recording.width, 'channel')}, and not {width}")
+        recording.require_like(inputs)
         ratio, length = recording.ratio(inputs.rate), recording.length(inputs.rate)
         rate = recording.rate * ratio if recording.rate else inputs.rate
         for start, grid in cut(recording, inputs, to_the_end=True):
@@ -139,33 +199,15 @@ def windows_in(
 
 
 def _recordings_for(inputs: InputSpec, tree: Tree, name: str) -> Iterator[Recording]:
+    read, account = partial(read_cells, tree, Options()), Account()
     if has_suffix(name, SOUNDS.suffixes):
         if inputs.source not in (SOUND, None):
             raise Unreadable("it is a sound, and this model did not learn from sounds")
-        yield from read_sound(tree, name)
-    elif inputs.source == SOUND:
-        raise Unreadable("this model takes sounds: WAV, FLAC or Ogg files")
-    elif inputs.source == LOG:
-        yield from read_log(tree, name, Roles(inputs.channel_names, inputs.time_column), Options())
-    else:
-        yield from series.read_series(tree, name, Options(), steps=inputs.grid[0])
-
-
-def _cells(tree: Tree, name: str, options: Options) -> Cells:
-    return read_cells(tree, name, options.encoding, [options.label_column or ""])
-
-
-def _roles(tree: Tree, names: Sequence[str], options: Options) -> Roles:
-    if model := options.model:
-        options = options.model_copy(update={"channels": ",".join(model.channel_names) or None})
-    sample, reason = [], "there are none to learn from"
-    for name in names[:: 1 + len(names) // _SURVEYED]:
-        try:
-            sample.append(_cells(tree, name, options))
-        except Unreadable as error:  # It is reported when all are read.
-            reason = f"{name}: {error}"
-    if not sample:
-        raise InputError(f"The logs in {tree.path} cannot be used: {reason}.")
-    headers = [frozenset(each.titles) for each in sample]
-    sample.sort(key=lambda each: -headers.count(frozenset(each.titles)))
-    return logs.roles_of(sample, options)
+        return read_sound(tree, name, account)
+    if inputs.source == SOUND:
+        raise Unreadable("this model takes sounds: WAV, FLAC, Ogg or MP3 files")
+    if inputs.source == LOG:
+        roles = logs.Roles(inputs.channel_names, inputs.time_column)
+        return logs.recordings_in(read(name), roles, account)
+    steps = inputs.grid[0] * inputs.grid[2]
+    return series.read_series(tree, read, Options(), inputs.step_titles, name, account, steps)

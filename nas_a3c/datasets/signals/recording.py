@@ -1,23 +1,55 @@
 """A stretch of signal without a break, whatever file it is in, and how inputs are cut from it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
 import soxr
 
+from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec
+from nas_a3c.text import plural
 
 SAME_RATE = 0.02
 """Two clocks that differ by less than this share are taken to be one."""
+
+OTHER_UNIT = 50
+"""A log whose rate is this factor off the usual one has its clock in another unit."""
 
 MOST_CHANNELS = 256
 
 
 class Unreadable(InputError):  # noqa: N818
-    """One file cannot be used. The message does not name it, and costs no other file."""
+    """One file cannot be used. The message does not name it."""
+
+    def in_file(self, path: object) -> "Unreadable":
+        return Unreadable(f"Cannot use {path}: {self}.")
+
+
+class NoRecording(Unreadable):
+    """The file holds no recording at all. It may be a note that lies beside some."""
+
+
+@dataclass
+class Account:
+    """What became of the lines and the columns of the tables that were read."""
+
+    rows: int = 0
+    """So many lines are part of a recording."""
+    lines: Counter[str] = field(default_factory=Counter)
+    """The other lines that are not blank, counted by why they are left out."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """Each column that is no input, with the reason."""
+
+    def notes(self) -> Iterator[str]:
+        if self.columns:
+            yield f"Not inputs: {some([f'{t} ({why})' for t, why in self.columns.items()], 30)}"
+        if self.rows:
+            others = ", ".join(f"{count:,} {why}" for why, count in (+self.lines).items())
+            yield f"Rows: {self.rows:,} read; other lines: {others or 'none'}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,32 +57,47 @@ class Recording:
     steps: int
     width: int
     blocks: Callable[[], Iterable[np.ndarray]]
-    """Its values in order, as (steps, channels)."""
+    """Gives the values in order, in blocks of shape (steps, channels)."""
     rate: float | None = None
     start: int = 0
-    """Its first step's place in the file."""
+    """The place of the first step in the file."""
     row: int | None = None
-    """In a table of series."""
+    """The row that holds it, in a table of series."""
     is_whole: bool = True
     """False for a part of a log, which a long gap or another subject ends."""
     label: str = ""
     labels: np.ndarray | None = None
-    """One for each step, where a log has those."""
+    """A label for each step, where a log has those."""
     group: str | None = None
+    split: int = TRAIN
     filled: int = 0
-    """Values that were missing."""
+    """So many values were missing."""
 
     def ratio(self, rate: float | None) -> float:
-        """The steps that one of its own makes at this rate."""
+        """Return the factor by which resampling to this rate changes the length."""
         ratio = rate / self.rate if rate and self.rate else 1
         return 1 if abs(ratio - 1) < SAME_RATE else ratio
 
     def length(self, rate: float | None) -> int:
         return round(self.steps * self.ratio(rate))
 
+    def require_like(self, inputs: InputSpec, usual_rate: float | None = None) -> None:
+        """Refuse other channels than the inputs', and a clock that seems to be in another unit."""
+        if inputs.is_sound:
+            return
+        if self.width != inputs.grid[2]:
+            raise Unreadable(f"it has {plural(self.width, 'channel')}, and not {inputs.grid[2]}")
+        is_slow = self.ratio(inputs.rate) > OTHER_UNIT
+        if is_slow or self.ratio(usual_rate) < 1 / OTHER_UNIT:
+            usual = inputs.rate if is_slow else usual_rate
+            raise Unreadable(
+                f"its clock gives {self.rate:g} Hz, far from {usual:g} Hz. Correct the clock's "
+                "unit, or give --time-column none and --rate"
+            )
+
 
 def is_clip(recording: Recording, inputs: InputSpec) -> bool:
-    """Whether it makes one input. Otherwise it makes a window every stride, or none if short."""
+    """Tell whether a recording makes one input, and not a window at every stride."""
     length, window = recording.length(inputs.rate), inputs.grid[0]
     if length < window:
         return recording.is_whole and recording.labels is None
@@ -58,7 +105,7 @@ def is_clip(recording: Recording, inputs: InputSpec) -> bool:
 
 
 def starts(recording: Recording, inputs: InputSpec) -> range:
-    """Of its windows, in steps at the inputs' rate."""
+    """Return where a recording's windows begin, in steps at the inputs' rate."""
     window = inputs.grid[0]
     if is_clip(recording, inputs):
         return range(1)
@@ -70,7 +117,7 @@ def starts(recording: Recording, inputs: InputSpec) -> range:
 def cut(
     recording: Recording, inputs: InputSpec, to_the_end: bool = False
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Each input's first step, and its grid. Only about a window of a long sound is ever held.
+    """Yield each input's first step and its grid. Only about a window of a long sound is held.
 
     `to_the_end` adds a last window where the stride leaves some steps out.
     """
@@ -82,7 +129,7 @@ def cut(
         return
     held, first = np.zeros((0, width), np.float32), 0
     even, last = starts(recording, inputs), recording.length(inputs.rate) - window
-    for start in chain(even, [last] * (to_the_end and last > 0 and last not in even)):
+    for start in chain(even, [last] if to_the_end and last > 0 and last not in even else []):
         while first + len(held) < start + window:
             # A resampler may end a step short.
             dropped, block = min(len(held), start - first), next(blocks, held[-1:])
@@ -91,7 +138,7 @@ def cut(
 
 
 def fitted(values: np.ndarray, length: int, is_sound: bool) -> tuple[int, np.ndarray]:
-    """Where it begins, and that many steps: a short clip in their middle, or a long one's event.
+    """Pad a short clip on both sides, or cut out a long one's event. Return its start and values.
 
     The event is the stretch that strays most from the clip's usual level.
     """

@@ -2,45 +2,49 @@
 
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find import columns, vocabulary
 from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.formats import has_suffix
-from nas_a3c.datasets.listing import some
+from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.datasets.settings import CLASSIFICATION, REGRESSION, Task
 from nas_a3c.datasets.signals import logs, ts
-from nas_a3c.datasets.signals.cells import Cells, read_cells
-from nas_a3c.datasets.signals.clocks import time_columns
-from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Recording, Unreadable
-from nas_a3c.datasets.spelling import is_missing
+from nas_a3c.datasets.signals.cells import Cells
+from nas_a3c.datasets.signals.clocks import is_ramp, time_columns
+from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Account, Recording, Unreadable
+from nas_a3c.datasets.spelling import as_float, is_missing
 from nas_a3c.datasets.trees import Tree
 
 FEWEST_STEPS = 8
+_STEP = re.compile(r"[-\u2212]?\d+(?:[.,]\d+)?(?:[eE][-+]\d+)?")
+_AND_SO_ON = "..."
 
 
-def step_columns(cells: Cells) -> list[str]:
-    """The most that are titled alike but for a number, as 400nm and 402nm or t1 and t2 are."""
-    forms = {title: re.sub(r"\d+([.,]\d+)?", "#", title) for title in cells.titles}
-    counts = Counter(form for form in forms.values() if "#" in form)
-    usual = max(counts, key=counts.__getitem__, default=None)
-    return [title for title, form in forms.items() if form == usual]
+def step_columns(titles: Sequence[str]) -> list[list[str]]:
+    """Return each channel's columns: the longest runs of titles that differ only in a number."""
+    runs = defaultdict(list)
+    for title in filter(_STEP.search, titles):
+        runs[_STEP.sub("#", title)].append(title)
+    longest = max(map(len, runs.values()), default=0)
+    return [run for run in runs.values() if len(run) == longest]
 
 
 def holds_series(cells: Cells, options: Options) -> bool:
-    """As opposed to a log, which may have numbered sensors too."""
-    steps = step_columns(cells)
-    if options.window or options.time_column or options.channels or len(steps) < FEWEST_STEPS:
+    """Tell a table of series from a log, which may have numbered sensors too."""
+    steps = max(map(len, step_columns(cells.titles)), default=0)
+    if options.window or options.time_column or options.channels or steps < FEWEST_STEPS:
         return False
-    is_timed = set(time_columns(cells)) - {"index", "sample", *steps}
-    return not is_timed or len(steps) > 64
+    if steps > 64 or not cells.has_titles:
+        return steps > 64 or cells.titles[0] == "index" or not is_ramp(cells, cells.titles[0])
+    return all(t in ("index", "sample") or _STEP.search(t) for t in time_columns(cells))
 
 
 def stated_task(tree: Tree, name: str) -> Task | None:
-    """By a `.ts` file's tags. The UCR archive's other files hold classes."""
+    """Return the task that a `.ts` file's tags give. The UCR archive's other files hold classes."""
     if not has_suffix(name, (".ts",)):
         return CLASSIFICATION if "_TRAIN.t" in name else None
     with io.TextIOWrapper(tree.open(name), "utf-8-sig", "replace") as text:
@@ -48,51 +52,122 @@ def stated_task(tree: Tree, name: str) -> Task | None:
     return REGRESSION if tags.get("targetlabel") == ["true"] else CLASSIFICATION
 
 
-def read_series(tree: Tree, name: str, options: Options, steps: int = 0) -> Iterator[Recording]:
-    """A table that has just so many `steps` in a row, or no column for them, has no labels."""
+def roles_of(cells: Cells, options: Options, unlabelled_steps: int = 0) -> logs.Roles:
+    """`unlabelled_steps` is the width of a model's inputs, if the table need have no labels."""
+    labels = logs.label_columns(cells, options.label_column)
+    titles = [title for title in cells.titles if title not in labels]
+    numbered = [title for run in step_columns(titles) for title in run]
+    if not (labels or cells.has_titles or len(numbered) == unlabelled_steps):
+        ends = numbered[0], numbered[-1]  # The label comes first or last, and has the fewer values.
+        full = [end for end in ends if cells.frame[end].notna().mean() > 0.95] or ends
+        labels = (min(full, key=lambda end: (cells.is_numeric(end), cells.frame[end].nunique())),)
+        numbered.remove(labels[0])
+    if not numbered:
+        raise Unreadable("it has no numbered columns, as a table with a series in each row has")
+    taken = {*numbered, *labels}
+    others = [title for title in titles if title not in taken]
+    if unlabelled_steps:
+        return logs.Roles(tuple(numbered))
+    group = vocabulary.group_title(others, lambda title: cells.frame[title].nunique())
+    group = cells.find(options.group_by) if options.group_by else group
+    if options.group_by and not group:
+        raise Unreadable(f"--group '{options.group_by}' is not among {some(others, 12)}")
+    if not (split := logs.split_column(cells, others)):
+        for title in others:
+            columns.require_no_numbered_splits("the table", title, set(cells.words(title)))
+    unused = dict.fromkeys(others, "not one of the steps")
+    unused |= {title: "an id" for title in others if logs.is_id(title) or title == "index"}
+    unused |= dict.fromkeys(time_columns(Cells(cells.frame[others], True)), "a time or a count")
+    unused |= {t: "an id" for t in others if vocabulary.group_title([t])}
+    unused |= {t: why for t, why in ((group, "the groups"), (split, "the splits")) if t}
+    free = [title for title in others if unused[title] == "not one of the steps"]
+    if not labels and (len(free) == 1 or all(logs.is_flag(cells, title) for title in free)):
+        labels, free = tuple(free), []
+    if not labels and free:
+        raise Unreadable(f"its labels could be in {some(free, 8)}. Choose with --label-column")
+    lost, place = list(filter(cells.is_numeric, free)), cells.titles.index
+    is_amid = any(place(numbered[0]) < place(title) < place(numbered[-1]) for title in lost)
+    if is_amid or len(lost) >= max(FEWEST_STEPS, len(numbered) / 4):
+        raise Unreadable(
+            f"its steps seem to be {some(numbered, 3)}, which leaves out {some(lost, 3)}. Give "
+            "every channel as many numbered columns, or remove those that are no inputs"
+        )
+    group = None if options.ignores_groups else group
+    unused |= dict.fromkeys(labels, "the labels")
+    return logs.Roles(tuple(numbered), None, labels, group, split, unused)
+
+
+def read_series(
+    tree: Tree,
+    read: Callable[[str], Cells],
+    options: Options,
+    titles: Sequence[str],
+    name: str,
+    account: Account,
+    unlabelled_steps: int = 0,
+) -> Iterator[Recording]:
+    """Yield each row's series. If there are `titles`, its steps are those that have them."""
     if has_suffix(name, (".ts",)):
         if not tree.has(name):
             raise Unreadable("no such file")
         with io.TextIOWrapper(tree.open(name), options.encoding or "utf-8-sig", "replace") as text:
             for row, (label, values) in enumerate(ts.series_in(text, name)):
+                account.rows += 1
                 yield _recording(values, row, label)
         return
-    cells = read_cells(tree, name, options.encoding, [options.label_column or ""])
-    columns, titles = step_columns(cells), label_columns(cells, options, steps)
-    if not (columns := [title for title in columns if title not in titles]):
-        raise Unreadable("it has no numbered columns, as a table with a series in each row has")
-    others = [title for title in cells.titles if title not in (*columns, *titles)]
-    group = cells.find(options.group_by) if options.group_by else vocabulary.group_title(others)
-    groups = cells.words(group) if group and not options.ignores_groups else None
-    labels = cells.words(titles[0]) if titles else None
-    values = np.column_stack([cells.numbers(title) for title in columns])
-    for row, own in enumerate(values):
-        key = None if groups is None or is_missing(groups[row]) else groups[row]
-        yield _recording(own[:, None], row, "" if labels is None else labels[row], key)
+    roles = roles_of(cells := read(name), options, unlabelled_steps)
+    runs = _matched(cells, roles.channels, titles) if titles else step_columns(roles.channels)
+    used = {title for run in runs for title in run}
+    unused = (title for title in cells.titles if title not in used)
+    account.columns |= {title: roles.unused.get(title, "not trained on") for title in unused}
+    account.lines += cells.other_lines
+    values = np.array([[cells.numbers(title) for title in run] for run in runs]).T
+    for row, (own, label, key, split) in enumerate(zip(values, *roles.of_rows(cells), strict=True)):
+        if np.isnan(own).all() and not unlabelled_steps:
+            account.lines["without values"] += 1
+            continue
+        account.rows += 1
+        yield _recording(own, row, label, None if is_missing(key) else key, int(split))
 
 
-def label_columns(cells: Cells, options: Options, steps: int = 0) -> list[str]:
-    if title := logs.label_column(cells, options.label_column):
-        return [title]
-    if options.label_column:
-        raise Unreadable(f"it has no column '{options.label_column}' among {some(cells.titles, 8)}")
-    if steps and (cells.has_titles or len(cells.titles) == steps):
-        return []
-    if not cells.has_titles:  # The label comes first or last, and has the fewer values.
-        ends = cells.titles[0], cells.titles[-1]
-        full = [end for end in ends if cells.frame[end].notna().mean() > 0.95] or ends
-        return [min(full, key=lambda end: (cells.is_numeric(end), cells.frame[end].nunique()))]
-    others = set(cells.titles) - {*step_columns(cells), *time_columns(cells)}
-    others = {e for e in others if not vocabulary.group_title([e]) and not logs.is_id(e)}
-    if len(others) > 1:
+def abridged(titles: Sequence[str]) -> tuple[str, ...]:
+    """Write evenly spaced titles as 400, 402, ..., 2498, since a model's file holds them."""
+    short = (*titles[:2], _AND_SO_ON, titles[-1])
+    is_even = len(step_columns(titles)) == 1 and _meanings(short) == _meanings(titles)
+    return short if is_even else tuple(titles)
+
+
+def _meanings(titles: Sequence[str]) -> list[tuple[str, str]]:
+    """Give each title as its words and its numbers, so that 400 nm is 400.0nm."""
+    forms = [vocabulary.plain(_STEP.sub("", title)) for title in titles]
+    numbers = [list(map(as_float, _STEP.findall(title))) for title in titles]
+    if _AND_SO_ON in titles:
+        first, second, last = (numbers[n][-1] for n in (0, 1, -1))
+        count = min(round((last - first) / (second - first or 1)), 10**6)
+        numbers = [[*numbers[0][:-1], first + n * (second - first)] for n in range(count + 1)]
+        forms = forms[:1] * len(numbers)
+    spelled = (" ".join(f"{round(number, 9):z.7g}" for number in own) for own in numbers)
+    return list(zip(forms, spelled, strict=True))
+
+
+def _matched(cells: Cells, steps: Sequence[str], titles: Sequence[str]) -> list[list[str]]:
+    """Return each channel's columns in the order of `titles`. Untitled ones go by position."""
+    wanted = _meanings(titles)
+    if cells.has_titles:
+        own = dict(zip(_meanings(cells.titles), cells.titles, strict=True))
+        steps = [own[meaning] for meaning in wanted if meaning in own]
+    if len(steps) != len(wanted):
         raise Unreadable(
-            f"its labels could be in {some(sorted(others), 8)}. Choose with --label-column"
+            f"it has {len(steps):,} of the {len(wanted):,} steps that training has, which are "
+            f"titled {titles[0]} to {titles[-1]}. Give it the same columns"
         )
-    return list(others)
+    return np.reshape(steps, (len({form for form, _ in wanted}), -1)).tolist()
 
 
-def _recording(values: np.ndarray, row: int, label: str, group: str | None = None) -> Recording:
-    """Gaps at its end only pad it. Others are filled from their neighbours."""
+def _recording(
+    values: np.ndarray, row: int, label: str, group: str | None = None, split: int = TRAIN
+) -> Recording:
+    """Gaps at a series' end only pad it. Others are filled from their neighbours."""
     known = np.isfinite(values)
     if values.shape[1] > MOST_CHANNELS:
         raise Unreadable(f"it has {values.shape[1]:,} channels, and the limit is {MOST_CHANNELS}")
@@ -100,8 +175,15 @@ def _recording(values: np.ndarray, row: int, label: str, group: str | None = Non
         raise Unreadable(f"its series {row + 1} has no values")
     steps = np.arange(np.flatnonzero(known.any(axis=1))[-1] + 1)
     channels = zip(values.T, known.T, strict=True)
-    filled = np.column_stack([np.interp(steps, np.flatnonzero(at), e[at]) for e, at in channels])
-    gaps = filled.size - int(known.sum())
+    own = np.column_stack([np.interp(steps, np.flatnonzero(at), e[at]) for e, at in channels])
+    gaps = own.size - int(known.sum())
     return Recording(
-        len(steps), values.shape[1], [filled].copy, row=row, label=label, group=group, filled=gaps
+        len(own),
+        own.shape[1],
+        [own].copy,
+        row=row,
+        label=label,
+        group=group,
+        split=split,
+        filled=gaps,
     )

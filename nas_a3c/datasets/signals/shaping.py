@@ -16,10 +16,10 @@ SPEECH_RATE, HIGHEST_AUDIBLE = 16_000, 48_000
 """A sound's rate between the two is lowered to the first. Higher ones are meant for ultrasound."""
 
 LONGEST_SOUND, SOUND_WINDOW = 10.0, 2.0
-"""Seconds: of the usual recording that is one input, and of the windows of longer ones."""
+"""Sounds of up to the first many seconds are one input. Longer ones give windows of the second."""
 
 LONGEST_LOG, LOG_WINDOW = 512, 128
-"""The same in steps."""
+"""Logs of up to the first many steps are one input. Longer ones give windows of the second."""
 
 SHORTEST = 4
 
@@ -27,7 +27,7 @@ SHORTEST = 4
 def shape_for(
     recordings: Sequence[Recording], kind: InputSpec, settings: DataSettings
 ) -> InputSpec:
-    rate = settings.rate or _usual_rate(recordings, kind.is_sound)
+    rate = settings.rate or usual_rate(recordings, kind.is_sound)
     lengths = np.array([each.length(rate) for each in recordings])
     widths = Counter(each.width for each in recordings)
     width = 1 if kind.is_sound and len(widths) > 1 else widths.most_common(1)[0][0]
@@ -51,16 +51,15 @@ def shape_for(
     return replace(kind, shape=(window, width), mean=neutral[0], deviation=neutral[1], rate=rate)
 
 
-def _usual_rate(recordings: Sequence[Recording], is_sound: bool) -> float | None:
-    """Nearly all have this much, so that the rate of a file cannot give its class away."""
+def usual_rate(recordings: Sequence[Recording], is_sound: bool) -> float | None:
+    """Sounds get a rate that nearly all reach, so that a file's rate cannot give its class away."""
     if not (rates := [each.rate for each in recordings if each.rate]):
         return None
     rate = float(np.quantile(rates, 0.05 if is_sound else 0.5, method="lower"))
     return SPEECH_RATE if is_sound and SPEECH_RATE < rate <= HIGHEST_AUDIBLE else rate
 
 
-def account(recordings: Sequence[Recording], inputs: InputSpec, files: int) -> list[str]:
-    """What was found, and what was done to it."""
+def describe(recordings: Sequence[Recording], inputs: InputSpec, files: int) -> list[str]:
     rate, window = inputs.rate, inputs.grid[0]
     lengths = np.array([each.length(rate) for each in recordings])
 
@@ -74,16 +73,13 @@ def account(recordings: Sequence[Recording], inputs: InputSpec, files: int) -> l
     ]
     if rate:
         resampled = sum(each.ratio(rate) != 1 for each in recordings)
-        notes.append(
-            f"Rate: {rate:g} Hz" + f", to which {resampled:,} are resampled" * bool(resampled)
-        )
+        others = f", to which {resampled:,} are resampled" if resampled else ""
+        notes.append(f"Rate: {rate:g} Hz{others}")
     if inputs.stride:
         counts = [len(starts(each, inputs)) for each in recordings]
-        short = f"; {plural(counts.count(0), 'stretch')} too short for one".replace("chs", "ches")
-        notes.append(
-            f"Windows: {sum(counts):,} of {span(window)}, one every {span(inputs.stride)}"
-            + short * (0 in counts)
-        )
+        notes.append(f"Windows: {sum(counts):,} of {span(window)}, one every {span(inputs.stride)}")
+        if lost := lengths[np.equal(counts, 0)].sum():
+            notes.append(f"Left out: {span(lost)} in stretches that are too short for a window")
     elif np.any(lengths != window):
         notes.append(
             f"Clips: fitted to {span(window)}; {np.sum(lengths < window):,} padded, and "

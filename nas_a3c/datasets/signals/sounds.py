@@ -1,19 +1,22 @@
-"""WAV, FLAC and Ogg files, as samples from -1 to 1."""
+"""WAV, FLAC, Ogg and MP3 files, as samples from -1 to 1."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import soundfile
 
-from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Recording, Unreadable
+from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Account, Recording, Unreadable
 from nas_a3c.datasets.trees import ZIP_DAMAGE, Tree
 
 _BLOCK_VALUES = 2**16
+_UNKNOWN = 0x7FF00000
+"""A program that writes to a pipe gives a length of at least this in the header."""
 
 
-def read_sound(tree: Tree, name: str) -> list[Recording]:
-    """Reads only the file's header. Its samples are read when they are asked for."""
+def read_sound(tree: Tree, name: str, account: Account) -> Iterator[Recording]:
+    """Read only the file's header. The samples are read when they are asked for."""
 
     def blocks() -> Iterator[np.ndarray]:
         with _opened(tree, name) as sound:
@@ -28,11 +31,16 @@ def read_sound(tree: Tree, name: str) -> list[Recording]:
 
     with _opened(tree, name) as sound:
         steps, width, rate = sound.frames, sound.channels, sound.samplerate
-    if not steps:
-        raise Unreadable("it holds no samples")
+        sizes = re.search(r"data : (\d+) \(should be (\d+)\)", sound.extra_info)
+        if sound.format == "MP3":  # Its header may only estimate the length.
+            steps = sum(iter(lambda: len(sound.read(_BLOCK_VALUES, "int16")), 0))
+    if not steps or steps >= 2**62:
+        raise Unreadable("its header gives no length. Convert it again, as with ffmpeg")
+    if sizes and int(sizes[2]) / 0.9 < int(sizes[1]) < _UNKNOWN:
+        raise Unreadable(f"it is cut off after {sizes[2]} of the {sizes[1]} bytes in its header")
     if width > MOST_CHANNELS:
         raise Unreadable(f"it has {width:,} channels, and the limit is {MOST_CHANNELS}")
-    return [Recording(steps, width, blocks, rate)]
+    yield Recording(steps, width, blocks, rate)
 
 
 @contextmanager

@@ -6,44 +6,34 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.dataset import SPLITS, Skipped
 from nas_a3c.datasets.decode.values import Values
-from nas_a3c.datasets.find.layout import Entry, Options
-from nas_a3c.datasets.listing import (
-    TEST,
-    TRAIN,
-    Block,
-    Listing,
-    Size,
-    Timeline,
-    block_length,
-    encode_groups,
-    encode_labels,
-)
-from nas_a3c.datasets.settings import REGRESSION
+from nas_a3c.datasets.find import lists
+from nas_a3c.datasets.find.layout import Entry, Layout, Options, stem
+from nas_a3c.datasets.listing import TEST, TRAIN, Block, Listing, Size, Timeline, block_length
+from nas_a3c.datasets.settings import CLASSIFICATION, REGRESSION
 from nas_a3c.datasets.signals import shaping
-from nas_a3c.datasets.signals.recording import Recording, Unreadable, cut, starts
+from nas_a3c.datasets.signals.recording import (
+    Account,
+    NoRecording,
+    Recording,
+    Unreadable,
+    cut,
+    starts,
+)
 from nas_a3c.datasets.spelling import missing_labels, whole_numbers
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.text import plural
 
-Read = Callable[[str], Iterable[Recording]]
-
-
-class _Input(NamedTuple):
-    name: str
-    label: str
-    split: int
-    group: str | None
-    file: int
-    start: int
+Read = Callable[[str, Account], Iterable[Recording]]
+_MOST_CLASSES = 32
+"""More different labels than this may be amounts, of which the windows need not have all."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +44,7 @@ class Signals(Values):
     read: Read
     values: InputSpec
     files: Sequence[tuple[str, np.ndarray]]
-    """Each with a mask of its inputs that are listed."""
+    """Each file's name, and a mask of those of its inputs that are listed."""
 
     def stamp(self) -> str:
         return f"{self.tree.stamp([name for name, _ in self.files])} {self.values}"
@@ -68,32 +58,27 @@ class Signals(Values):
             yield Block(found, unreadable=tuple(lost))
 
     def _grids(self) -> Iterator[np.ndarray | str]:
-        """Or why there is none."""
+        """Yield each listed input's grid, or why it has none."""
         for name, listed in self.files:
             wanted, reason = iter(listed), "it changed while it was read"
             try:
-                for recording in self.read(name):
+                for recording in self.read(name, Account()):
                     for _, grid in cut(recording, self.values):
-                        yield from [grid] * bool(next(wanted, False))
+                        if next(wanted, False):
+                            yield grid
             except Unreadable as error:
                 reason = str(error)
             yield from (reason for is_listed in wanted if is_listed)
 
 
 def list_recordings(
-    title: str, tree: Tree, entries: Sequence[Entry], read: Read, kind: InputSpec, options: Options
+    title: str, layout: Layout, read: Read, kind: InputSpec, options: Options
 ) -> Listing:
-    """A recording's own labels and groups come before its entry's. `kind` has no shape yet."""
-    found, skipped = list[tuple[Entry, list[Recording]]](), list[Skipped]()
-    for entry in entries:
-        try:  # Only what is known of each is kept, so that memory does not grow with the data.
-            found.append((entry, [_outline(each) for each in read(entry.name)]))
-        except Unreadable as error:
-            skipped.append(Skipped(entry.name, str(error)))
-            if len(entries) <= len(SPLITS):
-                raise InputError(f"Cannot use {tree.path / entry.name}: {error}.") from error
-            checks.require_few_skipped(skipped, len(entries), "recording")
-    training = [each for entry, own in found if entry.split != TEST for each in own]
+    """List the inputs that a layout's files give. `kind` describes them, but has no shape yet."""
+    found, layout = _read_all(layout, read)
+    training = [
+        each for entry, own in found for each in own if TEST not in (entry.split, each.split)
+    ]
     if not training:
         raise InputError(f"{title} has no recordings to learn from.")
     inputs = options.model or shaping.shape_for(training, kind, options)
@@ -102,58 +87,111 @@ def list_recordings(
     cutting = inputs if inputs.stride else replace(inputs, longest_clip=2**62)
     distinct = {e for _, own in found for r in own if r.labels is not None for e in r.labels[1]}
     at_end = options.task == REGRESSION or any(re.search(r"\d[.,]\d*[1-9]", e) for e in distinct)
-    listed, files = list[_Input](), []
-    for number, (entry, own) in enumerate(found):
-        _require_width(entry.name, own, inputs)
-        its = [
-            each for recording in own for each in _inputs(entry, number, recording, cutting, at_end)
-        ]
-        files.append((entry.name, np.array([bool(each.label) for each in its], bool)))
-        listed += its
-    listing = _listing(title, Signals(tree, read, cutting, files), listed, skipped)
-    notes = shaping.account([each for _, own in found for each in own], cutting, len(found))
-    if unlabelled := sum(not each.label for each in listed):
+    usual_rate, entries, places = shaping.usual_rate(training, False), list[Entry](), []
+    for file, (entry, own) in enumerate(found):
+        for recording in own:
+            try:
+                recording.require_like(inputs, usual_rate)
+            except Unreadable as error:
+                raise error.in_file(layout.tree.path / entry.name) from error
+            for place, each in _inputs(entry, recording, cutting, at_end):
+                entries.append(each)
+                places.append((file, place))
+    lost = distinct - {each.label for each in entries} - missing_labels(distinct) - {""}
+    are_classes = not at_end and (options.task == CLASSIFICATION or len(distinct) <= _MOST_CLASSES)
+    if lost and are_classes and entries:
+        loss = f"No window is mostly of the class '{min(lost)}', which is too brief."
+        if not (options.window or options.model):
+            raise InputError(f"{loss} Choose a --window shorter than {inputs.grid[0]:,}.")
+        layout = layout.warning(f"{loss} A shorter --window would keep it.")
+    layout = _with_labels(replace(layout, entries=entries), title, options)
+    is_listed, files = np.array([bool(each.label) for each in layout.entries]), np.array(places)
+    if not is_listed.any():
+        raise InputError(
+            f"{title} gives no labelled window of {inputs.grid[0]:,} steps. "
+            "Name the labels with --label-column, or choose a shorter --window."
+        )
+    masks = np.split(is_listed, files[:, 0].searchsorted(np.arange(1, len(found))))
+    signals = Signals(
+        layout.tree, read, cutting, [*zip((e.name for e, _ in found), masks, strict=True)]
+    )
+    notes = shaping.describe([each for _, own in found for each in own], cutting, len(found))
+    if unlabelled := int(np.sum(~is_listed)):
         notes.append(f"Left out: {plural(unlabelled, 'input')} without a label")
-    return replace(listing, notes=tuple(notes), inputs=inputs)
+    entries = [each for each in layout.entries if each.label]
+    if len({each.group for each in entries if each.split == TRAIN}) < 2:
+        entries = [each._replace(group=None) for each in entries]
+    timeline = None
+    if cutting.stride:
+        # One file may hold several subjects, or series, which do not belong together.
+        keys = [(e.name.rpartition("@")[0], e.group) for e in layout.entries if e.label]
+        numbers = {key: n for n, key in enumerate(dict.fromkeys(keys))}
+        timeline = Timeline(
+            np.array([numbers[key] for key in keys]), files[is_listed, 1], inputs.grid[0]
+        )
+    listing = replace(layout, entries=entries).noting(*notes).listing(title, signals)
+    return replace(listing, timeline=timeline, inputs=inputs)
+
+
+def _read_all(layout: Layout, read: Read) -> tuple[list[tuple[Entry, list[Recording]]], Layout]:
+    """Keep only an outline of each recording, so that memory does not grow with the data."""
+    found, skipped, strangers, account = [], list[Skipped](), list[Skipped](), Account()
+    for entry in layout.entries:
+        try:
+            found.append((entry, [_outline(each) for each in read(entry.name, account)]))
+        except Unreadable as error:
+            if len(layout.entries) <= len(SPLITS):
+                raise error.in_file(layout.tree.path / entry.name) from error
+            own = strangers if isinstance(error, NoRecording) else skipped
+            own.append(Skipped(entry.name, str(error)))
+            checks.require_few_skipped(skipped, len(layout.entries), "recording")
+    # A file that holds no log is damaged if it is named as the logs are, and otherwise a note.
+    forms = {re.sub(r"\d+", "", stem(entry.name)) for entry, _ in found}
+    notes = {e.name for e in strangers if found and re.sub(r"\d+", "", stem(e.name)) not in forms}
+    skipped += [each for each in strangers if each.name not in notes]
+    checks.require_few_skipped(skipped, len(layout.entries) - len(notes), "recording")
+    layout = layout.ignoring(sorted(notes), "beside the logs, and unlike them")
+    return found, replace(layout, skipped=(*layout.skipped, *skipped)).noting(*account.notes())
+
+
+def _with_labels(layout: Layout, title: str, options: Options) -> Layout:
+    """Read lists of labels, empty the labels that mean none, and spell 1.0 as 1."""
+    if layout.labelled_by == "table" and not layout.tables:
+        layout = lists.with_lists(replace(layout, tables=(title,)), options)
+    labels = {each.label for each in layout.entries}
+    missing = {label for label in labels if missing_labels({label})} | missing_labels(labels)
+    spelling = whole_numbers(labels - missing - {""}) | dict.fromkeys(missing, "")
+    entries = [each._replace(label=spelling.get(each.label, each.label)) for each in layout.entries]
+    return replace(layout, entries=entries)
 
 
 def _outline(recording: Recording) -> Recording:
     labels = recording.labels
-    if labels is not None:  # As the places at which they change.
+    if labels is not None:  # Only the places at which they change are kept.
         changes = np.r_[0, np.flatnonzero(labels[1:] != labels[:-1]) + 1]
         labels = np.array([changes, labels[changes]], object)
     return replace(recording, blocks=list, labels=labels)
 
 
-def _require_width(name: str, recordings: Sequence[Recording], inputs: InputSpec) -> None:
-    if not inputs.is_sound and (odd := {e.width for e in recordings} - {inputs.grid[2]}):
-        raise InputError(f"{name} has {plural(min(odd), 'channel')}, and not {inputs.grid[2]}.")
-
-
 def _inputs(
-    entry: Entry, file: int, recording: Recording, inputs: InputSpec, at_end: bool
-) -> Iterator[_Input]:
-    """An amount that each row gives is taken `at_end` of a window, as a model would be asked it."""
+    entry: Entry, recording: Recording, inputs: InputSpec, at_end: bool
+) -> Iterator[tuple[int, Entry]]:
+    """Yield each input's place and entry. With `at_end`, a window has its last row's label."""
     ratio, name = recording.ratio(inputs.rate), entry.name
     name += "" if recording.row is None else f"[{recording.row}]"
+    split, group = recording.split or entry.split, recording.group or entry.group
     for start in starts(recording, inputs):
         label, place = recording.label or entry.label, round(recording.start * ratio) + start
         if recording.labels is not None:
             stop = (start + inputs.grid[0]) / ratio
             label = _label_of(recording.labels, max(0, stop - 1) if at_end else start / ratio, stop)
         where = f"@{place / inputs.rate:.10g}s" if inputs.rate else f"@{place}"
-        yield _Input(
-            name + where * bool(inputs.stride or not recording.is_whole),
-            "" if missing_labels({label}) else label,
-            entry.split,
-            recording.group or entry.group,
-            file,
-            place,
-        )
+        is_part = inputs.stride or not recording.is_whole
+        yield place, Entry(name + where if is_part else name, label, split, group)
 
 
 def _label_of(changes: np.ndarray, start: float, stop: float) -> str:
-    """The label that most of a window's steps have."""
+    """Return the label that most of a window's steps have."""
     places, labels = changes
     first, last = places.searchsorted(start, "right") - 1, places.searchsorted(stop)
     spans = np.diff([start, *places[first + 1 : last], stop])
@@ -161,30 +199,3 @@ def _label_of(changes: np.ndarray, start: float, stop: float) -> str:
     for label, span in zip(labels[first:last], spans, strict=True):
         totals[label] += span
     return totals.most_common(1)[0][0]
-
-
-def _listing(title: str, signals: Signals, found: list[_Input], skipped: list[Skipped]) -> Listing:
-    if not (found := [each for each in found if each.label]):
-        raise InputError(
-            f"{title} gives no labelled window of {signals.values.grid[0]:,} steps. "
-            "Name the labels with --label-column, or choose a shorter --window."
-        )
-    names, labels, splits, groups, files, places = zip(*found, strict=True)
-    whole, timeline = whole_numbers(set(labels)), None
-    if signals.values.stride:
-        pieces = [(file, name.rpartition("@")[0]) for file, name in zip(files, names, strict=True)]
-        # One file may hold several subjects, or series, which do not belong together.
-        numbers = {key: n for n, key in enumerate(dict.fromkeys(zip(pieces, groups, strict=True)))}
-        recordings = np.array([numbers[key] for key in zip(pieces, groups, strict=True)])
-        timeline = Timeline(recordings, np.array(places), signals.values.grid[0])
-    has_groups = len({key for key, split in zip(groups, splits, strict=True) if split == TRAIN}) > 1
-    return Listing(
-        title,
-        signals,
-        names,
-        *encode_labels([whole.get(label, label) for label in labels]),
-        np.array(splits, np.int8),
-        encode_groups(groups) if has_groups else None,
-        skipped=tuple(skipped),
-        timeline=timeline,
-    )

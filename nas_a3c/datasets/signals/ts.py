@@ -9,11 +9,11 @@ import numpy as np
 from nas_a3c.errors import InputError
 
 _STAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
-"""A time and its value. The time may hold colons, which otherwise part the channels."""
+"""This is a time and its value. The time may hold colons, which otherwise part the channels."""
 
 
 def tags_of(lines: Iterator[str], name: str) -> dict[str, list[str]]:
-    """In lower case. This reads the lines up to `@data`."""
+    """Read the lines up to `@data`, and return their tags in lower case."""
     tags: dict[str, list[str]] = {}
     for words in (line.lower().split() for line in lines):
         if words == ["@data"]:
@@ -24,7 +24,7 @@ def tags_of(lines: Iterator[str], name: str) -> dict[str, list[str]]:
 
 
 def series_in(text: Iterable[str], name: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Each one's label, which may be empty, and its steps by channels. A gap is NaN."""
+    """Yield each series' label, which may be empty, and its steps by channels. A gap is NaN."""
     tags = tags_of(lines := iter(text), name)
     has_labels = ["true"] in (tags.get(tag, [])[:1] for tag in ("classlabel", "targetlabel"))
     series = (line.strip() for line in lines if line.strip() and line[0] not in "#%")
