@@ -201,6 +201,8 @@ class Int8:
     validation_cost: float
     """What quantising took off the score, on the whole validation split."""
     test_score: float
+    test_figures: Mapping[str, float] | None = None
+    """Every test figure that is shown for the Keras model, by its key."""
 
 
 @dataclass(frozen=True)

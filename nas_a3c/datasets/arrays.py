@@ -67,7 +67,8 @@ def list_parts(
     classes, numbers = encode_labels([whole.get(label, label) or stand_in for label in labels])
     listing = Listing(name, _pixels(stacks, settings), Names(indices), classes, numbers, splits)
     task: Task | None = MULTILABEL if names else CLASSIFICATION if widths else None
-    return replace(listing, task=task, label_names=tuple(names))
+    unnamed = max(widths, default=0) if names == list(map(str, range(len(names)))) else 0
+    return replace(listing, task=task, label_names=tuple(names), unnamed_columns=unnamed)
 
 
 def group_ids(values: np.ndarray) -> list[str | None]:

@@ -50,8 +50,21 @@ def labels_for(listing: Listing, known: Sequence[str]) -> tuple[np.ndarray, list
         for name in (listing.targets.names if listing.targets else listing.classes)
     ]
     unknown = [name for name in names if name not in known]
-    if listing.targets and names == [str(n) for n in range(len(known))]:  # Columns without names.
-        return listing.targets.values, []
+    if columns := listing.unnamed_columns:
+        are_numbered = all(map(str.isdecimal, known))
+        if columns == len(known) and listing.targets:
+            return listing.targets.values, []
+        if columns == len(known) and are_numbered:
+            return np.argsort(list(map(int, known)))[list(map(int, listing.classes))][
+                listing.labels
+            ], []
+        # Otherwise column n is the class n, which cannot be if the model's numbers skip it.
+        skips = are_numbered and any(int(name) < max(map(int, known)) for name in unknown)
+        if columns < len(known) or skips:
+            raise InputError(
+                f"The labels have {columns} columns and the model has {len(known)} classes, so "
+                "which is which cannot be told. Give a column for each class, or names or numbers."
+            )
     if len(unknown) == len(names):
         raise InputError(
             f"The model knows none of the classes {some(unknown)}. It has {some(known)}."

@@ -116,6 +116,8 @@ class Listing:
     """The title of the labels' column."""
     label_names: tuple[str, ...] = ()
     """The titles of columns of 0 and 1, in order."""
+    unnamed_columns: int = 0
+    """How many columns of 0 and 1 the labels came in, if those have only their numbers as names."""
     timeline: Timeline | None = None
     """Where the inputs lie, if they were cut from recordings here."""
     inputs: InputSpec | None = None

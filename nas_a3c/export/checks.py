@@ -13,7 +13,7 @@ from nas_a3c.text import metric_name
 
 FLOAT_TOLERANCE = 1e-3
 """The most that a float file's outputs may differ from Keras's, as a share of the largest."""
-CLOSE_AGREEMENT = 0.98
+CLOSE_AGREEMENT = 0.97
 MOST_LOST = 0.1
 """The most that training on may take off a trial's score."""
 

@@ -99,7 +99,12 @@ def _print_answer(summary: Summary, console: Console) -> None:
     if best.threshold:
         _line(console, "Threshold", wording.threshold(best.threshold) + wording.FOLLOWED)
     if best.int8:
-        _line(console, "As int8", wording.int8(best.int8, summary.info.metric), "bold")
+        _line(
+            console,
+            "As int8",
+            wording.int8(best.int8, summary.info.metric, summary.figures),
+            "bold",
+        )
     size = f"{best.params:,} parameters, {text.compact(best.flops)} FLOPs"
     if best.latency_ms is not None:
         size += f", {best.latency_ms:.2f} ms an input in {best.runtime}"

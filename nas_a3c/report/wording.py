@@ -1,10 +1,14 @@
 """Sentences that the terminal and the page share, so that they cannot disagree."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from nas_a3c import text
 from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Int8, Threshold
 from nas_a3c.space.design import Design
 from nas_a3c.store import LeaderboardRow
+from nas_a3c.targets.scores import Figure
 
 FOLLOWED = " The test figures follow this threshold."
 
@@ -70,10 +74,16 @@ def _floored(fraction: float) -> str:
     return text.percent(int(1000 * fraction) / 1000)
 
 
-def int8(small: Int8, metric: str) -> str:
+def int8(small: Int8, metric: str, keras: Sequence[Figure]) -> str:
+    """Describe the int8 model by the same test figures as its Keras model."""
     how = "measured" if small.ram_is_measured else "an estimate"
+    tested = f"{text.percent(small.test_score)} test {text.metric_name(metric)}"
+    if small.test_figures:
+        own = (replace(each, value=small.test_figures[each.key]) for each in keras)
+        tested = " and ".join(f"{each.shown} test {each.name}" for each in own)
     return (
-        f"{text.percent(small.test_score)} test {text.metric_name(metric)}, in "
+        f"{tested}, in "
         f"{small.file_bytes:,} bytes of flash and {small.ram_bytes:,} of RAM ({how}). Quantising "
-        f"changed the validation score by {text.points(-small.validation_cost)} points."
+        f"changed the validation {text.metric_name(metric)} by "
+        f"{text.points(-small.validation_cost)} points."
     )

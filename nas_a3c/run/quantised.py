@@ -62,16 +62,20 @@ def measure(
         warn(f"The int8 model was not measured, so its size and RAM are estimates. {cause}")
         return None
 
-    def score(split: Split, answers: np.ndarray | None = None) -> float:
-        if answers is None:
-            answers = own.decide(classify(run, dataset.inputs.from_grid(split.images)))
-        return network.task.target.figures(answers, split.labels)[network.task.target.metric]
+    def answers(split: Split) -> np.ndarray:
+        return own.decide(classify(run, dataset.inputs.from_grid(split.images)))
+
+    def score(split: Split, said: np.ndarray) -> float:
+        return network.task.target.figures(said, split.labels)[network.task.target.metric]
 
     for name, found in (("max_size", size), ("max_ram", ram)):
         if found > (getattr(settings, name) or found):
             warn(f"The int8 model needs {found:,} bytes, which is over {flag(name)}.")
     floats = run_with_retry(executor, Predict(network, weights, "validation")).outputs
-    validation = score(dataset.validation)
+    validation = score(dataset.validation, answers(dataset.validation))
     cost = score(dataset.validation, card.decide(floats)) - validation
-    figures = Int8(size, ram, arena.is_measured, validation, cost, score(dataset.test))
+    test, said = dataset.test, answers(dataset.test)
+    scores = card.answering.scorecard(test.labels, said, test.groups)
+    shown = {each.key: each.value for each in scores.figures(balanced=True)}
+    figures = Int8(size, ram, arena.is_measured, validation, cost, score(test, said), shown)
     return Measured(figures, latency_ms(run, card.input_shape))

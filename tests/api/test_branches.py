@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import nas_a3c
 from nas_a3c.cli.show import show
 from nas_a3c.evaluator.jobs import Train
+from nas_a3c.export.card import read_card, replace_card
 from nas_a3c.export.predict import predict
 from nas_a3c.modes import branch_plan as plan
 from nas_a3c.report.page import write_report
@@ -91,6 +93,17 @@ def test_exports_agree_with_keras(name, run, tmp_path):
         )
     else:
         assert "layers.Conv2D" in file.read_text("utf-8")
+
+
+def test_an_exported_head_is_not_tested_on_the_validation_inputs_it_learned_from(
+    run, searched, tmp_path, capsys
+):
+    file = run.export(tmp_path / "m.tflite", quantize="int8")
+    assert "inputs, by cross-validation" in "".join(capsys.readouterr())
+    tested = run.summary()["images"]["test"]
+    assert nas_a3c.evaluate(file, searched[1])["count"] == tested
+    replace_card(replace(read_card(file), saw_validation=None), file)
+    assert nas_a3c.evaluate(file, searched[1])["count"] == tested
 
 
 def test_a_header_of_many_branches_is_in_floats(run, tmp_path):

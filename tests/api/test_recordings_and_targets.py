@@ -58,7 +58,7 @@ def test_sounds_go_from_files_to_a_board_within_the_limits(in_process, tmp_path)
     limits = {"max_ram": "16KB", "max_size": "32KB", "augment": "none", "final_epochs": 30}
     run = nas_a3c.search(tmp_path / "sounds", out=tmp_path / "run", trials=1, **limits, **QUICK)
     small = run.summary()["best"]["int8"]
-    assert small["test_score"] > 0.9
+    assert small["test_figures"]["accuracy"] == small["test_score"] > 0.9
     assert 2 * 1200 < small["ram_bytes"] <= 16_000 and small["file_bytes"] <= 32_000
 
     files = sorted((tmp_path / "sounds").glob("*/1?.wav"))

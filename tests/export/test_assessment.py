@@ -4,6 +4,7 @@ from PIL import Image
 
 from nas_a3c import InputError, datasets
 from nas_a3c.cli.evaluate import print_assessment
+from nas_a3c.datasets.labelled import labels_for
 from nas_a3c.datasets.listing import hash_each
 from nas_a3c.inference.assessment import assess
 from nas_a3c.inference.card import ModelCard
@@ -58,6 +59,29 @@ def test_training_inputs_alone_give_no_headline(capsys):
 def test_labels_are_matched_however_they_are_spelled(classes, spelled):
     found = assessed((X, np.array(spelled)[SAID]), classes=classes).to_json()
     assert (found["accuracy"], tuple(found["classes"])) == (1, classes)
+
+
+@pytest.mark.parametrize(
+    ("classes", "columns"), [("01", (0, 1)), ("12", (0, 1)), ("12", (1, 2)), ("01", (0, 1, 2))]
+)
+def test_one_hot_columns_are_the_models_classes_in_order_or_by_number(classes, columns):
+    labels = np.eye(1 + max(columns))[np.array(columns)[SAID]]
+    assert assessed((X, labels), classes=classes).to_json()["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"), [("012", np.eye(2)[SAID]), ("12", np.eye(3)[2 * SAID])]
+)
+def test_one_hot_columns_that_could_be_any_classes_are_refused(classes, labels):
+    with pytest.raises(InputError, match="which is which cannot be told"):
+        assessed((X, labels), classes=classes)
+
+
+def test_too_few_unnamed_columns_of_several_labels_are_refused():
+    flags = np.ones((40, 2), int)
+    listing = datasets.listing_of((X, flags), datasets.DataSettings(), "012", SIGNALS)
+    with pytest.raises(InputError, match="2 columns and the model has 3"):
+        labels_for(listing, "012")
 
 
 def test_the_interval_is_wider_where_whole_groups_are_wrong(tmp_path):
