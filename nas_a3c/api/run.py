@@ -62,13 +62,14 @@ class Run:
         `force` labels inputs on another scale than the training ones, which are otherwise refused.
         """
         from nas_a3c.api.exporting import choose
-        from nas_a3c.datasets.in_memory import as_array
+        from nas_a3c.datasets.in_memory import as_array, require_columns_of
         from nas_a3c.inference.labelling import label_array, label_files
 
         model = choose(self._folder, trial=None).runnable()
         paths = inputs if isinstance(inputs, list | tuple) else [inputs]
         if all(isinstance(each, str | os.PathLike) for each in paths):
             return label_files(model, [Path(each).expanduser() for each in paths], force=force)
+        require_columns_of(model.card.inputs, inputs)
         return label_array(model, as_array(inputs), force)
 
     def report(self, output: str | os.PathLike[str] | None = None) -> Path:

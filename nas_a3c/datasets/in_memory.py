@@ -9,9 +9,11 @@ import numpy as np
 
 from nas_a3c.datasets.arrays import Part, group_ids, list_parts
 from nas_a3c.datasets.decode.stacks import InMemory
+from nas_a3c.datasets.decode.values import ArrayValues
+from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION, Listing, encode_groups, some
-from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.errors import InputError
+from nas_a3c.inputs import InputSpec
 
 Pair = tuple[Any, Any]
 
@@ -44,15 +46,21 @@ def gather(dataset: Any, keywords: Mapping[str, Any]) -> tuple[Any, dict[str, An
     return dataset, settings
 
 
-def read(arrays: Arrays, settings: DataSettings) -> Listing:
+def read(arrays: Arrays, settings: Options) -> Listing:
     parts = {split: _part(split, pair, arrays) for split, pair in arrays.pairs.items()}
     names = list(map(str, getattr(arrays.pairs[TRAIN][1], "columns", ())))
     listing = list_parts("arrays", parts, settings, names)
+    x, pixels = arrays.pairs[TRAIN][0], listing.pixels
+    if settings.model:
+        require_columns_of(settings.model, x)
+    elif isinstance(pixels, ArrayValues):
+        titled = replace(pixels.values, step_titles=_titles(x))
+        listing = replace(listing, pixels=replace(pixels, values=titled))
     if arrays.groups is None:
         if settings.group_by:
             raise InputError("Arrays are grouped by an id for each input. Give those as group=ids.")
         return listing
-    _require_same_order(arrays.pairs[TRAIN][0], arrays.groups, "group ids")
+    _require_same_order(x, arrays.groups, "group ids")
     ids, count = as_array(arrays.groups), parts[TRAIN].images.shape[0]
     if ids.size != count:
         raise InputError(f"There are {count:,} inputs but {ids.size:,} group ids. Give one each.")
@@ -73,6 +81,25 @@ def as_array(given: Any) -> np.ndarray:
             "The inputs, or the labels, differ in shape. "
             "Bring the inputs to one size, or save them as files and pass the folder."
         ) from error
+
+
+def require_columns_of(model: InputSpec, x: Any) -> None:
+    """Refuse a data frame whose columns are titled otherwise than those the model learned from."""
+    if model.step_titles and (own := _titles(x)) and own != model.step_titles:
+        raise InputError(
+            f"The columns are {some(own)}, and the model learned from {some(model.step_titles)}. "
+            "Give the same ones in the same order, or .to_numpy() to have them go by position."
+        )
+
+
+def _titles(x: Any) -> tuple[str, ...]:
+    """A data frame's titles as a model's card holds them. Pandas' own numbering counts as none."""
+    titles = list(map(str, getattr(x, "columns", ())))
+    if titles == list(map(str, range(len(titles)))):
+        return ()
+    from nas_a3c.datasets.signals.series import abridged, step_columns
+
+    return abridged(titles) if len(titles) > 4 and step_columns(titles) == [titles] else (*titles,)
 
 
 def _part(split: int, pair: Pair, arrays: Arrays) -> Part:

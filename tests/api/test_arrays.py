@@ -41,13 +41,16 @@ def loaded(monkeypatch, in_process):
 
 
 def test_a_run_keeps_the_users_splits_and_needs_the_same_groups_to_go_on(tmp_path, in_process):
-    x, y = pd.DataFrame(X), pd.Series(Y)
+    x, y = pd.DataFrame(X).add_prefix("t"), pd.Series(Y)
     data = {"dataset": (x[:72], y[:72]), "group": IDS[:72], "quiet": True}
     data |= {"validation": (x[72:102], y[72:102]), "test": (x[102:], y[102:])}
     run = nas_a3c.search(out=tmp_path / "run", resume=True, **QUICK, **data)
     assert run.summary()["images"] == {"train": 72, "validation": 30, "test": 18, "skipped": 0}
     assert run.predict(x[102:]).labels == list(y[102:])
     assert nas_a3c.evaluate(run, (x + 0.01, y), group=IDS)["count"] == 120
+    for use in (run.predict, lambda frame: nas_a3c.evaluate(run, (frame, y))):
+        with pytest.raises(nas_a3c.InputError, match=r"are t23, t22.*learned from t0, t1"):
+            use(x.iloc[:, ::-1])
 
     shown = run._repr_html_()
     assert "100.0% accuracy" in shown

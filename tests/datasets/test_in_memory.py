@@ -73,6 +73,19 @@ def test_pandas_objects_give_what_their_arrays_give(pair):
     assert load(pair).fingerprint == load((X, Y)).fingerprint
 
 
+@pytest.mark.parametrize(
+    ("titles", "kept"),
+    [
+        (range(12), ()),
+        (range(400, 424, 2), ("400", "402", "...", "422")),
+        (["age", *FRAME.columns[1:]], ("age", *FRAME.columns[1:])),
+    ],
+)
+def test_a_frames_titles_are_kept_for_the_model(titles, kept):
+    load((X, Y))
+    assert load((FRAME.set_axis(titles, axis=1), Y)).inputs.step_titles == kept
+
+
 def test_held_out_columns_are_matched_by_title():
     train, test = (FRAME[:60], LABELS[:60]), (FRAME[60:], LABELS[60:])
     backwards = load(train, test=(test[0].iloc[:, ::-1], test[1]))

@@ -38,7 +38,7 @@ class ArrayValues(Values):
     values: InputSpec
 
     def stamp(self) -> str:
-        return " ".join(stack.stamp() for stack in self.stacks)
+        return ascii([self.values.step_titles, *(stack.stamp() for stack in self.stacks)])
 
     def blocks(self, size: Size, pixel_range: Range | None) -> Iterator[Block]:
         for stack in self.stacks:
