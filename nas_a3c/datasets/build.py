@@ -104,7 +104,7 @@ def build(
             np.save(array_file(folder, title, "labels"), labels)
             groups.append(parts.units[members])
             np.save(array_file(folder, title, "groups"), groups[split])
-            files = np.array([Names.encode(listing.names[n]) for n in members], "S")
+            files = np.array([Names.encode(listing.names[n]) for n in members.tolist()], "S")
             np.save(array_file(folder, title, "names"), files)
             digests.append(_hash(classes, pixels, hashlib.sha256(labels.tobytes()).hexdigest()))
 
