@@ -65,7 +65,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One training of a trial. Never changed once stored."""
+    """One training of a trial. It never changes once stored."""
 
     key: str
     """The name that its weights are kept under."""
@@ -98,7 +98,7 @@ class Evaluation:
 
 
 def ranked(evaluations: Iterable[Evaluation | None]) -> list[Evaluation]:
-    """Those that are done, best first."""
+    """List the evaluations that are done, best first."""
     done = [each for each in evaluations if each and each.status == "done"]
     return sorted(done, key=lambda each: -(each.score or 0))
 
@@ -112,7 +112,7 @@ class Step:
     """The network after this decision."""
     reward: float
     score: float | None
-    """None if the child failed, or the scorer knows finished networks only."""
+    """A child that failed has no score, nor has an unfinished network in a table."""
     agent: int | None = None
     """Which agent of a hierarchical policy chose."""
     offered: int | None = None

@@ -25,7 +25,7 @@ from nas_a3c.text import parse_bytes, parse_count, parse_seconds
 DEFAULT_SECONDS = 600.0
 MINIMUM_SECONDS = 60.0
 ARRAYS = "<arrays>"
-"""Stands for the data set when it was handed over in memory."""
+"""This name stands for a data set that was handed over in memory."""
 MOVABLE = ("dataset", "data_dir", "workers", "scheduler", "device", "cache_size", "stall_timeout")
 """The settings that may change when a run goes on."""
 
@@ -97,7 +97,9 @@ class Settings(DataSettings, ControllerSettings):
         None, "Limit on the whole command, such as 90s, 10m or 2h; 10m if there is no --trials."
     )
     trials: int | None = _setting(
-        None, "Limit on architectures trained in the search; a short final training follows.", ge=1
+        None,
+        "Limit on designs tried in the search; without --time, the final training is short.",
+        ge=1,
     )
     seed: int = _setting(0, "Seed of the search and its trainings.", ge=0, lt=2**32)
     warm_start: Place | None = _setting(
@@ -206,7 +208,7 @@ class Settings(DataSettings, ControllerSettings):
 
     @property
     def backbone(self) -> str | None:
-        """The --pretrained, unless that is none."""
+        """The value of --pretrained, unless that is none."""
         return None if self.pretrained == NONE else self.pretrained
 
     @property

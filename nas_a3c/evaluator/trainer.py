@@ -45,6 +45,8 @@ class Trainer:
         self._tick = tick
         self._cramped = False
         """Whether this training has run out of memory."""
+        self._was_timed = False
+        """Whether the clock has moved this training's schedule ahead of its steps."""
 
     def train(self, job: Train) -> Trained:
         """Train and score the network. An error that is raised is the machine's fault.
@@ -63,7 +65,7 @@ class Trainer:
         while True:
             try:
                 done = self._attempt(replace(job.spec, method=method), job.weights, tick)
-                was_hurried = job.hurry is not None and done.steps < method.amount.steps
+                was_hurried = job.hurry is not None and self._was_timed
                 return replace(done, is_exact=not (was_hurried or self._cramped))
             except _OutOfTime:
                 return Trained("cut", error="The time for the search ran out.")
@@ -156,6 +158,7 @@ class Trainer:
         tick: Callable[[], None],
     ) -> tuple[list[float], float]:
         """Take the steps. Return each one's loss, and their seconds without the tracing."""
+        self._was_timed = False
         if not (amount := spec.method.amount).steps:
             return [], 0.0
 
@@ -187,6 +190,7 @@ class Trainer:
                 spent = (now - traced) / left if left > 0 else 1.0
                 done = max(done, spent)
                 pace = max(1 / amount.steps, spent / max(1, len(losses) - untimed))
+                self._was_timed |= pace > 1 / amount.steps
         return losses, time.perf_counter() - traced
 
     def _feed(

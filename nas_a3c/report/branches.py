@@ -28,11 +28,11 @@ class Described:
     parts: tuple[Choice, ...]
     words: str
     worth: float | None
-    """None for a trained branch."""
+    """A trained branch has no worth of its own."""
 
 
 def described(design: Design, worths: Mapping[str, float]) -> list[Described]:
-    """The most useful first."""
+    """Describe each branch, the most useful first."""
     found = [
         Described(each.parts, _words(each, each in design.fixed), worths.get(str(each)))
         for each in design.branches
@@ -41,7 +41,7 @@ def described(design: Design, worths: Mapping[str, float]) -> list[Described]:
 
 
 def in_short(name: str) -> str:
-    """For a line of the terminal. The name of a design with one branch is short enough."""
+    """Shorten the name of a design with several branches, for a line of the terminal."""
     if " + " not in name:
         return name
     design = Design.parse(name)
@@ -54,7 +54,8 @@ def in_short(name: str) -> str:
 
 def _words(branch: Branch, is_fixed: bool) -> str:
     view = _VIEWS[branch.view.kind].format(**dict(branch.view.options))
-    view += ", less each band's mean" * bool(branch.view.get("centred"))
+    if branch.view.get("centred"):
+        view += ", less each band's mean"
     if not is_fixed:
         return f"A trained network on {view}."
     (pooling,), stem = branch.layers, branch.stem

@@ -43,7 +43,7 @@ _STYLE = {
     "ytick.major.size": 0,
 }
 _MARGINS = {"left": 0.68, "bottom": 0.5, "right": 0.15, "top": 0.12}
-"""In inches. Fixed, because working them out takes as long as drawing."""
+"""The margins in inches. They are fixed, as working them out takes as long as drawing."""
 
 Arguments = ParamSpec("Arguments")
 
@@ -94,7 +94,7 @@ def dots(axes: Axes, x: Any, y: Any, *, color: str = GREY, label: str | None = N
 
 
 def legend_above(axes: Axes) -> None:
-    """In a row over the plot, where it hides no point."""
+    """Put the legend in a row over the plot, where it hides no point."""
     box = axes.get_position()
     axes.set_position((box.x0, box.y0, box.width, box.height - 0.06))
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0, columnspacing=1)
@@ -106,7 +106,7 @@ def percent_ticks(axis: Axis) -> None:
 
 
 def time_unit(seconds: float) -> tuple[str, float]:
-    """The name and the length of the unit that suits an axis this long."""
+    """Return the name and the length of the unit that suits an axis this long."""
     if seconds > 3 * 3600:
         return "Hours", 3600.0
     return ("Minutes", 60.0) if seconds > 180 else ("Seconds", 1.0)

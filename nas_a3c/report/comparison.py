@@ -41,12 +41,12 @@ class Group:
         return [run.summary for run in self.runs if run.summary.has_model]
 
     def estimate(self, field: str) -> Estimate | None:
-        """Of a field of `Best`, over the runs that have a final model."""
+        """Estimate a field of `Best`, over the runs that have a final model."""
         values = [getattr(summary.best, field) for summary in self.finished]
         return None if not values or None in values else Estimate.of(values)
 
     def tested(self, name: str) -> Estimate | None:
-        """Of a figure on the test split."""
+        """Estimate a figure on the test split."""
         values = [e.value for run in self.finished for e in run.every_figure if e.name == name]
         return Estimate.of(values) if values else None
 
@@ -59,7 +59,7 @@ class Panel:
     groups: list[Group]
     same_images: bool
     figures: list[Figure]
-    """Those of one finished run, whose names head the columns."""
+    """The figures of one finished run, whose names head the columns."""
     metric: str
     plot: str | None
 
@@ -75,7 +75,7 @@ def write_comparison(folders: Sequence[Path], output: Path) -> Path:
 
 
 def group_runs(runs: Sequence[Entrant]) -> list[Group]:
-    """Best first. A group is named by its strategy and the settings that set it apart."""
+    """Group the runs, best first. A group's name has the settings that set it apart."""
     settings = [run.summary.info.settings for run in runs]
     names = {name for chosen in settings for name in chosen} - _INCIDENTAL - {"strategy"}
     differing = [

@@ -14,7 +14,7 @@ from nas_a3c.report.findings import Verdict
 
 FEWEST_EPISODES = 30
 NEARLY_UNIFORM = 0.15
-"""Of a step's `preference`. Below it, the policy's choices are hardly to be told from chance."""
+"""A step's `preference` below this is hardly to be told from chance."""
 FEWEST_TIMES, MOST_FAVOURITES = 3, 8
 
 
@@ -25,28 +25,28 @@ class Favourite:
     times: int
     probability: float
     chance: float
-    """What a uniform policy would have given it."""
+    """The probability that a uniform policy would have given the action."""
 
 
 def is_free(step: Step) -> bool:
-    """Whether a policy drew it, and from more than one action."""
+    """Tell whether a policy drew the step from more than one action."""
     return step.probability is not None and (step.offered or 0) > 1
 
 
 def preferences(episodes: Sequence[Episode]) -> dict[int, float]:
-    """By episode, from 1: the mean over its free decisions."""
+    """Return the mean preference of each episode's free decisions, by episode from 1."""
     found = ([s.preference or 0 for s in each.steps if is_free(s)] for each in episodes)
     return {number: fmean(own) for number, own in enumerate(found, start=1) if own}
 
 
 def forecasts(episodes: Sequence[Episode]) -> list[tuple[float, float]]:
-    """What the critic expected at each episode's start, and what the episode then earned."""
+    """Pair what the critic expected at each episode's start with what it then earned."""
     firsts = (each.steps[0] for each in episodes if each.steps)
     return [(s.value, s.outcome) for s in firsts if s.value is not None and s.outcome is not None]
 
 
 def guide_results(episodes: Sequence[Episode]) -> list[tuple[float, float]]:
-    """The guide's predictions, each with the score that was then measured."""
+    """Pair each of the guide's predictions with the score that was then measured."""
     return [
         (episode.predicted, score)
         for episode in episodes
@@ -57,7 +57,7 @@ def guide_results(episodes: Sequence[Episode]) -> list[tuple[float, float]]:
 
 
 def favourites(episodes: Sequence[Episode]) -> list[Favourite]:
-    """The actions that it took often, and gave at least one and a half times their share."""
+    """List the actions that the policy took often, at 1.5 times their share or more."""
     taken = defaultdict(list)
     for episode in episodes:
         for number, step in enumerate(episode.steps, start=1):

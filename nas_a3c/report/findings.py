@@ -16,7 +16,7 @@ from nas_a3c.space.design import Design
 from nas_a3c.store import FirstScore
 
 FEWEST_TRIALS = 9
-"""With fewer, a third of the search is one or two trials, and no trend."""
+"""With fewer trials, a third of the search is one or two, and shows no trend."""
 
 UNDERTRAINED_EPOCHS, AMPLE_EPOCHS = 30, 100
 SATURATED = 0.995
@@ -38,13 +38,13 @@ class Limit:
 
 @dataclass(frozen=True)
 class Box:
-    """Of the network's diagram."""
+    """A box in the network's diagram."""
 
     kind: str
     options: str
     shape: tuple[int, ...]
     chosen: bool
-    """By the search, as opposed to the input, stem and head that every trial has."""
+    """Whether the search chose this part. Every trial has an input, a stem and a head."""
     gain: float | None
 
 
@@ -56,7 +56,7 @@ class Failure:
 
 
 def advice(history: History) -> Verdict:
-    """Whether more time would help. What the finished model shows counts before the search does."""
+    """Say whether more time would help, by the finished model first and then the search."""
     summary, model = history.summary, history.final_model
     baseline = {row.trial for row in history.leaderboard if row.architecture == EMPTY}
     trials = [first for first in history.first_scores if first.trial not in baseline]
@@ -70,10 +70,8 @@ def advice(history: History) -> Verdict:
         name = text.metric_name(summary.info.metric)
         evidence = f"Its validation {name} is {text.percent(best.score)}."
         return Verdict("There is little left to gain on this data.", evidence)
-    if design and design.is_branched:
-        return _of_branches(history, design)
-    if not model.curve and design and design.method == "taps":
-        return _of_a_backbone(history, design)
+    if design and (advise := _BY_METHOD.get(design.method)):
+        return advise(history, design)
     if epochs < UNDERTRAINED_EPOCHS:
         middle = model.curve[len(model.curve) // 2 - 1] if model.curve[1:] else None
         if middle and middle.val_accuracy < (best.val_accuracy or best.score or 0):
@@ -121,8 +119,11 @@ def _of_branches(history: History, design: Design) -> Verdict:
     return Verdict("More data would help more than more time.", evidence)
 
 
+_BY_METHOD = {"branches": _of_branches, "taps": _of_a_backbone}
+
+
 def limits(history: History) -> list[Limit]:
-    """Of the int8 file, if the run had a limit on that."""
+    """List what the int8 file uses of each limit, if the run had a limit on that file."""
     settings, best, trial = history.summary.info.settings, history.summary.best, history.best_trial
     if not (best and trial and (settings.get("max_size") or settings.get("max_ram"))):
         return []
@@ -140,7 +141,7 @@ def limits(history: History) -> list[Limit]:
 
 
 def trend(scores: Sequence[FirstScore], validation_images: int) -> Verdict:
-    """Whether the last third of the trials beat the rest by more than a score's noise."""
+    """Say whether the last third of the trials beat the rest by more than a score's noise."""
     if len(scores) < FEWEST_TRIALS:
         return Verdict(
             "Too few trials to tell whether more time would help.",
@@ -183,7 +184,7 @@ def wall_clock(history: History) -> dict[str, float]:
 
 
 def trainer_time(history: History) -> dict[str, float]:
-    """The seconds of all trainers together, during the search phase."""
+    """Add up the seconds of all trainers during the search, by what they did."""
     timings = [done.timing for done in history.evaluations if done.purpose in ("score", "control")]
     busy = sum(sum(astuple(timing)) for timing in timings)
     return {
@@ -195,7 +196,7 @@ def trainer_time(history: History) -> dict[str, float]:
 
 
 def failures(evaluations: Sequence[Evaluation]) -> list[Failure]:
-    """Trainings that went wrong, by cause, commonest first."""
+    """Group the trainings that went wrong by cause, commonest first."""
     groups = defaultdict(list)
     for attempt in evaluations:
         if attempt.status in ("failed", "fault"):

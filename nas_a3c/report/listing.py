@@ -31,7 +31,7 @@ class Standings:
     gains: dict[int, float]
     """For each trial that an edit made, what that added to the first score."""
     detail: TrialDetail | None = None
-    """Set when a single trial was asked for. It is then the only row."""
+    """This is set when a single trial was asked for, which is then the only row."""
 
     def to_json(self) -> dict[str, Any]:
         rows = [
@@ -67,7 +67,7 @@ def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = No
 
 
 def _rivals(store: Store, rows: list[LeaderboardRow]) -> list[FirstScore]:
-    """Enough first scores to tell which rows are on a front: a lower one pushes none off it."""
+    """Read enough first scores to tell which rows are on a front."""
     if len(rows) > _FEW_ROWS:
         return store.first_scores()
     own = store.first_scores(trial_ids=[row.trial for row in rows])

@@ -16,11 +16,11 @@ COSTS: tuple[CostName, ...] = ("params", "flops")
 @dataclass(frozen=True)
 class LayerGain:
     layer: str
-    """Or the opening, or the edit."""
+    """The name of the layer, the opening or the edit."""
     score: float | None
     """The first score of the network that it made."""
     gain: float | None
-    """None unless the networks with and without the layer were both scored."""
+    """There is a gain only if the networks with and without the layer were both scored."""
 
 
 def standard_error(accuracy: float, images: int) -> float:
@@ -29,7 +29,7 @@ def standard_error(accuracy: float, images: int) -> float:
 
 
 def front(scores: Iterable[FirstScore], cost: CostName) -> list[FirstScore]:
-    """The trials that no other beats at the same cost or less, cheapest first."""
+    """List the trials that no other beats at the same cost or less, cheapest first."""
     price = attrgetter(cost)
     kept: list[FirstScore] = []
     for trial in sorted(scores, key=price):
@@ -41,7 +41,7 @@ def front(scores: Iterable[FirstScore], cost: CostName) -> list[FirstScore]:
 
 
 def fronts(scores: list[FirstScore]) -> dict[int, tuple[CostName, ...]]:
-    """For each trial on a front, the costs whose front it is on."""
+    """Map each trial on a front to the costs whose front it is on."""
     costs: dict[int, tuple[CostName, ...]] = {}
     for cost in COSTS:
         for first in front(scores, cost):
@@ -50,13 +50,13 @@ def fronts(scores: list[FirstScore]) -> dict[int, tuple[CostName, ...]]:
 
 
 def prefixes(architecture: str) -> list[str]:
-    """The networks on the way to a grown one, from the empty one to itself."""
+    """List the networks on the way to a grown one, from the empty one to itself."""
     layers = _layers(architecture)
     return [EMPTY, *(" > ".join(layers[: n + 1]) for n in range(len(layers)))]
 
 
 def layer_gains(architecture: str, first_scores: Mapping[str, float]) -> list[LayerGain]:
-    """What each layer of a grown network added to the first score of the network before it."""
+    """List what each layer of a grown network added to the first score before it."""
     return _gains(
         _layers(architecture), [first_scores.get(each) for each in prefixes(architecture)]
     )
@@ -65,7 +65,7 @@ def layer_gains(architecture: str, first_scores: Mapping[str, float]) -> list[La
 def gains(
     row: LeaderboardRow, rows: Callable[[int], LeaderboardRow], first_scores: Mapping[str, float]
 ) -> list[LayerGain]:
-    """What each step on the way to a trial added: each layer, or its opening and each edit."""
+    """List what each layer, or the opening and each edit, added on the way to a trial."""
     if row.change is None:
         return layer_gains(row.architecture, first_scores)
     line = ancestry(row, rows)
@@ -74,7 +74,7 @@ def gains(
 
 
 def ancestry(row: LeaderboardRow, rows: Callable[[int], LeaderboardRow]) -> list[LeaderboardRow]:
-    """The trials that this one was made from, oldest first, and itself."""
+    """List the trials that this one was made from, oldest first, and then itself."""
     line = [row]
     while line[0].parent is not None:
         line.insert(0, rows(line[0].parent))

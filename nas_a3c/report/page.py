@@ -32,7 +32,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
     way = {row.architecture: gains(row, rows.__getitem__, scores) for row in by_trial}
     design = Design.parse(trial.design) if trial and trial.design else None
     worths = history.summary.info.plan.get("notes", {}).get("solved", {}).get("worths", {})
-    branches = described(design, worths) if design and design.is_branched else []
+    branches = described(design, worths) if design and design.method == "branches" else []
     inputs = TypeAdapter(InputSpec).validate_python(
         history.summary.info.plan.get("inputs", {"shape": history.summary.info.input_shape})
     )
@@ -130,7 +130,7 @@ def _controller(history: History) -> dict[str, Any]:
 
 
 def _nearby(run: RunFolder) -> tuple[RunFolder, Path]:
-    """The run by a short path, and the folder that this starts from."""
+    """Return a short path to the run, and the folder that it starts from."""
     path, here = run.path.resolve(), Path.cwd()
     origin = here if path != here and path.is_relative_to(here) else path.parent
     return RunFolder(path.relative_to(origin)), origin
@@ -148,7 +148,7 @@ def _accounts(history: History) -> dict[str, Any]:
 def _leaderboard(
     history: History, scores: Mapping[str, float], way: Mapping[str, list[LayerGain]]
 ) -> dict[str, Any]:
-    """The data that leaderboard.js draws: values to sort by, and cells as they are printed.
+    """Collect what leaderboard.js draws: values to sort by, and cells as they are printed.
 
     Each distinct layer is spelled out once, which halves a long search's page.
     """

@@ -94,7 +94,7 @@ def cost_front(
 
 @plot(3.1, 2.4)
 def by_episode(axes: Axes, values: Mapping[int, float]) -> None:
-    """Each episode's value, and a running mean over a tenth of them."""
+    """Plot each episode's value, and a running mean over a tenth of them."""
     numbers, series = list(values), np.array(list(values.values()))
     dots(axes, numbers, series)
     window = max(3, len(series) // 10)
@@ -144,7 +144,7 @@ def against_true(axes: Axes, labels: np.ndarray, answers: np.ndarray, margin: fl
 
 @plot(4.6, 4.4, fit_labels=True)
 def confusion(axes: Axes, counts: Mapping[tuple[int, int], int], classes: Sequence[str]) -> None:
-    """Of very many classes, those that take part in the most mistakes."""
+    """Plot the confusions. Of very many classes, show those in the most mistakes."""
     images, mistakes = np.zeros((2, len(classes)), int)
     for (true, predicted), number in counts.items():
         images[true] += number
@@ -177,7 +177,7 @@ def confusion(axes: Axes, counts: Mapping[tuple[int, int], int], classes: Sequen
 
 @plot(5.4, 3.3)
 def best_over_time(axes: Axes, groups: Mapping[str, Sequence[Sequence[FirstScore]]]) -> None:
-    """A line for each run, in the colour of its group."""
+    """Plot a line for each run, in the colour of its group."""
     runs = [scores for group in groups.values() for scores in group if scores]
     unit, length = time_unit(max(scores[-1].elapsed for scores in runs))
     lines = {}

@@ -83,7 +83,7 @@ def _trials(history: History) -> Iterator[FrozenTrial]:
             for option, value in layer.options:
                 parameters[trial][f"layer{number}.{layer.kind}.{option}"] = value
     for trial, design in designs.items():
-        if design.is_branched:  # Their order means nothing, so each kind is counted.
+        if design.method == "branches":  # Their order means nothing, so each kind is counted.
             parameters[trial] = dict(
                 Counter(e.kind for each in design.branches for e in each.parts)
             )

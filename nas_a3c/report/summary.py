@@ -62,7 +62,7 @@ class Summary:
     bought: str | None = None
     """What the search gained over the default design, in words."""
     settled: Sequence[str] = ()
-    """What a user may expect of its answers."""
+    """Sentences on what a user may expect of the model's answers."""
     cheaper: LeaderboardRow | None = None
     """Beside a pretrained winner, the best trial with a tenth of its FLOPs."""
     is_cross_validated: bool = False
@@ -237,7 +237,7 @@ class History:
             )
 
     def first_score_images(self) -> int:
-        """The validation images behind a first score. The plan may use only some of them."""
+        """Count the validation images behind a first score, which may be only some of them."""
         info = self.summary.info
         planned = (info.plan.get("plan") or {}).get("child_validation")
         return min(planned or info.images.validation, info.images.validation)

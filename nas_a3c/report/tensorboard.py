@@ -19,7 +19,7 @@ except ImportError as error:
 
 
 class TensorBoardLog:
-    """Writes under `tensorboard/` in a run's folder. Threads may share one.
+    """This log writes under `tensorboard/` in a run's folder. Threads may share one.
 
     A step is an episode's number in `search.db`, so a resumed search carries on its curves.
     """

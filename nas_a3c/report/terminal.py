@@ -18,7 +18,7 @@ from nas_a3c.targets import Scorecard
 
 
 def print_result(summary: Summary, console: Console) -> None:
-    """The closing message of a search."""
+    """Print the closing message of a search."""
     _print_answer(summary, console)
     run = RunFolder(summary.run)
     if summary.scores:
@@ -36,7 +36,7 @@ def print_result(summary: Summary, console: Console) -> None:
 
 
 def print_listing(listing: Standings, console: Console) -> None:
-    """The output of `show`."""
+    """Print the output of `show`."""
     if listing.detail:
         _print_trial(listing.rows[0], listing.detail, console)
         return
@@ -60,7 +60,7 @@ def print_listing(listing: Standings, console: Console) -> None:
 
 
 def print_decisions(decisions: Sequence[Mapping[str, Any]], console: Console) -> None:
-    """The output of `show --episodes`."""
+    """Print the output of `show --episodes`."""
     if not decisions:
         console.print("This run has no episodes.")
         return
@@ -125,12 +125,9 @@ def print_scores(
     style = "bold green" if scores.beats_baseline and not caveats else "bold yellow"
     for each in scores.figures(balanced):
         figure = f"{each.shown} {each.name} (95% interval {each.span})"
-        _line(
-            console,
-            label,
-            figure + f" on {text.plural(scores.count, 'input')}" * bool(label),
-            style,
-        )
+        if label:
+            figure += f" on {text.plural(scores.count, 'input')}"
+        _line(console, label, figure, style)
         label = style = ""
     for caveat in caveats:
         _line(console, "But", caveat, "bold yellow")
@@ -207,7 +204,7 @@ def _print_trial(row: LeaderboardRow, detail: TrialDetail, console: Console) -> 
 
 
 def _table(*headers: str) -> Table:
-    """Columns of figures, then one of words that takes the width that is left."""
+    """Make columns of figures, and then one of words that takes the width that is left."""
     figures = [Column(header, justify="right", no_wrap=True) for header in headers[:-1]]
     words = Column(headers[-1], overflow="fold")
     return Table(*figures, words, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False)

@@ -14,23 +14,22 @@ FOLLOWED = " The test figures follow this threshold."
 
 
 def built(design: Design, inputs: InputSpec) -> str:
-    """For a reader who knows no machine learning."""
-    if design.method == "branches":
-        return (
-            f"A model that measures each {inputs.noun} in {text.plural(len(design.fixed), 'way')}, "
-            "and answers from what it learned of those measures in your examples."
-            + " A small neural network joins in."
-            * bool(design.trained)
-        )
-    if design.backbone:
-        rest = "Only a last step, from what it sees to your labels, was learned from your images."
-        return "A neural network that its publisher trained on a million photos or more. " + (
-            rest if design.method == "taps" else "It was then trained further on your images."
-        )
-    return (
-        f"A neural network of {text.plural(len(design.branch.layers), 'block')}, trained from "
-        f"nothing on your {inputs.noun}s."
-    )
+    """Describe the model to a reader who knows no machine learning."""
+    noun = inputs.noun
+    published = "A neural network that its publisher trained on a million photos or more."
+    match design.method:
+        case "branches":
+            return (
+                f"A model that measures each {noun} in {text.plural(len(design.fixed), 'way')}, "
+                "and answers from what it learned of those measures in your examples."
+            ) + (" A small neural network joins in." if design.trained else "")
+        case "taps":
+            step = "Only a last step, from what it sees to your labels,"
+            return f"{published} {step} was learned from your images."
+        case _ if design.backbone:
+            return f"{published} It was then trained further on your images."
+    blocks = text.plural(len(design.branch.layers), "block")
+    return f"A neural network of {blocks}, trained from nothing on your {noun}s."
 
 
 def form(inputs: InputSpec) -> str:

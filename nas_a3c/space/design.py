@@ -60,7 +60,8 @@ class Branch:
 
     @property
     def parts(self) -> Architecture:
-        return self.view, *[self.stem] * (self.stem != PLAIN), *self.layers
+        ends = (self.view,) if self.stem == PLAIN else (self.view, self.stem)
+        return *ends, *self.layers
 
     @classmethod
     def of(cls, parts: Architecture) -> "Branch":

@@ -16,16 +16,16 @@ SMALLEST_SIDE, FAIR_SIDE = 48, 72
 def start(
     task: Task, backbone: str, cuts: Sequence[int], allowed: Callable[[Network], bool]
 ) -> Network | None:
-    """The finest that is allowed. Small pictures are enlarged: backbones see more in them so."""
-    finest = (next(filter(allowed, ladder(task, backbone, cut)), None) for cut in cuts)
+    """Find the finest start that is allowed. Backbones see more in enlarged small pictures."""
+    finest = (next(filter(allowed, resolutions(task, backbone, cut)), None) for cut in cuts)
     found = [each for each in finest if each]
     # Depth is worth more than resolution, as long as the deepest cut leaves a fair one.
     fair = [each for each in found if _side(each) >= FAIR_SIDE]
     return fair[-1] if fair else max(found, key=lambda each: each.cost.flops, default=None)
 
 
-def ladder(task: Task, backbone: str, cut: int) -> Iterator[Network]:
-    """From the finest resolution down."""
+def resolutions(task: Task, backbone: str, cut: int) -> Iterator[Network]:
+    """Yield the backbone at this cut in each resolution, from the finest down."""
     row = BACKBONES[backbone]
     sides = range(row.finest, SMALLEST_SIDE - 1, -row.family.unit // 2)
     for size in dict.fromkeys(_size(task.inputs.grid, side, row.family.unit) for side in sides):
@@ -38,12 +38,12 @@ def tapped(task: Task, backbone: str, cut: int, view: Choice) -> Network:
 
 
 def is_coarse(network: Network) -> bool:
-    """Whether it has no resolution to spare."""
+    """Tell whether the network has no resolution to spare."""
     return _side(network) < FAIR_SIDE + 16
 
 
 def _size(grid: Shape, side: int, unit: int) -> str:
-    """With the grid's proportions, and about the area of a square of this side."""
+    """Return a size with the grid's proportions, and about the area of this square."""
     stretch = math.sqrt(grid[0] / grid[1])
     return "x".join(
         str(unit * max(1, round(side * each / unit))) for each in (stretch, 1 / stretch)

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 
 import nas_a3c
 from nas_a3c.backbones.catalogue import BACKBONES, Backbone
-from nas_a3c.backbones.resnet import ResNet
+from nas_a3c.backbones.mobile import Mobile, Row
 from nas_a3c.evaluator.jobs import Train, Trained
 from nas_a3c.executors import TrainerFault
 from nas_a3c.export.card import read_card
@@ -182,9 +182,9 @@ def test_a_pretrained_search_cuts_the_backbone_and_fine_tunes_it(search, tmp_pat
 def test_a_row_in_the_table_is_a_new_backbone_whose_file_must_stay_the_same(
     search, tmp_path, monkeypatch
 ):
-    monkeypatch.setitem(
-        BACKBONES, "tiny", Backbone("a/b", "", "", "", ResNet((1, 1), (4, 8)), cuts=(1, 2))
-    )
+    rows = (Row(3, 1, 4, 4),), (Row(3, 2, 8, 6),)
+    tiny = Backbone("a/b", "", "", "", Mobile(4, rows, ("c", "b", 8), "silu"), cuts=(1, 2))
+    monkeypatch.setitem(BACKBONES, "tiny", tiny)
     file, tensors = tmp_path / "tiny.safetensors", random_tensors("tiny")
     safetensors.numpy.save_file(tensors, file)
     run = search(pretrained=file)

@@ -1,6 +1,6 @@
 """Each mode keeps its own fields in its notes, and every run of `train` has the mode "given".
 
-A design that has been scored again, by a later version of the training, shows its latest score.
+A design that has been scored again by another training, as after an upgrade, shows that score.
 """
 
 import json
@@ -9,16 +9,26 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from nas_a3c.store.migrations.versions.v0001_first_schema import VIEWS
-
 revision = "0006"
 down_revision = "0005"
 
+FIRST_SCORES = """
+CREATE VIEW first_scores AS
+SELECT e.trial, t.architecture, e.score, e.val_accuracy, t.params, t.flops, e.elapsed
+FROM evaluations e CROSS JOIN trials t ON t.id = e.trial
+WHERE e.status = 'done' AND e.purpose = 'score' AND e.score IS NOT NULL AND e.id = (
+    SELECT min(id) FROM evaluations
+    WHERE trial = e.trial AND status = 'done' AND purpose = 'score' AND spec IS (
+        SELECT spec FROM evaluations
+        WHERE trial = e.trial AND status = 'done' AND purpose = 'score' ORDER BY id DESC LIMIT 1
+    )
+)
+"""
+
 
 def upgrade() -> None:
-    (first_scores,) = (view for view in VIEWS.split(";") if "VIEW first_scores" in view)
     op.execute("DROP VIEW first_scores")
-    op.execute(first_scores.replace("id < e.id", "id > e.id"))
+    op.execute(FIRST_SCORES)
     for (stored,) in op.get_bind().execute(sa.text("SELECT plan FROM run")).all():
         if "mode" in (state := json.loads(stored)):
             update = sa.text("UPDATE run SET plan = :plan")
