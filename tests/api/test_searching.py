@@ -188,7 +188,8 @@ def test_a_row_in_the_table_is_a_new_backbone_whose_file_must_stay_the_same(
     file, tensors = tmp_path / "tiny.safetensors", random_tensors("tiny")
     safetensors.numpy.save_file(tensors, file)
     run = search(pretrained=file)
-    assert run.trials[0].architecture.startswith("tiny(stages=")
+    (winner,) = (row for row in run.trials if row.purpose == "final")
+    assert winner.architecture.startswith("tiny(stages=")
     safetensors.numpy.save_file({name: 2 * each for name, each in tensors.items()}, file)
     with pytest.raises(nas_a3c.InputError, match="has changed since this run began"):
         nas_a3c.resume(run.folder, trials=1)
