@@ -103,8 +103,8 @@ def simulate(update: str, workers: int, seconds: float, child_seconds: float, se
         run = stack.enter_context(opening.create(problem, state, display, time.monotonic()))
         run.journal.update(plan=PLAN)
         run.journal.note(GrowNotes, depth=DEPTH, frozen_images=5_000)
-        run.executor, store = executor, run.store
-        children = Growing(run)
+        run.attach(executor)
+        children, store = Growing(run), run.store
         searcher = make_searcher(settings, children.space, seed)
         start, cpu = time.monotonic(), time.process_time()
 

@@ -94,7 +94,7 @@ class Simulated(Session):
         clock, journal = Clock(Progress(), time.monotonic()), Journal(store, state)
         super().__init__(problem, folder, store, journal, clock, Display(quiet=True))
         journal.note(GrowNotes, depth=3, frozen_images=100 if inherit == "frozen" else None)
-        self.executor = Formula()
+        self.attach(Formula())
         self.children = Growing(self)
 
     def scored(self, *widths):

@@ -100,6 +100,7 @@ def start(
             return begin(settings)
         except NoBackboneFits as error:
             warning = f"{error} So the search started from nothing."
+            launch.started += error.download_seconds
         out = launch.folder.path if launch.folder else settings.out
         return begin(settings.model_copy(update={"pretrained": NONE, "out": out}), warning)
 

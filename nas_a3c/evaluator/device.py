@@ -52,6 +52,10 @@ class Device:
         return cls(speed, DOUBLING**doublings, gpus)
 
     @property
+    def is_timed(self) -> bool:
+        return self.speed != Speed()
+
+    @property
     def batch(self) -> int:
         """The smallest batch that keeps the device busy."""
         return GPU_BATCH if self.gpus else 128

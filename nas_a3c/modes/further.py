@@ -13,13 +13,12 @@ def further(
     scratch: Session, evaluation: Evaluation, weights: bytes | None, seconds: float
 ) -> tuple[Evaluation, bytes]:
     """Go on from another run's evaluation and its weights, if any, in an empty scratch run."""
-    network = scratch.network(evaluation)
-    scratch.store.start_trial(network.trial())
-    scratch.store.add_evaluation(evaluation)
-    if weights:
-        scratch.cache.put(evaluation.key, weights)
-    scratch.executor = trainers.start(scratch.settings, scratch.dataset, 1, scratch.display)
-    with closing(scratch.executor):
+    with closing(trainers.start(scratch.settings, scratch.dataset, 1, scratch.display)) as executor:
+        scratch.attach(executor)
+        scratch.store.start_trial((network := scratch.network(evaluation)).trial())
+        scratch.store.add_evaluation(evaluation)
+        if weights:
+            scratch.cache.put(evaluation.key, weights)
         done = METHODS[network.design.method](scratch).further(evaluation, seconds)
         if done.status != "done" or not (found := scratch.memo.weights(done)):
             raise NasError(f"The training failed. {done.error}")

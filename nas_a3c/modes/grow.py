@@ -122,16 +122,20 @@ class Growing(Mode):
         session.journal.update_round(winner=winner.key)
         return Trained(session).finish(winner)
 
-    def _first(self, architecture: Architecture, again: bool = False) -> tuple[Evaluation, bool]:
+    def _first(
+        self, architecture: Architecture, again: bool = False, is_parent: bool = False
+    ) -> tuple[Evaluation, bool]:
         """Return the child's first score, or the failure of the frozen parent that it needs."""
         inherits = None
         if self._has_parent(architecture):
-            parent, _ = self._first(architecture[:-1])
+            parent, _ = self._first(architecture[:-1], is_parent=True)
             if parent.status == "done":
                 inherits = parent.key
             elif not (parent.is_hopeless and parent.architecture == EMPTY):
                 return parent, False
-        return self._session.memo.score(self._spec(architecture, inherits), again=again)
+        memo, spec = self._session.memo, self._spec(architecture, inherits)
+        known = memo.known(spec) if is_parent else None  # That is not to count as a memo hit.
+        return (known, True) if known else memo.score(spec, again=again)
 
     def _has_parent(self, architecture: Architecture) -> bool:
         layers = self._session.task.base.grown(architecture).branch.layers
@@ -160,10 +164,11 @@ class Growing(Mode):
         session, every = self._session, ranked(self._session.store.evaluations("score"))
         count = min(max(FINALISTS, session.executor.capacity()), MOST_FINALISTS)
         current = [each for each in ranked(self._current()) if each.architecture != EMPTY]
-        others = sorted(every, key=lambda each: each.architecture == EMPTY)
-        for candidates, room in ((current, count), (others, 1)):
+        earlier = {each.architecture: each for each in every if each.architecture != EMPTY}
+        baseline = [each for each in every if each.architecture == EMPTY][:1]
+        for candidates in (current, list(earlier.values()), baseline):
             fitting = (each for each in candidates if session.fits(session.network(each)))
-            if field := list(islice(fitting, room)):
+            if field := list(islice(fitting, count)):
                 return field
         raise NasError("No network within the limits has finished training.")
 

@@ -128,6 +128,11 @@ class Incumbent:
                 so_far = self._journal.state.read(EditRound).fruitless
                 self._journal.note(EditRound, fruitless=so_far + spent)
 
+    def require_time_for_a_rematch(self, first: Evaluation) -> None:
+        """Raise `SearchOver` if there is none, since no edit could then win."""
+        if self._steps:
+            self._session.budget.admit(self._request(first).spec)
+
     def is_out_of_patience(self) -> bool:
         if (length := self._journal.round.length) is None:
             return False
@@ -181,6 +186,7 @@ class EditScorer:
             is_current = self._incumbent.first == self._start
             if not (self._start and is_current) or self._incumbent.is_out_of_patience():
                 raise SearchOver
+            self._incumbent.require_time_for_a_rematch(self._start)
             return Score.of(self._start, cached=True)
         network, parent = map(self._space.network, (architecture, architecture[:-1]))
         if network is None or parent is None:

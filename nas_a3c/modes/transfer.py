@@ -18,6 +18,7 @@ from nas_a3c.run import ladder
 from nas_a3c.run.episodes import Moves
 from nas_a3c.run.mode import Outcome
 from nas_a3c.run.planning import Planner
+from nas_a3c.run.problem import Problem
 from nas_a3c.run.session import Session
 from nas_a3c.space import starts
 from nas_a3c.space.constraints import excess
@@ -33,8 +34,9 @@ CLEAR_LEAD, POOR_SKILL = 0.8, 0.5
 class NoBackboneFits(InputError):  # noqa: N818
     """The photos were decoded for a backbone, so a search from nothing must begin again."""
 
-    def __init__(self) -> None:
+    def __init__(self, problem: Problem) -> None:
         super().__init__("No pretrained network fits the time and the limits.")
+        self.download_seconds = problem.download_seconds
 
 
 class Transfer(Editing):
@@ -54,7 +56,7 @@ class Transfer(Editing):
             if BACKBONES[name].survives_int8 or not problem.settings.is_tight
         )
         if not any(found):
-            raise NoBackboneFits
+            raise NoBackboneFits(problem)
         Editing.check(planner)
 
     def score_starts(self) -> None:
@@ -63,12 +65,10 @@ class Transfer(Editing):
         fits = partial(self._heads.pricing.fits_time, held=seconds)
         with suppress(SearchOver):
             while waiting and not self._heads.first_scores():
-                if features := self._features(name := waiting.pop(0), fits):
+                if features := self._features(waiting.pop(0), fits, is_needed=True):
                     self._heads.rank(features)
-                else:
-                    session.display.say(f"Left out, as it does not fit the time or limits: {name}.")
-            if not session.store.evaluations():
-                raise NoBackboneFits
+            if session.is_new and not session.store.evaluations():
+                raise NoBackboneFits(session.problem)
             if self._leader() and session.settings.strategy == "none":
                 return
             if self._skill() < CLEAR_LEAD:
@@ -131,11 +131,16 @@ class Transfer(Editing):
                 affordable = int(features.count + (until - clock.spent) / features.price)
                 heads.rank(features, min(affordable, MOST_RANKED), has_centres=False)
 
-    def _features(self, name: str, fits: Fits) -> Features | None:
+    def _features(self, name: str, fits: Fits, is_needed: bool = False) -> Features | None:
+        session = self._session
         try:
-            return self._heads.pricing.finest(name, BACKBONES[name].cuts, fits)
+            features = self._heads.pricing.finest(name, BACKBONES[name].cuts, fits)
         except InputError as error:
-            session, warning = self._session, f"The search went without {name}. {error}"
-            session.display.say(f"Warning: {warning}")
+            session.display.say(
+                f"Warning: {(warning := f'The search went without {name}. {error}')}"
+            )
             session.store.update_run(warnings=[*session.store.info.warnings, warning])
             return None
+        if is_needed and not features:
+            session.display.say(f"Left out, as it does not fit the time or the limits: {name}.")
+        return features

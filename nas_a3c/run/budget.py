@@ -185,12 +185,12 @@ class Budget:
             raise SearchOver
         return Train(spec, cutoff=left + expected / 2)
 
-    def take_trial(self, name: str, is_repeat: bool = False) -> bool:
+    def take_trial(self, name: str, is_repeat: bool = False, needed: bool = False) -> bool:
         """Count a design against --trials if it is new, or repeated on purpose. Tell if it was."""
         with self._lock:
             if name == EMPTY or (name in self._scored and not is_repeat):
                 return False
-            if self._children >= (self._journal.round.trials or math.inf):
+            if self._children >= (self._journal.round.trials or math.inf) and not needed:
                 raise SearchOver
             self._scored.add(name)
             self._children += 1

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 2
 MOST_FAILURES_IN_A_ROW = 6
 BEST_PINNED = 8
+INEXACT = "-inexact"
+"""This ends the key of a result that departed from its spec, for lack of time or memory."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,13 @@ class Memo:
         Raises `SearchOver` if the budget cannot hold the child, unless it is `needed`.
         """
         name, is_trial = spec.network.name, False
+        if needed and (had := self.known(spec) or self._store.lookup(spec.key + INEXACT)):
+            return had, True
 
         def admit() -> Train:
             nonlocal is_trial
             job = self._budget.admit(spec, needed=needed or name == EMPTY)
-            is_trial = self._budget.take_trial(name, is_repeat=again)
+            is_trial = self._budget.take_trial(name, is_repeat=again, needed=needed)
             return job
 
         found, cached = self.evaluate(Request(spec, origin=origin), admit, again=again)
@@ -94,6 +98,8 @@ class Memo:
     def train(self, request: Request, hurry: float = math.inf) -> Evaluation:
         """Evaluate a spec whose weights are wanted next, even if the memo has only its score."""
         known = self.known(request.spec)
+        if known is None and hurry < math.inf:
+            known = self._store.lookup(request.spec.key + INEXACT)
         if known and (known.status == "failed" or self._cache.get(known.key)):
             return known
         job = Train(request.spec, hurry=hurry if hurry < math.inf else None)
@@ -202,7 +208,7 @@ class Memo:
         parent = self._store.lookup(spec.start.evaluation) if spec.start.evaluation else None
         figures: dict[str, Any] = result.predictions.figures if result.predictions else {}
         evaluation = Evaluation(
-            key=spec.key if result.is_exact else f"{spec.key}-{result.steps}-{result.images_seen}",
+            key=spec.key if result.is_exact else spec.key + INEXACT,
             spec=spec.key if result.is_exact else None,
             architecture=spec.network.name,
             purpose=request.purpose,

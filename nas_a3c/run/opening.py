@@ -54,7 +54,9 @@ def create(
         info, kept = describe(settings, state, dataset), samples(dataset, settings.positive)
         with closing(Store.create(folder.database, info, splits=splits, samples=kept)) as store:
             try:
-                yield _session(problem, folder, store, state, display, started)
+                session = _session(problem, folder, store, state, display, started)
+                session.is_new = True
+                yield session
             except InputError:
                 # Some options prove unusable only with the trainers up. They must not use up --out.
                 if not store.evaluations():
@@ -128,8 +130,7 @@ def _session(
     display: Display,
     started: float,
 ) -> Session:
-    downloads = problem.dataset.download_seconds + problem.backbones.seconds
-    clock = Clock(store.progress(), started + downloads)
+    clock = Clock(store.progress(), started + problem.download_seconds)
     problem.backbones.on_fetch = clock.excuse
     return Session(problem, folder, store, Journal(store, state), clock, display)
 

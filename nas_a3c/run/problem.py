@@ -35,5 +35,9 @@ class Problem:
         inputs = len(self.dataset.validation) + len(self.dataset.test) + WINDOWS
         return inputs * (1 + self.settings.is_tight)
 
+    @property
+    def download_seconds(self) -> float:
+        return self.dataset.download_seconds + self.backbones.seconds
+
     def limits(self, latency: LatencyModel | None = None) -> list[Constraint]:
         return constraints_of(self.settings, self.card, latency)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.display import Display
@@ -28,9 +27,24 @@ class Session:
     journal: Journal
     clock: Clock
     display: Display
+    is_new: bool = False
+    """Whether this process created the run."""
     on_episode: Callable[[Episode], None] | None = None
     executor: Executor = field(init=False)
-    """The trainers, which are started after the run is opened."""
+    task: Task = field(init=False)
+    cache: WeightCache = field(init=False)
+    budget: Budget = field(init=False)
+    memo: Memo = field(init=False)
+
+    def attach(self, executor: Executor) -> None:
+        """Make the parts that a planned run trains with, before any thread needs them."""
+        self.executor, self.task = executor, self.journal.state.task()
+        self.cache = WeightCache(self.folder.weights, self.settings.cache_size)
+        if published := self.store.published():
+            self.cache.pin("published", [published.key])
+        self.budget = Budget(self.clock, self.journal, executor.capacity, self.store)
+        fetch = self.problem.backbones.__getitem__
+        self.memo = Memo(self.store, self.cache, executor, self.budget, self.task, fetch)
 
     @property
     def settings(self) -> Settings:
@@ -47,26 +61,6 @@ class Session:
     @property
     def limits(self) -> list[Constraint]:
         return self.problem.limits(self.journal.state.latency)
-
-    @cached_property
-    def task(self) -> Task:
-        return self.journal.state.task()
-
-    @cached_property
-    def cache(self) -> WeightCache:
-        cache = WeightCache(self.folder.weights, self.settings.cache_size)
-        if published := self.store.published():
-            cache.pin("published", [published.key])
-        return cache
-
-    @cached_property
-    def budget(self) -> Budget:
-        return Budget(self.clock, self.journal, self.executor.capacity, self.store)
-
-    @cached_property
-    def memo(self) -> Memo:
-        backbones = self.problem.backbones.__getitem__
-        return Memo(self.store, self.cache, self.executor, self.budget, self.task, backbones)
 
     def network(self, evaluation: Evaluation) -> Network:
         return self.task.named(evaluation.architecture)

@@ -48,8 +48,8 @@ def _trainers(session: Session, kind: type[Mode], client: Any) -> Iterator[None]
     settings, journal, display = session.settings, session.journal, session.display
     count = settings.workers or kind.trainers
     with ExitStack() as stack:
-        session.executor = trainers.start(settings, session.dataset, count, display, client)
-        stack.enter_context(closing(session.executor))
+        executor = trainers.start(settings, session.dataset, count, display, client)
+        stack.enter_context(closing(executor))
         # These imports overlap with the trainers' own, and end before the trainers are timed.
         hardware.leave_gpu_memory()
         importlib.import_module("nas_a3c.run.publish")
@@ -59,7 +59,7 @@ def _trainers(session: Session, kind: type[Mode], client: Any) -> Iterator[None]
         stack.callback(gc.unfreeze)
 
         def measure(timed: bool) -> Device:
-            found = trainers.wake(session.executor, settings, count, timed, display)
+            found = trainers.wake(executor, settings, count, timed, display)
             session.store.update_run(device=", ".join(sorted({each.device for each in found})))
             return Device.measured(found, is_local=client is None)
 
@@ -67,13 +67,12 @@ def _trainers(session: Session, kind: type[Mode], client: Any) -> Iterator[None]
         device = measure(is_timed and old is None)
         if old is None:
             _plan(session, kind, device)
-        elif bool(old.device.gpus) != bool(device.gpus):
+        elif bool(old.device.gpus) != bool(device.gpus) or (is_timed and not old.device.is_timed):
             _plan(session, kind, measure(is_timed))
         elif journal.round.searching:  # The round may have been given more time.
             _plan(session, kind, old.device)
-        display.say(
-            f"Training on {session.store.info.device}, {session.executor.capacity()} at a time."
-        )
+        display.say(f"Training on {session.store.info.device}, {executor.capacity()} at a time.")
+        session.attach(executor)
         if settings.max_latency_ms and journal.state.latency is None:
             journal.update(latency=fit_latency(session.task))
         yield
@@ -86,7 +85,7 @@ def _plan(session: Session, kind: type[Mode], device: Device) -> None:
     new, notes = kind.plan(planner)
     with session.store.transaction():
         journal.update(plan=replanned(old, new) if old else new)
-        if notes and (old is None or old.device != device):
+        if notes and (old is None or (notes.follows_the_device and old.device != device)):
             journal.note(type(notes), **notes.model_dump(exclude_unset=True))
 
 

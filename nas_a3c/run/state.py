@@ -32,6 +32,8 @@ class Notes(BaseModel, frozen=True):
 
     key: ClassVar[str]
     for_one_round: ClassVar[bool] = False
+    follows_the_device: ClassVar[bool] = False
+    """Whether a plan for another device replaces these notes. Stored work may depend on others."""
 
 
 Kind = TypeVar("Kind", bound=Notes)

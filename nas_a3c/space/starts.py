@@ -20,7 +20,7 @@ def start(
     finest = (next(filter(allowed, resolutions(task, backbone, cut)), None) for cut in cuts)
     found = [each for each in finest if each]
     # Depth is worth more than resolution, as long as the deepest cut leaves a fair one.
-    fair = [each for each in found if _side(each) >= FAIR_SIDE]
+    fair = [each for each in found if side(each) >= FAIR_SIDE]
     return fair[-1] if fair else max(found, key=lambda each: each.cost.flops, default=None)
 
 
@@ -28,7 +28,7 @@ def resolutions(task: Task, backbone: str, cut: int) -> Iterator[Network]:
     """Yield the backbone at this cut in each resolution, from the finest down."""
     row = BACKBONES[backbone]
     sides = range(row.finest, SMALLEST_SIDE - 1, -row.family.unit // 2)
-    for size in dict.fromkeys(_size(task.inputs.grid, side, row.family.unit) for side in sides):
+    for size in dict.fromkeys(_size(task.inputs.grid, each, row.family.unit) for each in sides):
         yield tapped(task, backbone, cut, Choice.of("picture", size=size))
 
 
@@ -39,7 +39,7 @@ def tapped(task: Task, backbone: str, cut: int, view: Choice) -> Network:
 
 def is_coarse(network: Network) -> bool:
     """Tell whether the network has no resolution to spare."""
-    return _side(network) < FAIR_SIDE + 16
+    return side(network) < FAIR_SIDE + 16
 
 
 def _size(grid: Shape, side: int, unit: int) -> str:
@@ -50,5 +50,5 @@ def _size(grid: Shape, side: int, unit: int) -> str:
     )
 
 
-def _side(network: Network) -> float:
+def side(network: Network) -> float:
     return math.sqrt(math.prod(pair(str(network.design.branch.view["size"]))))

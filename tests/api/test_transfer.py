@@ -107,7 +107,7 @@ def test_under_a_ram_limit_what_int8_ruins_is_left_out_and_validation_stays_unse
     assert nas_a3c.evaluate(run, (PHOTOS, LABELS))["seen_in_training"] == summary["images"]["train"]
 
 
-@pytest.mark.parametrize("images", [16, 10**6], ids=["few images", "all images"])
+@pytest.mark.parametrize("images", [16, 70, 10**6], ids=["few images", "more images", "all images"])
 def test_a_head_that_is_solved_in_haste_does_not_replace_a_better_one(search, monkeypatch, images):
     def coarse_and_blind(self, start):
         features = self.pricing.features_of(self._session.task.named(COARSE))
@@ -121,6 +121,7 @@ def test_a_head_that_is_solved_in_haste_does_not_replace_a_better_one(search, mo
             return Embedded(np.random.default_rng(job.start).normal(size=shape), 1e-3)
         return None
 
+    monkeypatch.setattr("nas_a3c.modes.methods.heads.FEWEST_RANKED", 60 if images == 70 else 200)
     monkeypatch.setattr(Heads, "_features_for", coarse_and_blind)
     best = search(pretrained="dinov2", strategy="none").summary()["best"]
     assert ("28x28" in best["architecture"], best["test_accuracy"] > 0.9) == (False, True)

@@ -119,17 +119,28 @@ def test_a_limit_on_trials_leaves_the_winner_all_of_the_time(cifar, monkeypatch,
     assert 0.9 * 300 < machine.now() < 300
 
 
-def test_a_run_that_moves_to_a_gpu_is_planned_for_it(cifar, monkeypatch, tmp_path):
+def interrupted_on_a_cpu(monkeypatch, folder, **settings):
     def on_a_cpu(job):
         if not isinstance(job, Calibrate):
             raise KeyboardInterrupt
-        return Calibration("CPU", False, Speed())
+        return Calibration("CPU", False, Speed(1e-10))
 
     cpu = SimpleNamespace(run=on_a_cpu, capacity=lambda: 1, close=lambda: None)
     monkeypatch.setattr(trainers, "start", lambda *_: cpu)
     with pytest.raises(KeyboardInterrupt):
-        nas_a3c.search(time="2m", out=tmp_path, quiet=True)
+        nas_a3c.search(time="2m", out=folder, quiet=True, **settings)
     monkeypatch.setattr(opening, "load_same_dataset", lambda *_: choosing.load_dataset())
+
+
+def test_a_grown_run_keeps_its_depth_on_a_gpu(cifar, monkeypatch, tmp_path):
+    interrupted_on_a_cpu(monkeypatch, tmp_path, episode="grow", strategy="random")
+    simulate(monkeypatch, tmp_path, gpus=1, resume=True)
+    stored = "SELECT plan ->> '$.notes.grow.depth', plan ->> '$.plan.device.gpus' FROM run"
+    assert query(tmp_path, stored) == [(5, 1)]
+
+
+def test_a_run_that_moves_to_a_gpu_is_planned_for_it(cifar, monkeypatch, tmp_path):
+    interrupted_on_a_cpu(monkeypatch, tmp_path)
     _, ((flops,),) = simulate(monkeypatch, tmp_path, gpus=1, resume=True)
     assert flops / 4 >= WIDE_FLOPS
 

@@ -14,6 +14,7 @@ from nas_a3c.executors import JobError, TrainerFault
 from nas_a3c.layers.choices import parse_architecture as layers
 from nas_a3c.layers.cost import Speed
 from nas_a3c.run.budget import ENOUGH_CHILDREN
+from nas_a3c.run.memo import Request
 from nas_a3c.searchers.environment import Score
 from tests.predictions import scoring
 from tests.running import wait_for
@@ -152,6 +153,22 @@ def test_a_hurried_training_does_not_stand_for_the_full_one_after_a_resume(tmp_p
     assert [run.children.score(WIDE).cached for _ in range(2)] == [False, True]
     full = Simulated(tmp_path, inherit="none").children.score(WIDE)
     assert (full.cached, full.value > 0.3) == (False, True)
+
+
+def test_a_training_that_may_be_hurried_is_not_repeated_after_a_resume(tmp_path):
+    hurried = Trained("done", steps=2, predictions=scoring(0.1), weights=b"w", is_exact=False)
+    runs = [Simulated(tmp_path), Simulated(tmp_path)]
+    for run in runs:
+        run.executor.before = lambda job: hurried
+        spec = run.spec(run.task.grown(WIDE), PLAN.first_training)
+        assert run.memo.train(Request(spec, "promotion"), hurry=5).steps == 2
+    assert [len(run.executor.jobs) for run in runs] == [1, 0]
+
+
+def test_a_needed_score_is_not_refused_when_the_trials_are_spent(tmp_path):
+    run = Simulated(tmp_path, {"trials": 1}).scored(64)
+    spec = run.spec(run.task.grown(WIDE), PLAN.first_training)
+    assert run.memo.score(spec, needed=True)[0].status == "done"
 
 
 def test_running_out_of_memory_ends_the_episode_and_is_not_held_against_the_network(tmp_path):

@@ -17,6 +17,7 @@ from nas_a3c.run.mode import Outcome
 from nas_a3c.run.session import Session
 from nas_a3c.run.state import Notes
 from nas_a3c.space.network import Network
+from nas_a3c.space.starts import side
 
 FEWEST_RANKED, MOST_RANKED, RANKED_PER_CLASS = 200, 1_000, 10
 """These bound the number of images that a backbone's first score is measured on."""
@@ -61,14 +62,16 @@ class Heads:
         """Solve the head on all the images, at the finest resolution that the time holds."""
         session = self._session
         if winner.purpose == "score" or not session.cache.get(winner.key):
-            features = self._features_for(session.network(winner))
+            features = self._features_for(start := session.network(winner))
             while features.count < len(features.examples):
                 if (more := self.pricing.affordable(features)) <= 0:
                     break
                 features.extend(features.count + more)
-            # If the time has run out early, the first score may have seen more images.
+            # If the time has run out early, the first score may have had more to learn from.
             seen = session.memo.predictions(winner)
-            if not (seen and features.count < len(seen.rows) and session.cache.get(winner.key)):
+            effort = features.count, side(features.network)
+            is_ahead = not seen or effort > (len(seen.rows), side(start))
+            if is_ahead or not session.cache.get(winner.key):
                 origin = Origin(winner.architecture, "solved on all the images that time allowed")
                 winner = self._record(
                     self._best_head(features, features.count), features, origin, 1
@@ -97,6 +100,8 @@ class Heads:
             if not session.problem.given:
                 cut = [int(stem["stages"])]
                 chosen = pricing.finest(stem.kind, cut, pricing.fits_time, timed) or timed
+            if timed.count == len(timed.examples):  # Nothing coarser could add to these.
+                chosen = max(timed, chosen, key=lambda each: side(each.network))
             session.journal.note(HeadRound, embedded=(name := chosen.network.name))
         return pricing.features_of(session.task.named(name))
 

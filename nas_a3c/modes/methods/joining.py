@@ -81,9 +81,11 @@ class TrainedBranch:
         if self._is_limited:
             is_better = lead(*self._paired(best)).value > 0
             return replace(outcome, model=best if is_better else self._solved)
+        may_stand_alone = self._is_fair and not self._given
         if joined := self._joined(best) or self._joined(first):
-            alone = [best] if self._is_fair and not self._given else []
-            return replace(outcome, model=joined, rivals=alone)
+            return replace(outcome, model=joined, rivals=[best] if may_stand_alone else [])
+        if may_stand_alone and ladder.unseats(*self._paired(best)):
+            return replace(outcome, model=best)
         session.display.say("The trained branch adds nothing, and is left out.")
         return replace(outcome, model=self._solved)
 

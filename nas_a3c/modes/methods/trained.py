@@ -42,7 +42,7 @@ FAIR_CHANCE = 0.5
 
 
 class TrainedNotes(Notes, frozen=True):
-    key = "trained"
+    key, follows_the_device = "trained", True
 
     fine: bool = False
     """Whether there is time, and room within the limits, for twice the usual resolution."""
