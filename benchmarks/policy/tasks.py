@@ -15,7 +15,7 @@ import numpy as np
 from scipy import signal
 
 from benchmarks.seeds import RESULTS
-from nas_a3c.datasets.signals.ts import series_in
+from nas_a3c.datasets.signals.series import series_in
 from nas_a3c.space.moves.branching import VERSION
 
 RECORDINGS = RESULTS / f"branches-{VERSION}"

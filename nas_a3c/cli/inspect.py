@@ -14,7 +14,7 @@ from nas_a3c.settings import make_settings
 from nas_a3c.text import printable, spreadsheet_cell
 
 SIDE = 48
-"""A search chooses the size from its budget. This is its choice for 10 minutes on two cores."""
+"""Pictures are shown at about this side, which a search of 10 minutes on two cores chooses."""
 
 
 @with_settings(DataSettings.model_fields)

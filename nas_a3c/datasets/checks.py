@@ -15,7 +15,7 @@ from nas_a3c.text import plural
 MAX_SKIPPED = 0.05
 
 LEFT_OUT = -1
-"""The split of an image that could not be read, or must not be used."""
+"""An input that could not be read, or must not be used, has this in place of a split."""
 
 _WHERE = " A path in a table is relative to the table's folder."
 
@@ -40,16 +40,13 @@ def require_bearable(shape: tuple[int, ...], is_picture: bool, force: bool) -> N
 
 
 def require_classes(listing: Listing, splits: np.ndarray) -> None:
-    """There are two classes or more, and all of them can be learned."""
+    """Refuse fewer than two classes, and a class without training inputs."""
     present = np.unique(listing.labels[splits != LEFT_OUT])
     if len(present) < 2 and listing.targets:
         raise InputError(f"All training inputs of {listing.name} have the same label.")
     if len(present) < 2:
-        found = (
-            f"only one class, {_quoted(listing, present)}"
-            if len(present)
-            else f"no {listing.noun}s"
-        )
+        found = f"only one class, {_quoted(listing, present)}"
+        found = found if len(present) else f"no {listing.noun}s"
         raise InputError(f"{listing.name} has {found}. A classifier needs at least two classes.")
     untrained = np.setdiff1d(present, listing.labels[splits == TRAIN])
     if len(untrained):
@@ -69,11 +66,11 @@ def require_training_left(listing: Listing, before: np.ndarray, after: np.ndarra
 
 
 def crossing_groups(listing: Listing, splits: np.ndarray) -> str | None:
-    """The start of a sentence, if any group is in two splits."""
+    """Say which splits share groups, if any do, in a sentence without its full stop."""
     if listing.groups is None:
         return None
     grouped = np.flatnonzero((splits != LEFT_OUT) & (listing.groups != NO_GROUP))
-    if not (pairs := _disagreements(listing.groups, splits, grouped)):
+    if not (pairs := _twins(listing.groups, splits, grouped, agree=False)):
         return None
     count = len({listing.groups[first] for first, _ in pairs})
     *others, last = (SPLITS[split] for split in np.unique(splits[pairs]))
@@ -81,7 +78,7 @@ def crossing_groups(listing: Listing, splits: np.ndarray) -> str | None:
 
 
 def require_scorable(listing: Listing, splits: np.ndarray) -> None:
-    """The splits that were cut here can tell a classifier from a constant answer."""
+    """Refuse a split that was cut here and has fewer than two classes."""
     for split in (VALIDATION, TEST):
         made = not np.any(listing.splits[splits == split] == split)
         if made and len(np.unique(listing.labels[splits == split])) < 2:
@@ -94,7 +91,7 @@ def require_scorable(listing: Listing, splits: np.ndarray) -> None:
 
 
 def warnings(listing: Listing, splits: np.ndarray, identities: np.ndarray) -> Iterator[str]:
-    """`identities` is equal for images with the same pixels."""
+    """Yield what the user should know. `identities` is equal for inputs with equal values."""
     for split in (VALIDATION, TEST):
         absent = _absent(listing, splits, split)
         if len(absent):
@@ -109,10 +106,10 @@ def warnings(listing: Listing, splits: np.ndarray, identities: np.ndarray) -> It
         yield f"These classes differ only in letter case, and are kept apart: {some(alike, 6)}."
 
     kept = np.flatnonzero(splits != LEFT_OUT)
-    if pairs := _disagreements(identities, listing.labels, kept):
+    if pairs := _twins(identities, listing.labels, kept, agree=False):
         names = _pairs(listing, pairs, listing.classes, listing.labels)
         yield f"Identical {listing.noun}s have different labels: {names}."
-    if pairs := _repeats(identities, listing.labels * len(SPLITS) + splits, kept):
+    if pairs := _twins(identities, listing.labels * len(SPLITS) + splits, kept, agree=True):
         names = _pairs(listing, pairs, SPLITS, splits)
         yield f"Some {listing.noun}s are there twice, in one split and with one label: {names}."
 
@@ -121,22 +118,12 @@ def _absent(listing: Listing, splits: np.ndarray, split: int) -> np.ndarray:
     return np.setdiff1d(listing.labels[splits == TRAIN], listing.labels[splits == split])
 
 
-def _disagreements(keys: np.ndarray, values: np.ndarray, among: np.ndarray) -> list[list[int]]:
-    """Pairs of images that have the same key and different values."""
-    pairs = _neighbours(keys, values, among)
-    return sorted(pairs[values[pairs[:, 0]] != values[pairs[:, 1]]].tolist())
-
-
-def _repeats(keys: np.ndarray, values: np.ndarray, among: np.ndarray) -> list[list[int]]:
-    """Pairs of images that have the same key and the same value."""
-    pairs = _neighbours(keys, values, among)
-    return sorted(pairs[values[pairs[:, 0]] == values[pairs[:, 1]]].tolist())
-
-
-def _neighbours(keys: np.ndarray, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+def _twins(keys: np.ndarray, values: np.ndarray, among: np.ndarray, agree: bool) -> list[list[int]]:
+    """Return pairs of inputs with the same key, whose values agree or differ as asked."""
     order = among[np.lexsort((values[among], keys[among]))]
-    same = np.flatnonzero(keys[order[:-1]] == keys[order[1:]])
-    return np.column_stack([order[same], order[same + 1]])
+    first, second = order[:-1], order[1:]
+    is_pair = (keys[first] == keys[second]) & ((values[first] == values[second]) == agree)
+    return sorted(np.column_stack([first, second])[is_pair].tolist())
 
 
 def _pairs(

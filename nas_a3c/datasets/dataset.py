@@ -21,7 +21,7 @@ _INPUTS = TypeAdapter(InputSpec)
 
 @dataclass(frozen=True)
 class Skipped:
-    """An image that was left out."""
+    """An input that was left out."""
 
     name: str
     reason: str
@@ -30,16 +30,13 @@ class Skipped:
 @dataclass(frozen=True, eq=False)
 class Split:
     images: np.ndarray
-    """Of shape (N, *inputs.grid): read-only, mapped from disk and shared by processes."""
+    """The inputs have the shape (N, *inputs.grid), and are mapped read-only from disk."""
     labels: np.ndarray
-    """Each image's index into the classes; or its number; or a 0 or 1 for each label."""
+    """An input has an index into the classes, or a number, or a 0 or 1 for each label."""
     names: Sequence[str]
-    """Each image's file name, or its index in the source."""
+    """An input is named by its file, or by its index in the source."""
     groups: np.ndarray = field(default_factory=lambda: np.arange(0))
-    """Equal for inputs that are not independent: copies, overlapping windows, one group's members.
-
-    A long recording that is cut by time counts as stretches of a few windows' length.
-    """
+    """Inputs that are not independent, such as copies and overlapping windows, share a number."""
 
     def __post_init__(self) -> None:
         if not len(self.groups):
@@ -69,15 +66,14 @@ class Dataset:
     """A hash of the classes and the training and validation data, then one of their groups."""
     test_fingerprint: str
     mirror: bool
-    """Whether a left-right flip keeps the label."""
+    """This is true if a left-right flip keeps the label."""
     notes: tuple[str, ...] = ()
-    """How the source was understood."""
     caveats: tuple[str, ...] = ()
-    """Whole sentences that must stand beside the test score."""
+    """These sentences must stand beside the test score."""
     groups: int | None = None
-    """How many groups, or else recordings, were found."""
+    """So many groups, or else recordings, were found."""
     task: str = CLASSIFICATION
-    """For another, `classes` are the names of the outputs."""
+    """In any task but classification, `classes` are the names of the outputs."""
     download_seconds: float = 0.0
 
     @property
@@ -86,11 +82,11 @@ class Dataset:
 
     @property
     def examples(self) -> int:
-        """The inputs that a model may learn from."""
+        """The number of inputs that a model may learn from."""
         return len(self.train) + len(self.validation)
 
     def ignored(self) -> list[Skipped]:
-        """The inputs that are sound and were left out. The warnings and notes count them."""
+        """Return the inputs that are sound and were left out. The warnings and notes count them."""
         return [Skipped(*pair) for pair in json.loads((self.folder / IGNORED).read_bytes())]
 
     @classmethod
@@ -100,25 +96,11 @@ class Dataset:
         try:
             facts = json.loads((folder / MANIFEST).read_bytes())
             train, validation, test = (_open_split(folder, split) for split in SPLITS)
-            return cls(
-                name=facts["name"],
-                folder=folder,
-                classes=tuple(facts["classes"]),
-                inputs=_INPUTS.validate_python(facts["inputs"]),
-                train=train,
-                validation=validation,
-                test=test,
-                skipped=tuple(Skipped(*pair) for pair in facts["skipped"]),
-                warnings=tuple(facts["warnings"]),
-                fingerprint=facts["fingerprint"],
-                test_fingerprint=facts["test_fingerprint"],
-                mirror=facts["mirror"],
-                notes=tuple(facts["notes"]),
-                caveats=tuple(facts["caveats"]),
-                groups=facts["groups"],
-                task=facts["task"],
-            )
-        except (OSError, EOFError, ValueError, KeyError) as error:
+            facts |= {key: tuple(facts[key]) for key in ("classes", "warnings", "notes", "caveats")}
+            facts["inputs"] = _INPUTS.validate_python(facts["inputs"])
+            facts["skipped"] = tuple(Skipped(*pair) for pair in facts["skipped"])
+            return cls(folder=folder, train=train, validation=validation, test=test, **facts)
+        except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
             raise NasError(
                 f"The decoded images in {folder} are missing or damaged ({error}). "
                 "Run the command again to decode them anew."

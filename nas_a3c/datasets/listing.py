@@ -16,7 +16,7 @@ from nas_a3c.datasets.spelling import loose
 from nas_a3c.inputs import InputSpec, Range
 
 Size = tuple[int, int]
-"""Height and width."""
+"""A size is a height and a width."""
 
 Progress = Callable[[int, int], None]
 
@@ -24,7 +24,7 @@ TRAIN, VALIDATION, TEST = range(3)
 NO_GROUP = 0
 
 BETWEEN_LABELS = "|"
-"""In the label of an input that has several."""
+"""This parts the labels of an input that has several."""
 BLOCK_BYTES = 4 * 2**20
 """Pixels move in blocks of about this size, so that memory does not grow with the data."""
 
@@ -35,7 +35,7 @@ class Block:
 
     images: np.ndarray
     origins: np.ndarray | None = None
-    """A hash of each as it was given, which no size or range changes. None if it is unchanged."""
+    """Each image's hash from before it was resized, or None if the images are as given."""
     unreadable: tuple[tuple[int, str], ...] = ()
     """The place in the block, and the reason, of each image that was left blank."""
 
@@ -45,27 +45,27 @@ class Pixels(Protocol):
 
     @property
     def channels(self) -> int | None:
-        """None if blocks are RGB and only their content tells whether they are grey."""
+        """The number of channels, or None if only the content tells whether images are grey."""
 
     @property
     def values(self) -> InputSpec | None:
-        """What one input is, if they are not pictures."""
+        """The description of one input, or None if the inputs are pictures."""
 
     def typical_size(self, among: np.ndarray) -> Size:
-        """The size of a typical one of the images at these indices."""
+        """Return the size of a typical one of the images at these indices."""
 
     def pixel_range(self, among: np.ndarray) -> Range | None:
-        """The values to show as black and white, going by the images at these indices."""
+        """Return the values to show as black and white, going by the images at these indices."""
 
     def blocks(self, size: Size, pixel_range: Range | None) -> Iterator[Block]: ...
 
     def stamp(self) -> str:
-        """A value that changes when the images do."""
+        """Return a value that changes when the images do."""
 
 
 @dataclass(frozen=True)
 class Targets:
-    """What is learned, where that is not one class."""
+    """The numbers or the flags that a model learns, where it does not learn one class."""
 
     names: tuple[str, ...]
     values: np.ndarray
@@ -73,14 +73,14 @@ class Targets:
 
 @dataclass(frozen=True)
 class Timeline:
+    """Where windows lie in the recordings that they were cut from."""
+
     recordings: np.ndarray
-    """Equal for windows that a chain of overlaps links."""
     starts: np.ndarray
-    """The step of its recording at which each window begins."""
     length: int
 
     def overlapping(self, chosen: np.ndarray) -> np.ndarray:
-        """A mask of the windows that share a step with one of those in the mask `chosen`."""
+        """Return a mask of the windows that share a step with one of those in the mask `chosen`."""
         times = self.recordings * (self.starts.max() + self.length) + self.starts
         theirs = np.sort(times[chosen])
         before = np.searchsorted(theirs, times - self.length, side="right")
@@ -95,42 +95,38 @@ class Listing:
     classes: tuple[str, ...]
     labels: np.ndarray
     splits: np.ndarray
-    """TRAIN, VALIDATION or TEST for each image. Missing splits are later cut out of TRAIN."""
+    """Each input is in TRAIN, VALIDATION or TEST. Missing splits are later cut out of TRAIN."""
     groups: np.ndarray | None = None
     """A hash of each image's group, or NO_GROUP. A group must stay in one split."""
     skipped: tuple[Skipped, ...] = ()
-    """Images that were meant to be used, and cannot be."""
+    """These inputs were meant to be used, and cannot be."""
     ignored: tuple[Skipped, ...] = ()
-    """Images that are no part of the labelled data."""
+    """These files are no part of the labelled data."""
     notes: tuple[str, ...] = ()
-    """How the source was understood."""
     warnings: tuple[str, ...] = ()
     mirror: bool | None = None
-    """None if the source does not say."""
     guesses_groups: bool = False
-    """Whether they come from the files' names, unasked."""
+    """This is true if the groups were found in the files' names, unasked."""
     task: Task | None = None
-    """Set by a reader that can tell, and else by `tasks.interpreted`, as `targets` is."""
+    """Unless a reader can tell the task, `tasks.interpreted` sets it, as it does `targets`."""
     targets: Targets | None = None
     label_name: str | None = None
-    """The title of the labels' column."""
     label_names: tuple[str, ...] = ()
-    """The titles of columns of 0 and 1, in order."""
+    """These are the titles of the label columns, if there are several of 0 and 1."""
     unnamed_columns: int = 0
     """How many columns of 0 and 1 the labels came in, if those have only their numbers as names."""
     timeline: Timeline | None = None
-    """Where the inputs lie, if they were cut from recordings here."""
     inputs: InputSpec | None = None
-    """How a model is to cut recordings, if these are."""
+    """If the inputs were cut from recordings, this says how a model is to cut others."""
     is_built_in: bool = False
-    """A benchmark that never grows, and whose splits must stay as they are."""
+    """A built-in set never grows, and its splits must stay as they are."""
 
     @property
     def noun(self) -> str:
         return "signal" if self.pixels.values else "image"
 
     def stamp(self) -> str:
-        """A value that changes when anything that the listing stands for does."""
+        """Return a value that changes when anything that the listing stands for does."""
         digest = hashlib.sha256(self.pixels.stamp().encode())
         account = (self.skipped, self.ignored, self.notes, self.warnings)
         digest.update(ascii((self.name, self.classes, account)).encode())
@@ -144,7 +140,7 @@ class Listing:
 
 
 def encode_labels(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
-    """The sorted classes, and each label's index among them."""
+    """Return the sorted classes, and each label's index among them."""
     distinct = set(labels)
     spelling = {label: _tidy(label) for label in distinct}
     if len(set(map(_folded, spelling.values()))) < len(set(spelling.values())):
@@ -176,13 +172,13 @@ def _tidy(label: str) -> str:
 
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:
-    """Sorts -1 before 2, and 2 before 10."""
+    """Sort -1 before 2, and 2 before 10."""
     parts = re.split(r"(^-\d{1,30}|\d{1,30})", name)
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
 def encode_groups(keys: Sequence[str | None]) -> np.ndarray:
-    """Numbers that depend on a group's name alone, and so do not change as groups are added.
+    """Number groups by their names alone, so that adding a group changes no other's number.
 
     A name in several spellings, such as 2 and 2.0, goes by the first in order.
     """
@@ -204,11 +200,11 @@ def as_number(digest: bytes) -> int:
 
 
 def block_length(image_bytes: int) -> int:
-    """How many images of this size make a block."""
+    """Return how many images of this size make a block."""
     return max(1, BLOCK_BYTES // image_bytes)
 
 
 def some(items: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
-    """The first few items, for a message."""
+    """Join the first few items for a message, and count the rest."""
     rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return separator.join(items[:limit]) + rest

@@ -16,8 +16,7 @@ MULTILABEL: Final = "multilabel"
 MIN_SIDE = 8
 MAX_SIDE = 1024
 MAX_VALUES = 1_000_000
-"""In one input. Beyond this, a single training step outlasts a short budget."""
-
+"""If one input has more values than this, a single training step outlasts a short budget."""
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 _LENGTH = re.compile(rf"(?i)\s*(\d{{0,9}}\.?\d{{1,9}})\s*({'|'.join(_SECONDS)})?\s*")
@@ -61,7 +60,7 @@ class DataSettings(BaseModel):
         default=None, description="From one window to the next; by default half a window."
     )
     time_column: str | None = Field(
-        default=None, description="Name or number of the column that holds a log's clock."
+        default=None, description="Name or number of a log's time column, or none."
     )
     channels: str | None = Field(
         default=None, description="The columns that are a log's sensors, with commas between."
@@ -103,17 +102,14 @@ class DataSettings(BaseModel):
         return (self.group or "").lower() == "none"
 
     @field_validator(
-        "image_size",
-        "group",
-        "file_column",
-        "label_column",
-        "window",
-        "stride",
-        "time_column",
+        *("image_size", "group", "window", "stride", "channels"),
+        *("file_column", "label_column", "time_column"),
         mode="before",
     )
     @classmethod
-    def _numbers_as_text(cls, value: object) -> object:
+    def _as_text(cls, value: object) -> object:
+        if isinstance(value, list | tuple):
+            return ",".join(map(str, value))
         return str(value) if isinstance(value, int) else value
 
     @field_validator("image_size")
@@ -131,11 +127,6 @@ class DataSettings(BaseModel):
         if not (found := re.fullmatch(r"(?i)\s*(\d*\.?\d+)\s*(k?)(hz)?\s*", value)):
             raise ValueError(f"'{value}' is not a rate; write it as 100, 62.5 or 16k")
         return float(found[1]) * (1000 if found[2] else 1)
-
-    @field_validator("channels", mode="before")
-    @classmethod
-    def _list_as_text(cls, value: object) -> object:
-        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
     @field_validator("window", "stride")
     @classmethod
@@ -155,7 +146,7 @@ class DataSettings(BaseModel):
 
 
 def steps_in(length: str | None, rate: float | None, option: str) -> int | None:
-    """Of a --window or a --stride."""
+    """Return the number of steps in a --window or a --stride, if one is given."""
     if not (found := _LENGTH.fullmatch(length or "")):
         return None
     if found[2] and not rate:
@@ -163,13 +154,12 @@ def steps_in(length: str | None, rate: float | None, option: str) -> int | None:
             f"{option} {length} needs the rate, which these files do not tell. Give --rate, or a "
             "number of samples."
         )
-    return max(
-        1, round(float(found[1]) * (_SECONDS[found[2].lower()] * rate if rate and found[2] else 1))
-    )
+    unit = _SECONDS[found[2].lower()] * rate if rate and found[2] else 1
+    return max(1, round(float(found[1]) * unit))
 
 
 def parse_size(text: str) -> tuple[int, int]:
-    """The height and width meant by "64" or "48x64"."""
+    """Return the height and width meant by "64" or "48x64"."""
     match = re.fullmatch(r"\s*(\d+)\s*(?:[xX\u00d7]\s*(\d+)\s*)?", text)
     if not match:
         raise ValueError(f"'{text}' is not a size; write 64, or height x width as 48x64")

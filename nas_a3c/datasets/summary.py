@@ -17,7 +17,7 @@ _SKIPPED_SHOWN = 20
 
 
 def describe(dataset: Dataset) -> list[str]:
-    """How the data was understood, its counts, what was left out, and its warnings."""
+    """Say how the data was understood, its counts, what was left out, and its warnings."""
     sizes = list(map(len, _splits(dataset)))
     lines = [
         f"Data: {dataset.name}, {_inputs(dataset, sum(sizes))}",
@@ -35,7 +35,7 @@ def describe(dataset: Dataset) -> list[str]:
 
 
 def account(dataset: Dataset) -> dict[str, Any]:
-    """The same for programs, with nothing shortened."""
+    """Describe a data set for programs, with nothing shortened."""
     counts = _counts(dataset)
     images = dict(zip(SPLITS, map(len, _splits(dataset)), strict=True))
     sample = dataset.train.images[: block_length(dataset.train.images[0].nbytes)]
@@ -67,7 +67,7 @@ def account(dataset: Dataset) -> dict[str, Any]:
 
 
 def members(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
-    """Each image's name, label and split."""
+    """Yield each input's name, label and split."""
     for title, split in zip(SPLITS, _splits(dataset), strict=True):
         pairs = zip(split.names, split.labels, strict=True)
         for name, label in sorted(pairs, key=lambda pair: (len(pair[0]), pair[0])):
@@ -110,7 +110,7 @@ def _splits(dataset: Dataset) -> tuple[Split, ...]:
 
 
 def _counts(dataset: Dataset) -> np.ndarray:
-    """By split and class."""
+    """Count the inputs of each class, in a row for each split."""
     if dataset.task == REGRESSION:
         return np.zeros((len(SPLITS), 0), int)
     if dataset.task == MULTILABEL:

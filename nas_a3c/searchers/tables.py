@@ -1,7 +1,5 @@
 """Reading a table of published results: one row for each architecture of a space."""
 
-import csv
-import io
 import itertools
 import math
 import re
@@ -14,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nas_a3c.datasets.delimited import Row, read_text, rows_in
+from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.errors import InputError
 from nas_a3c.layers.choices import Architecture, Value
 from nas_a3c.space.decisions import GridSpace
@@ -40,24 +40,19 @@ class Table:
 def read_table(path: Path) -> Table:
     """Read a CSV file that has exactly one row for every combination of decisions."""
     try:
-        return _table_of(dict(_parse(path.read_text(encoding="utf-8-sig"))))
+        return _table_of(dict(_parse(read_text(DiskTree(path.parent), path.name, None)[0])))
     except OSError as error:
         raise InputError(f"Cannot read the table {path}: {error.strerror}.") from error
-    except (UnicodeError, csv.Error) as error:
-        raise InputError(f"{path} is not CSV text in UTF-8. Save it as 'CSV UTF-8'.") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def _parse(text: str) -> Iterator[tuple[int, _Row]]:
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    text = unicodedata.normalize("NFC", text)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    lines = ([cell.strip() for cell in line] for line in reader if "".join(line).strip())
-    header = [name.lower() for name in next(lines, [])]
+    lines = rows_in(unicodedata.normalize("NFC", text), delimiter, "the table")
+    header = [name.lower() for name in next(lines, Row(1, [])).cells]
     layers, runs = _columns(header, "layer"), _columns(header, "accuracy")
-    for cells in lines:
-        row = reader.line_num
+    for row, cells in lines:
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise InputError(f"row {row} has {len(cells)} entries, not {len(header)}.")
         for column in layers + runs:

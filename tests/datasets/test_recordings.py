@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from nas_a3c import InputError, datasets
-from nas_a3c.datasets.signals import cells, clocks, logs, recording, ts
+from nas_a3c.datasets.signals import cells, clocks, logs, recording
+from nas_a3c.datasets.signals import series as tables
 from nas_a3c.datasets.signals.finding import windows_in
 from nas_a3c.datasets.summary import members
 from nas_a3c.datasets.trees import DiskTree
@@ -232,7 +233,7 @@ def test_a_ts_file_reads_back(series):
     lines = [
         ":".join([*(",".join(map(repr, c.tolist())) for c in each.T), "a b"]) for each in series
     ]
-    found = list(ts.series_in(["# note", "@classLabel true a", "@DATA", *lines], "file"))
+    found = list(tables.series_in(["# note", "@classLabel true a", "@DATA", *lines], "file"))
     assert [(label, each.tolist()) for label, each in found] == [
         ("a b", e.tolist()) for e in series
     ]
@@ -240,7 +241,7 @@ def test_a_ts_file_reads_back(series):
 
 def test_a_ts_file_may_have_times_and_gaps():
     lines = ["@timeStamps true", "@targetlabel true", "@data", "(2007-01-01 00:00:00,1),(x,?):0.5"]
-    ((label, values),) = ts.series_in(lines, "file")
+    ((label, values),) = tables.series_in(lines, "file")
     np.testing.assert_equal((label, values), ("0.5", [[1], [np.nan]]))
 
 

@@ -33,6 +33,7 @@ def read(tmp_path_factory):
     [
         TABLE,
         "\ufeff" + TABLE.replace("\n", "\r\n"),
+        TABLE.encode("utf-16"),
         TABLE.replace(",", ";"),
         TABLE.replace(",", ";").replace(".", ","),
         TABLE.replace(",", "\t"),
@@ -59,7 +60,6 @@ def test_a_table_reads_alike_however_it_was_saved(read, text):
         (TABLE.replace("accuracy", "score"), "no accuracy column"),
         (TABLE.splitlines()[0], "no rows"),
         ("", "no layer column"),
-        (TABLE.encode("utf-16"), "CSV UTF-8"),
     ],
 )
 def test_a_bad_table_gets_a_message_that_names_the_place(read, content, message):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nas_a3c.datasets import formats
+from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.decode.photos import FilePixels
 from nas_a3c.datasets.find import (
     auditing,
@@ -21,9 +22,8 @@ from nas_a3c.datasets.find import (
     refining,
     tables,
 )
-from nas_a3c.datasets.find.layout import Layout, Options, by_top_folder
-from nas_a3c.datasets.find.locating import Locator
-from nas_a3c.datasets.find.sheets import read_sheet
+from nas_a3c.datasets.find.layout import Layout, Options, by_top_folder, counted
+from nas_a3c.datasets.find.sheets import Locator, read_sheet
 from nas_a3c.datasets.listing import TRAIN, Listing
 from nas_a3c.datasets.trees import ZIP_DAMAGE, DiskTree, Tree, ZipTree, inputs_in
 from nas_a3c.errors import InputError
@@ -58,10 +58,8 @@ def find(path: Path, options: Options) -> Listing:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
     except ZIP_DAMAGE as error:
         raise InputError(f"Cannot read {path} ({error}). Unpack it, or copy it again.") from error
-    advice = (
-        formats.advice_on(path.name) or "give a folder, or a .csv, .tsv, .ts, .npz or .zip file"
-    )
-    raise InputError(f"Cannot use {path}: {advice}.")
+    usual = "give a folder, or a .csv, .tsv, .ts, .npz or .zip file"
+    raise InputError(f"Cannot use {path}: {formats.advice_on(path.name) or usual}.")
 
 
 def _find_in(given: Tree, options: Options) -> Listing:
@@ -74,7 +72,10 @@ def _find_in(given: Tree, options: Options) -> Listing:
             tree, wrapper = tree.below(inner), f"{wrapper}{inner}/"
         elif arrays := npz.array_files(tree):
             listing = npz.read_arrays(tree, arrays, tree.path.resolve().name, options)
-            return auditing.with_ignored_images(listing, inputs_in(given))
+            ignored = tuple(Skipped(name, "beside the arrays") for name in inputs_in(given))
+            return replace(
+                listing, ignored=ignored, warnings=(*counted(ignored), *listing.warnings)
+            )
         else:
             raise doubts.why_unrecognised(tree)
     layout = auditing.account_for_all(_checked(layout, options), given, wrapper)
@@ -86,9 +87,8 @@ def _find_by_table(tree: DiskTree, name: str, options: Options) -> Listing:
     own = replace(tree, medium=formats.LOGS)
     # X_TRAIN.tsv brings X_TEST.tsv along, as in the UCR archive.
     given = list(filter(tree.has, dict.fromkeys([name, name.replace("_TRAIN.", "_TEST.")])))
-    if not (named := media.named_in(tree, name)) and (
-        found := _measurements_in(own, options, given)
-    ):
+    named = media.named_in(tree, name)
+    if not named and (found := _measurements_in(own, options, given)):
         return found
     listed = replace(tree, medium=named) if named else media.with_medium(tree, options)
     if not named and not read_sheet(Locator(listed), name, options.encoding):

@@ -7,7 +7,6 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from nas_a3c.datasets import formats
 from nas_a3c.datasets.checks import MAX_SKIPPED
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.find import doubts, refining, tables, vocabulary
-from nas_a3c.datasets.find.layout import Layout, Options, counted, stem
-from nas_a3c.datasets.listing import TRAIN, Listing, some
+from nas_a3c.datasets.find.layout import Layout, Options, stem
+from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
 
@@ -69,11 +68,6 @@ def account_for_all(layout: Layout, given: Tree, wrapper: str) -> Layout:
             "of files and labels, pass it as --dataset."
         )
     return layout.noting(f"Not read: {some(unread, 3)}") if unread else layout
-
-
-def with_ignored_images(listing: Listing, images: Sequence[str]) -> Listing:
-    ignored = tuple(Skipped(name, "beside the arrays") for name in images)
-    return replace(listing, ignored=ignored, warnings=(*counted(ignored), *listing.warnings))
 
 
 def _against_table(layout: Layout, options: Options) -> Layout:

@@ -12,7 +12,7 @@ from nas_a3c.datasets.trees import Tree, inputs_in
 
 
 def class_folders(tree: Tree, options: Options) -> Layout | None:
-    """cat/ and dog/."""
+    """Recognise a folder for each class, such as cat/ and dog/."""
     images = inputs_in(tree)
     tops = by_top_folder(images).keys() - {""}
     is_lone = len(tops) < 2 and tops.isdisjoint(options.classes)
@@ -23,7 +23,7 @@ def class_folders(tree: Tree, options: Options) -> Layout | None:
 
 
 def split_folders(tree: Tree, options: Options) -> Layout | None:
-    """train/ and test/, each with class folders, with a table, or without labels."""
+    """Recognise train/ and test/, each with class folders, with a table, or without labels."""
     tops = by_top_folder(inputs_in(tree))
     tops.pop("", None)
     splits = vocabulary.named_splits(tops)
@@ -61,7 +61,7 @@ def _labelled(folder: str, names: list[str], split: int) -> Iterator[Entry]:
 
 
 def _are_splits(tops: Collection[str]) -> bool:
-    """Whether the names alone rule out that these folders are classes."""
+    """Tell whether the names alone rule out that these folders are classes."""
     splits = vocabulary.named_splits(tops)
     is_plain = all(top.lower() in vocabulary.PLAIN_SPLITS for top in splits)
     is_evident = TRAIN in splits.values() and (len(splits) > 1 or not is_plain)

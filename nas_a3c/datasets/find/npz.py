@@ -18,21 +18,21 @@ from nas_a3c.errors import InputError
 _INPUTS = ("x", "images", "image", "imgs", "inputs", "features", "data")
 _LABELS = ("y", "labels", "label", "targets", "target")
 _NAMES = ("classes", "classnames", "labelnames", "names")
-"""Each in the order of preference."""
+"""The usual names of arrays are each listed in the order of preference."""
 
 
 @dataclass(frozen=True)
 class _Array:
     title: str
     kind: str
-    """Its name without the split, such as x or labels."""
+    """The array's name without the split, such as x or labels."""
     split: int
     tree: Tree
     member: str
 
     @property
     def labels_title(self) -> str:
-        """Of the labels that go with these inputs."""
+        """The title that the labels of these inputs would have."""
         return self.title.lower().replace(self.kind, "y" if self.kind == "x" else "labels", 1)
 
     def open(self) -> Stored:
@@ -40,7 +40,7 @@ class _Array:
 
 
 def array_files(tree: Tree, deep: bool = False) -> list[str]:
-    """Those that make up one data set: a single .npz, one for each split, or .npy files."""
+    """Return one data set's files: a single .npz, one for each split, or .npy files."""
     found = [n for n in tree.names if has_suffix(n, ARRAY_SUFFIXES) and (deep or "/" not in n)]
     packed = [stem(name) for name in found if has_suffix(name, (".npz",))]
     is_one_set = len(packed) < 2 or len(vocabulary.named_splits(packed)) == len(packed)
@@ -102,7 +102,7 @@ def _arrays(tree: Tree, files: Sequence[str]) -> list[_Array]:
 
 
 def _parse(name: str) -> tuple[str, str]:
-    """The kind and the split's word in x_train, trainX or train_set_x."""
+    """Part a name such as x_train, trainX or train_set_x into its kind and its split."""
     text = vocabulary.plain(name)
     for word in sorted(vocabulary.SPLIT_WORDS, key=len, reverse=True):
         for spelled in (f"{word}set", word):
@@ -131,7 +131,7 @@ def _preferred(arrays: list[_Array], kinds: Sequence[str]) -> _Array | None:
 def _group_arrays(
     arrays: list[_Array], parts: dict[int, Part], options: Options, place: str
 ) -> dict[int, _Array]:
-    """By split: those that --group names, or that are plainly named for a subject or the like."""
+    """Return each split's array that --group names, or that is named for a subject or the like."""
     name = options.group_by or vocabulary.group_title([array.kind for array in arrays])
     found = {
         array.split: array

@@ -17,7 +17,7 @@ from nas_a3c.datasets.find.layout import (
     groups_note,
     stem,
 )
-from nas_a3c.datasets.find.locating import Locator
+from nas_a3c.datasets.find.sheets import Locator
 from nas_a3c.datasets.formats import PICTURES, SOUNDS, TEXT_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.datasets.spelling import missing_labels, whole_numbers
@@ -29,15 +29,16 @@ _ALTERED_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
 
 
 def refine(layout: Layout) -> Layout:
-    for step in (
-        _without_mp3_copies,
-        _splits_in_paths,
-        splits_in_lists,
-        _missing_labels,
-        _whole_numbers,
-    ):
-        layout = step(layout)
-    return layout
+    layout = splits_in_lists(_splits_in_paths(_without_mp3_copies(layout)))
+    # nan and #N/A are no classes, and nor is the folder in which a tool puts untagged images.
+    for label in sorted(missing_labels({entry.label for entry in layout.entries} - {""})):
+        names = [entry.name for entry in layout.entries if entry.label == label]
+        layout = layout.ignoring(names, f"labelled '{label}'")
+    whole = whole_numbers({entry.label for entry in layout.entries} - {""})
+    if layout.labelled_by != "table" or not whole:
+        return layout
+    entries = [entry._replace(label=whole.get(entry.label, "")) for entry in layout.entries]
+    return replace(layout, entries=entries).noting("Labels such as 1 and 1.0 are one class")
 
 
 def set_aside_unlabelled(layout: Layout) -> Layout:
@@ -128,12 +129,9 @@ def splits_in_lists(layout: Layout) -> Layout:
 
 
 def _without_mp3_copies(layout: Layout) -> Layout:
-    originals = {
-        e.name.rpartition(".")[0] for e in layout.entries if not has_suffix(e.name, (".mp3",))
-    }
-    copies = (
-        e.name for e in layout.entries if has_suffix(e.name, (".mp3",)) and e.name[:-4] in originals
-    )
+    names = {entry.name: has_suffix(entry.name, (".mp3",)) for entry in layout.entries}
+    others = {name.rpartition(".")[0] for name, is_mp3 in names.items() if not is_mp3}
+    copies = (name for name, is_mp3 in names.items() if is_mp3 and name[:-4] in others)
     return layout.ignoring(copies, "with a copy in another format")
 
 
@@ -167,24 +165,6 @@ def _split_folder(entry: Entry) -> str:
         if folder != entry.label and vocabulary.split_word(folder) is not None:
             return folder
     return ""
-
-
-def _missing_labels(layout: Layout) -> Layout:
-    """nan and #N/A are no classes, and nor is the folder in which a tool puts untagged images."""
-    missing = missing_labels({entry.label for entry in layout.entries} - {""})
-    for label in sorted(missing):
-        names = [entry.name for entry in layout.entries if entry.label == label]
-        layout = layout.ignoring(names, f"labelled '{label}'")
-    return layout
-
-
-def _whole_numbers(layout: Layout) -> Layout:
-    """In a column of numbers, 1 and 1.0 are one label."""
-    whole = whole_numbers({entry.label for entry in layout.entries} - {""})
-    if layout.labelled_by != "table" or not whole:
-        return layout
-    entries = [entry._replace(label=whole.get(entry.label, "")) for entry in layout.entries]
-    return replace(layout, entries=entries).noting("Labels such as 1 and 1.0 are one class")
 
 
 def _altered_copies(layout: Layout) -> Layout:

@@ -49,16 +49,12 @@ class Cells:
         return list(self.frame.columns)
 
     def find(self, wanted: str | None) -> str | None:
-        """Return the column with this title, in any case and spacing, or with this number."""
-        if not wanted or wanted in self.frame:
-            return wanted or None
-        if alike := next((each for each in self.titles if plain(each) == plain(wanted)), None):
-            return alike
-        is_number = wanted.isdecimal() and 0 < int(wanted) <= len(self.titles)
-        return self.titles[int(wanted) - 1] if is_number else None
+        """Return the column with this title, in any case and spacing."""
+        alike = (title for title in self.titles if wanted and plain(title) == plain(wanted))
+        return wanted if wanted in self.frame else next(alike, None)
 
     def words(self, title: str) -> np.ndarray:
-        """Return a column as text, with 2.0 as 2, and with an empty string for an empty cell."""
+        """Return a column as text, with 2.0 as 2, and with "" for an empty cell."""
         places, distinct = pd.factorize(self.frame[title])
         spelled = [re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", str(each).strip()) for each in distinct]
         return np.array([*spelled, ""], object)[places]
@@ -168,13 +164,13 @@ def _frame(lines: list[str], form: _Form, titles: int) -> pd.DataFrame:
     text = "\n".join(lines) + "\n"
     if form.delimiter == ",":
         text = text.replace(";\n", "\n")
-    widths = map(len, form.sample)
-    if not titles and form.delimiter != _SPACES:  # Series may differ in length.
-        widths = map(len, [*form.sample, *(line.split(form.delimiter) for line in lines)])
+    widths = [titles, *map(len, form.sample), *(len(_split(e, form.delimiter)) for e in lines[:1])]
+    if not titles:  # Series may differ in length.
+        widths += [1 + line.count(form.delimiter) for line in lines]
     return pd.read_csv(
         io.BytesIO(text.encode(errors="replace")),
         sep=form.delimiter,
-        names=range(max(titles, *widths, *(len(_split(e, form.delimiter)) for e in lines[:1]))),
+        names=range(max(widths)),
         index_col=False,
         skipinitialspace=True,
         keep_default_na=False,

@@ -1,6 +1,5 @@
 """From the files that a tree or a table lists to a listing of their recordings."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from nas_a3c.datasets.dataset import SPLITS
-from nas_a3c.datasets.find import refining, vocabulary
+from nas_a3c.datasets.find import auditing, refining, vocabulary
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, stem
 from nas_a3c.datasets.formats import SOUNDS, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, some
@@ -19,7 +18,7 @@ from nas_a3c.datasets.signals.cells import Cells, read_cells
 from nas_a3c.datasets.signals.clocks import time_columns
 from nas_a3c.datasets.signals.recording import Account, Recording, Unreadable, cut
 from nas_a3c.datasets.signals.sounds import read_sound
-from nas_a3c.datasets.signals.sources import list_recordings
+from nas_a3c.datasets.signals.sources import list_recordings, name_form
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import LOG, SERIES, SOUND, VALUES, InputSpec
@@ -70,11 +69,13 @@ def list_measurements(
                 f"{name} has the columns {some(cells.titles, 12)}. "
                 "Name the one that labels its rows with --label-column."
             )
+        # An app may write a column of labels that nobody fills in.
         sample = (each.frame for _, each in _survey(tree, _sample(layout), read))
         filled = (e[labels[0]].notna().any() for e in sample if labels[0] in e)
         if not (given or (labels and any(filled))):
             return None
-    layout = refining.splits_in_lists(layout)
+    if not given:
+        layout = auditing.account_for_all(refining.splits_in_lists(layout), tree, "")
     if not cells.find(options.group_by):
         layout = refining.group_by_names(layout, options)
     return _list_logs(title, layout, read, options)
@@ -145,7 +146,7 @@ def _reader(tree: Tree, options: Options) -> ReadCells:
 def _sample(layout: Layout) -> list[str]:
     """Choose logs from all over the training data, and one of each usual form of name."""
     names = [each.name for each in layout.entries if each.split != TEST]
-    forms = {name: re.sub(r"\d+", "", stem(name)) for name in names}
+    forms = {name: name_form(name) for name in names}
     usual = [form for form, count in Counter(forms.values()).most_common(8) if count > 1]
     spread, examples = names[:: 1 + len(names) // _SURVEYED], {f: n for n, f in forms.items()}
     return spread + [examples[form] for form in usual if form not in map(forms.get, spread)]
@@ -186,7 +187,8 @@ def windows_in(
     """Yield a file's inputs for a model, each with its row and, if it is a part, its span."""
     window, count = inputs.grid[0], 0
     for recording in _recordings_for(inputs, tree, name):
-        recording.require_like(inputs)
+        if misfit := recording.misfit(inputs):
+            raise misfit
         ratio, length = recording.ratio(inputs.rate), recording.length(inputs.rate)
         rate = recording.rate * ratio if recording.rate else inputs.rate
         for start, grid in cut(recording, inputs, to_the_end=True):

@@ -134,7 +134,8 @@ def roles_of(logs: Sequence[Cells], settings: DataSettings) -> Roles:
 def recordings_in(cells: Cells, roles: Roles, account: Account) -> Iterator[Recording]:
     """Yield the stretches between a log's long gaps, with the short gaps filled."""
     found = [cells.find(each) for each in roles.channels]
-    if not cells.has_titles and len(cells.titles) == len(found):
+    is_untitled = not cells.has_titles or all(map(str.isdecimal, roles.channels))
+    if is_untitled and len(cells.titles) == len(found) and not (cells.has_titles and all(found)):
         found = list(cells.titles)
     if lacking := [each for each, title in zip(roles.channels, found, strict=True) if not title]:
         kind = Unreadable if len(cells.frame) > _FEW_VALUES else NoRecording
@@ -235,7 +236,8 @@ def _may_be_subjects(cells: Cells, titles: Sequence[str]) -> bool:
 def _named(cells: Cells, asked: str | None, option: str) -> tuple[str, ...]:
     """Return the columns that an option names. Commas part them, unless a title has one."""
     names = [asked] if asked in cells.titles else (asked or "").split(",")
-    found = {name: cells.find(name.strip()) for name in names if name}
+    numbered = {str(number): title for number, title in enumerate(cells.titles, start=1)}
+    found = {name: cells.find(name.strip()) or numbered.get(name.strip()) for name in names if name}
     if lacking := [name for name, title in found.items() if not title]:
         raise Unreadable(f"{option} '{lacking[0]}' is not among {some(cells.titles, 12)}")
     return tuple(filter(None, found.values()))

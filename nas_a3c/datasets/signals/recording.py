@@ -81,19 +81,18 @@ class Recording:
     def length(self, rate: float | None) -> int:
         return round(self.steps * self.ratio(rate))
 
-    def require_like(self, inputs: InputSpec, usual_rate: float | None = None) -> None:
-        """Refuse other channels than the inputs', and a clock that seems to be in another unit."""
-        if inputs.is_sound:
-            return
-        if self.width != inputs.grid[2]:
-            raise Unreadable(f"it has {plural(self.width, 'channel')}, and not {inputs.grid[2]}")
+    def misfit(self, inputs: InputSpec, usual_rate: float | None = None) -> Unreadable | None:
+        """Say if it has other channels than the inputs, or a clock that is in another unit."""
+        if self.width != inputs.grid[2] and not inputs.is_sound:
+            return Unreadable(f"it has {plural(self.width, 'channel')}, and not {inputs.grid[2]}")
         is_slow = self.ratio(inputs.rate) > OTHER_UNIT
-        if is_slow or self.ratio(usual_rate) < 1 / OTHER_UNIT:
-            usual = inputs.rate if is_slow else usual_rate
-            raise Unreadable(
-                f"its clock gives {self.rate:g} Hz, far from {usual:g} Hz. Correct the clock's "
-                "unit, or give --time-column none and --rate"
-            )
+        if inputs.is_sound or not (is_slow or self.ratio(usual_rate) < 1 / OTHER_UNIT):
+            return None
+        usual = inputs.rate if is_slow else usual_rate
+        return Unreadable(
+            f"its clock gives {self.rate:g} Hz, far from {usual:g} Hz. Correct the clock's unit, "
+            "or give --time-column none and --rate"
+        )
 
 
 def is_clip(recording: Recording, inputs: InputSpec) -> bool:

@@ -3,7 +3,8 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -12,16 +13,19 @@ from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.formats import has_suffix
 from nas_a3c.datasets.listing import TRAIN, some
 from nas_a3c.datasets.settings import CLASSIFICATION, REGRESSION, Task
-from nas_a3c.datasets.signals import logs, ts
+from nas_a3c.datasets.signals import logs
 from nas_a3c.datasets.signals.cells import Cells
 from nas_a3c.datasets.signals.clocks import is_ramp, time_columns
 from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Account, Recording, Unreadable
 from nas_a3c.datasets.spelling import as_float, is_missing
 from nas_a3c.datasets.trees import Tree
+from nas_a3c.errors import InputError
 
 FEWEST_STEPS = 8
 _STEP = re.compile(r"[-\u2212]?\d+(?:[.,]\d+)?(?:[eE][-+]\d+)?")
 _AND_SO_ON = "..."
+_STAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
+"""This is a time and its value. The time may hold colons, which otherwise part the channels."""
 
 
 def step_columns(titles: Sequence[str]) -> list[list[str]]:
@@ -48,7 +52,7 @@ def stated_task(tree: Tree, name: str) -> Task | None:
     if not has_suffix(name, (".ts",)):
         return CLASSIFICATION if "_TRAIN.t" in name else None
     with io.TextIOWrapper(tree.open(name), "utf-8-sig", "replace") as text:
-        tags = ts.tags_of(iter(text), name)
+        tags = tags_of(iter(text), name)
     return REGRESSION if tags.get("targetlabel") == ["true"] else CLASSIFICATION
 
 
@@ -111,7 +115,7 @@ def read_series(
         if not tree.has(name):
             raise Unreadable("no such file")
         with io.TextIOWrapper(tree.open(name), options.encoding or "utf-8-sig", "replace") as text:
-            for row, (label, values) in enumerate(ts.series_in(text, name)):
+            for row, (label, values) in enumerate(series_in(text, name)):
                 account.rows += 1
                 yield _recording(values, row, label)
         return
@@ -187,3 +191,30 @@ def _recording(
         split=split,
         filled=gaps,
     )
+
+
+def tags_of(lines: Iterator[str], name: str) -> dict[str, list[str]]:
+    """Read the lines up to `@data`, and return their tags in lower case."""
+    tags: dict[str, list[str]] = {}
+    for words in (line.lower().split() for line in lines):
+        if words == ["@data"]:
+            return tags
+        if words and words[0].startswith("@"):
+            tags[words[0][1:]] = words[1:]
+    raise InputError(f"{name} has no line '@data', which every .ts file has above its series.")
+
+
+def series_in(text: Iterable[str], name: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each series' label, which may be empty, and its steps by channels. A gap is NaN."""
+    tags = tags_of(lines := iter(text), name)
+    has_labels = ["true"] in (tags.get(tag, [])[:1] for tag in ("classlabel", "targetlabel"))
+    series = (line.strip() for line in lines if line.strip() and line[0] not in "#%")
+    for number, line in enumerate(series, start=1):
+        parts = _STAMPED.sub(r"\1", line).split(":")
+        label = parts.pop().strip() if has_labels else ""
+        channels = [part.replace("?", "nan").split(",") for part in parts]
+        try:
+            values = np.array(list(zip_longest(*channels, fillvalue="nan")), float, ndmin=2)
+        except ValueError as error:
+            raise InputError(f"In {name}, series {number} is not numbers ({error}).") from error
+        yield label, values

@@ -15,7 +15,7 @@ from nas_a3c.datasets.decode.values import Values
 from nas_a3c.datasets.find import lists
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, stem
 from nas_a3c.datasets.listing import TEST, TRAIN, Block, Listing, Size, Timeline, block_length
-from nas_a3c.datasets.settings import CLASSIFICATION, REGRESSION
+from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION
 from nas_a3c.datasets.signals import shaping
 from nas_a3c.datasets.signals.recording import (
     Account,
@@ -25,15 +25,13 @@ from nas_a3c.datasets.signals.recording import (
     cut,
     starts,
 )
-from nas_a3c.datasets.spelling import missing_labels, whole_numbers
+from nas_a3c.datasets.spelling import is_missing, missing_labels, whole_numbers
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.text import plural
 
 Read = Callable[[str, Account], Iterable[Recording]]
-_MOST_CLASSES = 32
-"""More different labels than this may be amounts, of which the windows need not have all."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +41,12 @@ class Signals(Values):
     tree: Tree
     read: Read
     values: InputSpec
-    files: Sequence[tuple[str, np.ndarray]]
-    """Each file's name, and a mask of those of its inputs that are listed."""
+    files: Sequence[str]
+    masks: Sequence[np.ndarray]
+    """Each file has a mask of those of its inputs that are listed."""
 
     def stamp(self) -> str:
-        return f"{self.tree.stamp([name for name, _ in self.files])} {self.values}"
+        return f"{self.tree.stamp(self.files)} {self.values}"
 
     def blocks(self, size: Size, pixel_range: Range | None) -> Iterator[Block]:
         grids = self._grids()
@@ -59,7 +58,7 @@ class Signals(Values):
 
     def _grids(self) -> Iterator[np.ndarray | str]:
         """Yield each listed input's grid, or why it has none."""
-        for name, listed in self.files:
+        for name, listed in zip(self.files, self.masks, strict=True):
             wanted, reason = iter(listed), "it changed while it was read"
             try:
                 for recording in self.read(name, Account()):
@@ -76,61 +75,60 @@ def list_recordings(
 ) -> Listing:
     """List the inputs that a layout's files give. `kind` describes them, but has no shape yet."""
     found, layout = _read_all(layout, read)
-    training = [
-        each for entry, own in found for each in own if TEST not in (entry.split, each.split)
-    ]
+    training = [e for entry, own in found for e in own if TEST not in (entry.split, e.split)]
     if not training:
         raise InputError(f"{title} has no recordings to learn from.")
     inputs = options.model or shaping.shape_for(training, kind, options)
     checks.require_bearable(inputs.shape, is_picture=False, force=options.force)
     # What is read to learn from is cut alike. Only `predict` takes a long clip as windows.
     cutting = inputs if inputs.stride else replace(inputs, longest_clip=2**62)
-    distinct = {e for _, own in found for r in own if r.labels is not None for e in r.labels[1]}
-    at_end = options.task == REGRESSION or any(re.search(r"\d[.,]\d*[1-9]", e) for e in distinct)
+    in_rows = {e for _, own in found for r in own if r.labels is not None for e in r.labels[1]}
+    at_end = options.task == REGRESSION or any(re.search(r"\d[.,]\d*[1-9]", e) for e in in_rows)
     usual_rate, entries, places = shaping.usual_rate(training, False), list[Entry](), []
     for file, (entry, own) in enumerate(found):
         for recording in own:
-            try:
-                recording.require_like(inputs, usual_rate)
-            except Unreadable as error:
-                raise error.in_file(layout.tree.path / entry.name) from error
+            if misfit := recording.misfit(inputs, usual_rate):
+                raise misfit.in_file(layout.tree.path / entry.name)
             for place, each in _inputs(entry, recording, cutting, at_end):
                 entries.append(each)
                 places.append((file, place))
-    lost = distinct - {each.label for each in entries} - missing_labels(distinct) - {""}
-    are_classes = not at_end and (options.task == CLASSIFICATION or len(distinct) <= _MOST_CLASSES)
-    if lost and are_classes and entries:
-        loss = f"No window is mostly of the class '{min(lost)}', which is too brief."
-        if not (options.window or options.model):
-            raise InputError(f"{loss} Choose a --window shorter than {inputs.grid[0]:,}.")
-        layout = layout.warning(f"{loss} A shorter --window would keep it.")
-    layout = _with_labels(replace(layout, entries=entries), title, options)
-    is_listed, files = np.array([bool(each.label) for each in layout.entries]), np.array(places)
-    if not is_listed.any():
+    layout = _with_labels(replace(layout, entries=entries), title, found[0][0], options)
+    if not (entries := [each for each in layout.entries if each.label]):
         raise InputError(
             f"{title} gives no labelled window of {inputs.grid[0]:,} steps. "
             "Name the labels with --label-column, or choose a shorter --window."
         )
-    masks = np.split(is_listed, files[:, 0].searchsorted(np.arange(1, len(found))))
-    signals = Signals(
-        layout.tree, read, cutting, [*zip((e.name for e, _ in found), masks, strict=True)]
+    if not at_end and layout.task != MULTILABEL:
+        layout = _require_every_class(layout, in_rows, options)
+    is_listed, (files, steps) = (
+        np.array([e.label != "" for e in layout.entries]),
+        np.array(places).T,
     )
+    masks = np.split(is_listed, files.searchsorted(np.arange(1, len(found))))
+    signals = Signals(layout.tree, read, cutting, [entry.name for entry, _ in found], masks)
     notes = shaping.describe([each for _, own in found for each in own], cutting, len(found))
-    if unlabelled := int(np.sum(~is_listed)):
+    if unlabelled := len(layout.entries) - len(entries):
         notes.append(f"Left out: {plural(unlabelled, 'input')} without a label")
-    entries = [each for each in layout.entries if each.label]
+    # One file may hold several subjects, or series, which do not belong together.
+    keys = [(each.name.rpartition("@")[0], each.group) for each in entries]
+    numbers = {key: n for n, key in enumerate(dict.fromkeys(keys))}
+    timeline = Timeline(np.array([numbers[key] for key in keys]), steps[is_listed], inputs.grid[0])
     if len({each.group for each in entries if each.split == TRAIN}) < 2:
         entries = [each._replace(group=None) for each in entries]
-    timeline = None
-    if cutting.stride:
-        # One file may hold several subjects, or series, which do not belong together.
-        keys = [(e.name.rpartition("@")[0], e.group) for e in layout.entries if e.label]
-        numbers = {key: n for n, key in enumerate(dict.fromkeys(keys))}
-        timeline = Timeline(
-            np.array([numbers[key] for key in keys]), files[is_listed, 1], inputs.grid[0]
-        )
     listing = replace(layout, entries=entries).noting(*notes).listing(title, signals)
-    return replace(listing, timeline=timeline, inputs=inputs)
+    return replace(listing, timeline=timeline if inputs.stride else None, inputs=inputs)
+
+
+def _require_every_class(layout: Layout, in_rows: set[str], options: Options) -> Layout:
+    """A class that is briefer than half a window labels none. Of many amounts, some never do."""
+    kept = {each.label.casefold() for each in layout.entries}
+    lost = sorted(e for e in in_rows if e.casefold() not in kept and not is_missing(e))
+    if not lost or (len(in_rows) > 32 and options.task != CLASSIFICATION):
+        return layout
+    loss = f"No window is mostly of the class '{lost[0]}', which is too brief."
+    if options.window or options.model:
+        return layout.warning(f"{loss} A shorter --window would keep it.")
+    raise InputError(f"{loss} Choose a --window of less than twice its length.")
 
 
 def _read_all(layout: Layout, read: Read) -> tuple[list[tuple[Entry, list[Recording]]], Layout]:
@@ -146,17 +144,21 @@ def _read_all(layout: Layout, read: Read) -> tuple[list[tuple[Entry, list[Record
             own.append(Skipped(entry.name, str(error)))
             checks.require_few_skipped(skipped, len(layout.entries), "recording")
     # A file that holds no log is damaged if it is named as the logs are, and otherwise a note.
-    forms = {re.sub(r"\d+", "", stem(entry.name)) for entry, _ in found}
-    notes = {e.name for e in strangers if found and re.sub(r"\d+", "", stem(e.name)) not in forms}
+    forms = {name_form(entry.name) for entry, _ in found}
+    notes = {each.name for each in strangers if found and name_form(each.name) not in forms}
     skipped += [each for each in strangers if each.name not in notes]
     checks.require_few_skipped(skipped, len(layout.entries) - len(notes), "recording")
     layout = layout.ignoring(sorted(notes), "beside the logs, and unlike them")
     return found, replace(layout, skipped=(*layout.skipped, *skipped)).noting(*account.notes())
 
 
-def _with_labels(layout: Layout, title: str, options: Options) -> Layout:
+def name_form(name: str) -> str:
+    return re.sub(r"\d+", "", stem(name))
+
+
+def _with_labels(layout: Layout, title: str, first: Entry, options: Options) -> Layout:
     """Read lists of labels, empty the labels that mean none, and spell 1.0 as 1."""
-    if layout.labelled_by == "table" and not layout.tables:
+    if not (first.label or layout.task):  # The labels are in the files, and may be anything.
         layout = lists.with_lists(replace(layout, tables=(title,)), options)
     labels = {each.label for each in layout.entries}
     missing = {label for label in labels if missing_labels({label})} | missing_labels(labels)

@@ -21,7 +21,7 @@ _MOST_COPIES = 10
 
 
 def thumbnails(images: np.ndarray) -> np.ndarray:
-    """The mean of each of `_CELLS` x `_CELLS` cells, in a row for each picture."""
+    """Return the mean of each of `_CELLS` x `_CELLS` cells, in a row for each picture."""
     rows, columns = (np.arange(_CELLS) * side // _CELLS for side in images.shape[1:3])
     sums = np.stack([band.sum(1, np.uint32) for band in np.split(images, rows[1:], axis=1)], axis=1)
     sums = np.add.reduceat(sums.reshape(len(images), _CELLS, -1), columns * images.shape[3], axis=2)
@@ -37,7 +37,7 @@ def find(
     identities: np.ndarray,
     labels: np.ndarray,
 ) -> np.ndarray:
-    """`identities`, made equal for copies. `read(indices)` gives pictures, `small` thumbnails."""
+    """Make `identities` equal for copies. `read(indices)` gives pictures, `small` thumbnails."""
     _, firsts, inverse = np.unique(identities, return_index=True, return_inverse=True)
 
     @lru_cache(maxsize=256)
@@ -51,7 +51,7 @@ def find(
     others = small[:: 1 + len(small) // 512].astype(np.float32)
 
     def room(place: int) -> float:
-        """How far off the nearest other pictures are, beyond a few that may be its copies."""
+        """Measure how far off the nearest other pictures are, beyond a few possible copies."""
         apart = np.sqrt(np.square(others - small[place]).mean(axis=1))
         return float(np.sort(apart)[min(4, len(apart) - 1)])
 

@@ -16,7 +16,7 @@ from nas_a3c.datasets.listing import Timeline
 from nas_a3c.datasets.split.splits import linked
 
 _EVIDENCE = 12
-"""Different ratios that must agree. Flags, one-hot letters and silence agree by chance."""
+"""So many different ratios must agree. Flags, one-hot letters and silence agree by chance."""
 _STRIDE = 20
 """A shift that was proven this often is the stride, at which equal samples are proof enough."""
 _OPENING_BITS = 48
@@ -24,11 +24,11 @@ _TRIES = 4
 _BASE = 0x9E3779B97F4A7C15
 _PROBED = 16
 _BLOCK = 2**16
-"""Values at a time: few enough for the processor's cache."""
+"""So many values are handled at a time, which fit the processor's cache."""
 
 
 def find(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | None:
-    """`read(indices)` gives those inputs' grids. A map's time may run along either axis."""
+    """Find overlaps among the grids that `read(indices)` gives. Time may run along either axis."""
     _, height, width, _ = read(np.array([0])).shape
     timeline = _along(lambda at: read(at).reshape(len(at), height, -1), count)
     if timeline or width == 1:
@@ -37,7 +37,7 @@ def find(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | Non
 
 
 def _along(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | None:
-    """`read` gives (windows, steps, channels)."""
+    """Find overlaps along the second axis of the (windows, steps, channels) that `read` gives."""
     length = read(np.array([0])).shape[1]
     if length < 8:
         return None
@@ -69,7 +69,7 @@ def _along(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | N
 def _hits(
     read: Callable[[np.ndarray], np.ndarray], count: int
 ) -> Iterator[tuple[int, list[tuple[int, int]]]]:
-    """For a window, others that seem to begin inside it, with their shifts, the nearest first."""
+    """Yield windows, each with others that seem to begin inside it and their shifts."""
     _, length, channels = read(np.array([0])).shape
     sample = _ratios(read(np.arange(0, count, 1 + count * length * channels // _BLOCK)), axis=1)
     counts = [np.unique(sample[..., n], return_counts=True)[1] for n in range(min(channels, 64))]
@@ -113,7 +113,7 @@ def _hits(
 
 
 def _ratios(values: np.ndarray, axis: int) -> np.ndarray:
-    """Each slope's share of itself and the one before, in about a thousand levels."""
+    """Return each slope's share of itself and the one before, in about a thousand levels."""
     slopes = np.diff(np.moveaxis(values, axis, -1))
     sizes = np.abs(slopes)
     shares = slopes[..., 1:] / (sizes[..., 1:] + sizes[..., :-1] + np.float32(1e-37))
@@ -122,7 +122,7 @@ def _ratios(values: np.ndarray, axis: int) -> np.ndarray:
 
 
 def _hashes(steps: np.ndarray, span: int) -> np.ndarray:
-    """Of each run of `span` ratios, in rows of steps. A flat run gives 0."""
+    """Hash each run of `span` ratios in each row of steps. A flat run gives 0."""
     ratios = _ratios(steps, axis=1).astype(np.uint64)
     powers, inverses = (
         np.cumprod(np.full(ratios.shape[1], pow(_BASE, sign, 2**64), np.uint64)) for sign in (1, -1)

@@ -14,7 +14,7 @@ from nas_a3c.errors import InputError
 from nas_a3c.text import plural
 
 FEWEST_GROUPS = 8
-"""That anything can be chosen by."""
+"""Two models cannot be compared on fewer groups than this."""
 
 _FLATTERED = (
     "There are too few groups to hold one out for validation, so validation scores are of groups "
@@ -22,7 +22,7 @@ _FLATTERED = (
 )
 
 _STRETCH = 4
-"""Window lengths of a long recording that count as one independent piece."""
+"""So many windows' lengths of a long recording count as one independent piece."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ class Ties:
     """What makes inputs depend on one another, besides their groups."""
 
     copies: np.ndarray
-    """Equal for copies of one input."""
+    """Copies of one input have the same number here."""
     timeline: Timeline | None
 
     def known_from(self, chosen: np.ndarray) -> np.ndarray:
-        """A mask of the copies of those in the mask `chosen`, and of what overlaps them."""
+        """Return a mask of the copies of those in the mask `chosen`, and of what overlaps them."""
         copied = np.isin(self.copies, self.copies[chosen])
         return copied | self.timeline.overlapping(chosen) if self.timeline else copied
 
@@ -43,7 +43,7 @@ class Ties:
 class Partition:
     splits: np.ndarray
     units: np.ndarray
-    """Equal for inputs that are not independent."""
+    """Inputs that are not independent have the same number here."""
     caveats: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -51,7 +51,7 @@ class Partition:
 def partition(
     listing: Listing, given: np.ndarray, ties: Ties, origins: np.ndarray, settings: DataSettings
 ) -> Partition:
-    """`given` are the user's splits. `origins` are hashes, by which inputs draw the others."""
+    """Complete the user's `given` splits. An input draws its split by its hash in `origins`."""
     labels, seed = listing.labels, settings.split_seed
     if listing.is_built_in:
         return Partition(shuffled.complete(given, labels, ties.copies, seed), ties.copies)
@@ -81,9 +81,8 @@ def partition(
     if timeline and (by_time := is_long & (start == TRAIN)).any():
         cut = _cut_by_time(np.where(by_time, TRAIN, cut), start, by_time, labels, timeline, ties)
         checks.require_training_left(listing, given, cut)
-    return Partition(
-        cut, pieces, tuple(_caveats(listing, cut, ties, shares)), (_FLATTERED,) * shares
-    )
+    caveats = tuple(_caveats(listing, cut, ties, shares))
+    return Partition(cut, pieces, caveats, (_FLATTERED,) if shares else ())
 
 
 def _divisible_groups(listing: Listing, start: np.ndarray) -> np.ndarray | None:
@@ -99,7 +98,7 @@ def _divisible_groups(listing: Listing, start: np.ndarray) -> np.ndarray | None:
 def _in_long_recordings(
     timeline: Timeline, start: np.ndarray, labels: np.ndarray, groups: np.ndarray | None
 ) -> np.ndarray:
-    """Long are those that hold much of a class, or a held-out split, that has one or two."""
+    """Mark the windows of recordings that hold much of a class, or of a held-out split."""
     strata = np.where(start == TRAIN, labels, labels.max() + 2 + start)
     long = []
     for members in splits.by_value(strata):
@@ -130,10 +129,9 @@ def _cut_by_time(
 
 
 def _caveats(listing: Listing, cut: np.ndarray, ties: Ties, shares: bool) -> Iterator[str]:
-    """`shares` is whether the validation split was cut through the training groups."""
-    if crossing := checks.crossing_groups(
-        listing, np.where(shares & (cut == VALIDATION), TRAIN, cut)
-    ):
+    """Yield what must be said of the test score. `shares` is true if validation splits groups."""
+    apart = np.where(cut == VALIDATION, TRAIN, cut) if shares else cut
+    if crossing := checks.crossing_groups(listing, apart):
         yield f"{crossing}, so the score on new groups may be lower."
     if seen := int(np.sum((cut == TEST) & ties.known_from(cut == VALIDATION))):
         yield f"The validation split, which chose the model, repeats {plural(seen, 'test input')}."

@@ -12,15 +12,12 @@ _MOST = {VALIDATION: 5_000, TEST: 10_000}
 
 
 def held_out_size(images: int, split: int) -> int:
-    """A tenth of the images; up to 15% of a small set, whose scores would be mostly noise."""
+    """Hold out a tenth, or up to 15% of a small set, whose scores would be mostly noise."""
     return round(min(_MOST[split], max(0.1 * images, min(0.15 * images, 500))))
 
 
 def complete(splits: np.ndarray, labels: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray:
-    """Cut whichever of validation and test is missing out of the training images.
-
-    Images with the same number in `units` stay together. Only training images are looked at.
-    """
+    """Cut missing held-out splits from training. Images with equal `units` stay together."""
     splits = splits.copy()
     available = int(np.count_nonzero(splits == TRAIN))
     # Validation comes first, so that a class with two images serves the search.
@@ -36,7 +33,7 @@ def complete(splits: np.ndarray, labels: np.ndarray, units: np.ndarray, seed: in
 def _choose(
     labels: np.ndarray, units: np.ndarray, wanted: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """A mask of about `wanted` images, in whole units, that leaves some of every class."""
+    """Return a mask of about `wanted` images, in whole units, that leaves some of every class."""
     units = _by_first_appearance(units)
     sizes = np.bincount(units)
     strata = by_value(rarest_class(labels, units))
@@ -60,5 +57,5 @@ def _by_first_appearance(units: np.ndarray) -> np.ndarray:
 
 
 def _apportion(counts: np.ndarray, total: int) -> np.ndarray:
-    """Whole shares of `total` in proportion to `counts`."""
+    """Divide `total` into whole shares in proportion to `counts`."""
     return np.diff(np.rint(np.cumsum(counts) * total / counts.sum()), prepend=0).astype(int)

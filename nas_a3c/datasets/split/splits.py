@@ -13,7 +13,7 @@ from nas_a3c.datasets.listing import NO_GROUP, TEST, TRAIN, VALIDATION
 
 
 def held_out_share(images: int) -> float:
-    """15% of a small set, whose scores would be mostly noise, and a point less with each doubling.
+    """Hold out 15% of a small set, whose scores are noisy, and a point less with each doubling.
 
     Whatever the share loses moves to the training split, so it must fall slowly.
     """
@@ -69,12 +69,12 @@ def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def group_or(own: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Each image's group, or its own number if it has none."""
+    """Return each image's group, or its own number if it has none."""
     return own if groups is None else np.where(groups == NO_GROUP, own, groups)
 
 
 def stratified_order(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A shuffle in which each class is spread evenly, so any leading slice has its share."""
+    """Shuffle so that each class is spread evenly, and any leading slice has its share."""
     position = np.empty(len(labels))
     for members in by_value(labels):
         position[members] = (rng.permutation(len(members)) + rng.random()) / len(members)
@@ -82,7 +82,7 @@ def stratified_order(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 
 def rarest_class(labels: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """For each unit, the rank by rarity of its rarest class: the one that most depends on it."""
+    """Give each unit the rank by rarity of its rarest class, which depends on it most."""
     rank = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
     rarest = np.full(units.max() + 1, len(rank))
     np.minimum.at(rarest, units, rank[labels])
@@ -90,13 +90,13 @@ def rarest_class(labels: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 
 def by_value(values: np.ndarray) -> list[np.ndarray]:
-    """The indices that hold each distinct value."""
+    """Return the indices that hold each distinct value."""
     order = np.argsort(values, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1)
 
 
 def _choose(draws: np.ndarray, sizes: np.ndarray, free: np.ndarray, share: float) -> np.ndarray:
-    """Which of a class's free units to hold out: those that drew under `share`, within bounds."""
+    """Choose a class's free units to hold out: those that drew under `share`, within bounds."""
     fair = share * len(draws)
     slack = math.sqrt(fair)  # About one standard deviation of the count.
     count = min(max(int(np.sum(draws < share)), math.ceil(fair - slack)), math.floor(fair + slack))
@@ -107,7 +107,7 @@ def _choose(draws: np.ndarray, sizes: np.ndarray, free: np.ndarray, share: float
 
 
 def _draws(keys: np.ndarray, seed: int) -> np.ndarray:
-    """SplitMix64's finaliser. No generator's stream is promised to stay the same for ever."""
+    """Draw with SplitMix64's finaliser, as no library promises that its stream will last."""
     mixed = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
