@@ -200,7 +200,6 @@ def as_number(digest: bytes) -> int:
 
 
 def block_length(image_bytes: int) -> int:
-    """Return how many images of this size make a block."""
     return max(1, BLOCK_BYTES // image_bytes)
 
 

@@ -2,6 +2,8 @@
 
 import re
 import uuid
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -13,12 +15,15 @@ from PIL import Image
 
 from nas_a3c import InputError, datasets
 from nas_a3c.datasets import delimited
+from nas_a3c.datasets.find import find
+from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.signals import cells, clocks, logs
 from nas_a3c.datasets.signals.finding import windows_in
 from nas_a3c.datasets.signals.recording import Account
 from nas_a3c.datasets.summary import members
 from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.inference.card import ModelCard
+from nas_a3c.inputs import InputSpec
 from tests.datasets.samples import load, noise, rows
 
 MOVES = ("rest", "shake")
@@ -264,6 +269,12 @@ def test_every_step_of_a_series_is_kept(tmp_path, titles, shape):
     np.testing.assert_allclose(grid[:, 0].T.ravel(), values(30, len(titles) - 1)[0], atol=1e-6)
 
 
+def test_numbered_titles_are_told_from_curves_that_rise_too():
+    curves = np.cumsum(np.abs(values(9, 12)) + 0.01, axis=1).round(3)
+    table = cells.parse("\n".join(",".join(map(str, row)) for row in [range(1, 13), *curves]))
+    assert (table.has_titles, len(table.frame)) == (True, 9)
+
+
 def test_channels_of_unlike_length_are_refused(tmp_path):
     titles = ["label", *STEPS, *(f"y{n}" for n in range(10))]
     with pytest.raises(InputError, match="leaves out y0, y1"):
@@ -379,3 +390,41 @@ def test_a_mask_beside_a_photo_of_the_same_name_is_no_photo(tmp_path):
         Image.fromarray(noise(16, 16, seed=seed) > 99).save(tmp_path / f"{label}/{seed}.png")
     with pytest.raises(InputError, match="has masks among its images"):
         load(tmp_path)
+
+
+CELLS = [
+    "1",
+    "2.5",
+    "-3",
+    "",
+    "x1",
+    "x2",
+    "label",
+    "time",
+    "#",
+    '"',
+    "10:00",
+    "1/2/24",
+    "nan",
+    "1,5",
+]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=4), max_size=6),
+    st.sampled_from(",; "),
+    st.sampled_from([1, 9]),
+)
+@settings(deadline=None, derandomize=True, database=None, max_examples=100)
+def test_any_table_is_read_or_refused_but_never_crashes(tmp_path_factory, lines, mark, repeats):
+    path = tmp_path_factory.getbasetemp() / "any/table.csv"
+    write(path, *map(mark.join, lines[:1] + lines[1:] * repeats))
+    series = InputSpec((4, 1), "float32", "none", source="series")
+    for inputs in (series, replace(series, source="log", channel_names=("x1",))):
+        with suppress(InputError):
+            assert all(
+                e.shape == (4, 1, 1)
+                for *_, e in windows_in(DiskTree(path.parent), path.name, inputs)
+            )
+    with suppress(InputError):
+        assert find(path, Options(window="4")).names

@@ -32,12 +32,10 @@ class Columns:
 
 def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] | None) -> Columns:
     """A held-out table may lack labels. For it, `not_labels` are training's other titles."""
-    file = _chosen(sheet, options.file_column, "--file-column")
-    if file is None:
-        file = _file_column(sheet)
+    file, *_ = _chosen(sheet, options.file_column, "--file-column", True) or [_file_column(sheet)]
     values = _values(sheet, file)
     group = _titled(sheet, options.group_by)
-    labels = _chosen_labels(sheet, options.label_column, required=not_labels is None)
+    labels = _chosen(sheet, options.label_column, "--label-column", required=not_labels is None)
     others = [column for column in _used(sheet) if column not in (file, *(labels or ()))]
     # The only other column holds the labels, be they called train and test, unless it says not.
     found = (at for at in others if others[1:] or plain(sheet.title(at)) in _SPLIT_TITLES)
@@ -167,36 +165,20 @@ def _settle(sheet: Sheet, columns: list[int], usual: set[str], what: str, option
     return likely[0]
 
 
-def _chosen_labels(sheet: Sheet, choice: str | None, required: bool) -> tuple[int, ...] | None:
-    """Titles with commas between them name columns of 0 and 1."""
+def _chosen(
+    sheet: Sheet, choice: str | None, option: str, required: bool
+) -> tuple[int, ...] | None:
+    """Return the columns that an option names by title or by number, with commas between."""
     if choice is None:
         return None
-    choices = [choice] if _titled(sheet, choice) is not None else choice.split(",")
-    found = [_find(sheet, each.strip()) for each in choices]
+    numbered = {str(column + 1): column for column in _used(sheet)}
+    names = [choice] if _titled(sheet, choice) is not None else map(str.strip, choice.split(","))
+    found = [numbered.get(name) if (at := _titled(sheet, name)) is None else at for name in names]
     if None in found and required:
-        raise _absent(sheet, choice, "--label-column")
+        raise InputError(
+            f"{option} '{choice}' is not in {sheet.path}, which has {_listed(sheet, _used(sheet))}."
+        )
     return tuple(column for column in found if column is not None)
-
-
-def _chosen(sheet: Sheet, choice: str | None, option: str) -> int | None:
-    column = None if choice is None else _find(sheet, choice)
-    if choice is not None and column is None:
-        raise _absent(sheet, choice, option)
-    return column
-
-
-def _find(sheet: Sheet, choice: str) -> int | None:
-    """Return the column that an option names, by its title or its number from 1."""
-    column = _titled(sheet, choice)
-    if column is None and choice.isdecimal() and int(choice) - 1 in _used(sheet):
-        return int(choice) - 1
-    return column
-
-
-def _absent(sheet: Sheet, choice: str, option: str) -> InputError:
-    return InputError(
-        f"{option} '{choice}' is not in {sheet.path}, which has {_listed(sheet, _used(sheet))}."
-    )
 
 
 def _titled(sheet: Sheet, title: str | None) -> int | None:

@@ -12,7 +12,6 @@ from nas_a3c.datasets.trees import Tree, inputs_in
 
 
 def class_folders(tree: Tree, options: Options) -> Layout | None:
-    """Recognise a folder for each class, such as cat/ and dog/."""
     images = inputs_in(tree)
     tops = by_top_folder(images).keys() - {""}
     is_lone = len(tops) < 2 and tops.isdisjoint(options.classes)

@@ -128,6 +128,5 @@ def base_name(name: str) -> str:
 
 
 def stem(name: str) -> str:
-    """Return a file's name without its folders and its extension."""
     base = base_name(name)
     return base.rpartition(".")[0] or base

@@ -17,7 +17,7 @@ _GROUP_ADVICE = (
 )
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _SUBJECT = re.compile(
-    r"(?i)(?<![a-z])((subject|subj|sub|user|participant|patient|person|speaker|actor|volunteer)"
+    r"(?i)(?<![a-z\d.])((subject|subj|sub|user|participant|patient|person|speaker|actor|volunteer)"
     r"[-_ ]?|[sp])\d+"
 )
 

@@ -92,7 +92,7 @@ class Locator:
 
     @cached_property
     def _ids_restart(self) -> bool:
-        """True if splits share ids, as train/1.png and test/1.png do."""
+        """This is true if splits share ids, as train/1.png and test/1.png do."""
         return any(
             len(set(map(_split_of_path, names)) - {None}) > 1
             for names in self._by_ending.values()

@@ -22,7 +22,6 @@ from nas_a3c.text import plural
 
 
 def table_for_each_split(tree: Tree, options: Options) -> Layout | None:
-    """Recognise tables such as train.csv and test.csv."""
     found = tables_in(tree)
     splits = vocabulary.named_splits(map(stem, found))
     named = {table: splits[stem(table)] for table in found if stem(table) in splits}

@@ -154,6 +154,7 @@ def parse(text: str, known: Collection[str] = ()) -> Cells:
         body = [line for line in lines if line not in repeated]
         others["titles, units or settings"] += len(lines) - len(body)
         frames.append(_frame(body, form, len(header)))
+        others["inside quotes"] += len(body) - len(frames[-1])
     others["titles, units or settings"] += len(above)
     if not any(map(len, frames)):
         raise NoRecording("it has no rows")
@@ -250,13 +251,13 @@ def _header_and_first_row(
         n
         for n, row in enumerate(rows[:first])
         if sum(map(bool, row[1:])) >= least
-        and (2 * sum(map(bool, map(_kind, row))) < sum(map(bool, row)) or _runs_one_way(row, 3))
+        and (2 * sum(map(bool, map(_kind, row))) < sum(map(bool, row)) or _evenness(row, 3))
     ]
     top = max(tops, key=rank, default=None)
     if top is None or rank(top)[0] < len(form.kinds) - 1:  # The titles may be numbers.
         own, below = rows[first], [*rows[first + 1 :], *(e for e in form.sample if e not in rows)]
         is_count = own[2:] and own[not own[0] :] == [str(n) for n in range(len(own) - (not own[0]))]
-        is_axis = _runs_one_way(own, 8) and not any(_runs_one_way(row[1:], 7) for row in below)
+        is_axis = _evenness(own, 8) > max((_evenness(row[1:], 7) for row in below), default=0)
         has_label = any(plain(e) in usual and not any(e in row for row in below) for e in own)
         if below and (is_count or is_axis or has_label):
             return own, first + 1
@@ -268,10 +269,12 @@ def _header_and_first_row(
     return [], first
 
 
-def _runs_one_way(row: list[str], least: int) -> bool:
-    """Wavelengths and steps rise or fall all along a row, as a row of values seldom does."""
+def _evenness(row: list[str], least: int) -> int:
+    """Return 1 if a row's numbers all rise or all fall, as wavelengths do, and 2 if evenly."""
     steps = np.diff([as_float(cell) for cell in row if NUMBER.fullmatch(cell)])
-    return len(steps) + 1 >= least and bool((steps > 0).all() or (steps < 0).all())
+    if len(steps) + 1 < least or not ((steps > 0).all() or (steps < 0).all()):
+        return 0
+    return 2 if np.allclose(steps, steps[0], rtol=0.02, atol=0) else 1
 
 
 def _titles_in_remark(line: str, form: _Form) -> list[str]:

@@ -57,7 +57,7 @@ class Recording:
     steps: int
     width: int
     blocks: Callable[[], Iterable[np.ndarray]]
-    """Gives the values in order, in blocks of shape (steps, channels)."""
+    """This gives the values in order, in blocks of shape (steps, channels)."""
     rate: float | None = None
     start: int = 0
     """The place of the first step in the file."""
@@ -82,7 +82,7 @@ class Recording:
         return round(self.steps * self.ratio(rate))
 
     def misfit(self, inputs: InputSpec, usual_rate: float | None = None) -> Unreadable | None:
-        """Say if it has other channels than the inputs, or a clock that is in another unit."""
+        """Return the error, if the channels are not the inputs' or the clock is in another unit."""
         if self.width != inputs.grid[2] and not inputs.is_sound:
             return Unreadable(f"it has {plural(self.width, 'channel')}, and not {inputs.grid[2]}")
         is_slow = self.ratio(inputs.rate) > OTHER_UNIT

@@ -57,7 +57,7 @@ def stated_task(tree: Tree, name: str) -> Task | None:
 
 
 def roles_of(cells: Cells, options: Options, unlabelled_steps: int = 0) -> logs.Roles:
-    """`unlabelled_steps` is the width of a model's inputs, if the table need have no labels."""
+    """Tell the columns' roles. To predict, `unlabelled_steps` is the width of the model's input."""
     labels = logs.label_columns(cells, options.label_column)
     titles = [title for title in cells.titles if title not in labels]
     numbered = [title for run in step_columns(titles) for title in run]
