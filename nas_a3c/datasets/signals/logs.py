@@ -230,7 +230,7 @@ def _may_be_subjects(cells: Cells, titles: Sequence[str]) -> bool:
     """Tell whether the first of several columns holds each of a few whole numbers for long."""
     if not titles[1:] or (own := cells.frame[titles[0]].to_numpy()).dtype.kind != "i":
         return False
-    return 2 < 1 + np.count_nonzero(np.diff(own)) == len(np.unique(own)) <= len(own) / 16
+    return 2 < 1 + int(np.count_nonzero(np.diff(own))) == len(np.unique(own)) <= len(own) / 16
 
 
 def _named(cells: Cells, asked: str | None, option: str) -> tuple[str, ...]:
