@@ -368,6 +368,15 @@ def test_lists_of_files_give_the_splits(tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", ["test.csv", "test_list.txt"])
+def test_lists_give_the_splits_of_logs_whose_rows_are_labelled(tmp_path, name):
+    for seed in range(9):
+        own = [[*row, MOVES[n // 20]] for n, row in enumerate(timed(seed))]
+        write(tmp_path / f"logs/{seed}.csv", "time,x,y,label", own)
+    write(tmp_path / name, "file", *(listed := [f"logs/{n}.csv" for n in range(4)]))
+    assert {each.partition("@")[0] for each in load(tmp_path, window=10).test.names} == {*listed}
+
+
 def test_an_mp3_file_is_read_unless_it_has_a_converted_copy(tmp_path):
     names = [f"{label}/{n}.mp3" for label in MOVES for n in range(5)]
     write_sounds(tmp_path, [*names, "rest/0.wav"])

@@ -107,7 +107,9 @@ def _measurements_in(
     tree: Tree, options: Options, given: Sequence[str] = (), is_sure: bool = False
 ) -> Listing | None:
     has_series = any(formats.has_suffix(name, (".ts",)) for name in given or tree.names)
-    if not (has_series or tree.medium.is_logs) or tree.medium.lists or options.label_pattern:
+    if not (has_series or tree.medium.is_logs):
+        return None
+    if options.label_pattern or media.has_table_of_labels(tree):
         return None
     from nas_a3c.datasets.signals.finding import list_measurements  # pandas is slow to import
 

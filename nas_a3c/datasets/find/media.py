@@ -37,6 +37,12 @@ def named_in(tree: Tree, table: str) -> Medium | None:
     return named if named != logs or len(set(filter(logs.holds, _words(tree, table)))) > 2 else None
 
 
+def has_table_of_labels(tree: Tree) -> bool:
+    """Tell whether a table lists the logs and gives more than their names."""
+    tables = (name for name in tree.names if base_name(name) in tree.medium.lists)
+    return any(sum(not LOGS.holds(e) for e in _words(tree, name) if e) > 2 for name in tables)
+
+
 def _named_in(tree: Tree, table: str, among: Sequence[Medium]) -> Medium | None:
     words = _words(tree, table)
     return next((each for each in among if sum(map(each.may_hold, words)) > 1), None)
