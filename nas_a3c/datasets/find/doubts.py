@@ -108,14 +108,12 @@ def _masks_by_content(layout: Layout) -> list[str]:
 
 def _files_of_sensors(layout: Layout) -> str | None:
     """A recording's sensors are in several files, which would each be taken for a recording."""
-    sensors = {
-        vocabulary.SENSORS[word]: entry.name
-        for entry in layout.entries
-        for word in vocabulary.words(entry.name) - vocabulary.words(entry.label)
-        if word in vocabulary.SENSORS
-        and len(vocabulary.words(entry.name) & {*vocabulary.SENSORS}) == 1
-    }
-    if len(sensors) < 2 or not layout.tree.medium.is_logs:
+    sensors = {}
+    for entry in layout.entries if layout.tree.medium.is_logs else ():
+        named = vocabulary.words(entry.name).intersection(vocabulary.SENSORS)
+        if len(named) == 1 and not named & vocabulary.words(entry.label):
+            sensors[vocabulary.SENSORS[min(named)]] = entry.name
+    if len(sensors) < 2:
         return None
     return (
         f"{layout.tree.path} has a file for each sensor, such as {some([*sensors.values()], 2)}. "
