@@ -30,7 +30,7 @@ OPTIONS = tuple(
     for name in DataSettings.model_fields
     if name not in ("image_size", "rate", "window", "stride", "channels")
 )
-"""The others are the model's."""
+"""The data settings that `evaluate` takes. The model's card fixes the others."""
 
 
 def evaluate(
@@ -72,7 +72,7 @@ def assessment(
 
 
 def card_file(given: Place | None) -> Path | None:
-    """What `--card` names: a model file, or a run's."""
+    """Return the model file that `--card` names, which may be a run's."""
     if given is None:
         return None
     run = RunFolder(Path(given).expanduser())

@@ -48,7 +48,7 @@ class ChosenTrial:
     file: Path | None
     """`best.keras`, if it holds this very model and is not damaged."""
     threshold: Threshold | None
-    """The run's, if it was chosen for this very model."""
+    """The run's threshold, if it was chosen for this very model."""
     settled: Mapping[str, Any] | None
     """The run's margin or labels' thresholds, if they were set for this very model."""
     saw_validation: bool
@@ -146,7 +146,7 @@ def export(
     is_solved = choice.network.design.method != "trained"
     if trains := bool(seconds or (is_solved and not (choice.weights or choice.file))):
         choice, images_seen = _trained_on(folder, choice, seconds or 0, dataset, display)
-        if not is_branched:  # Whose score is of other inputs than the check's.
+        if not is_branched:  # Branches were scored on other inputs than the check's.
             figures = start.val_accuracy, start.val_balanced_accuracy, start.score
             names = "accuracy", "balanced_accuracy", choice.info.metric
             earlier = {name: each for name, each in zip(names, figures, strict=True) if each}

@@ -66,7 +66,7 @@ def predict(
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """On standard error, if that is a terminal."""
+    """Show progress on standard error, if that is a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 

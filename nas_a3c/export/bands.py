@@ -25,15 +25,15 @@ class Bands:
     hop: int
     is_centred: bool
     shares: np.ndarray
-    """Of each frequency's power in each band."""
+    """The share of each frequency's power that goes to each band."""
     floor: float
     mean: np.ndarray
     deviation: np.ndarray
-    """Of the logarithms, for each channel's each band."""
+    """The mean and the deviation of the logarithms, for each band of each channel."""
 
     @classmethod
     def split(cls, model: "keras.Model", card: ModelCard) -> tuple["Bands", "keras.Model"] | None:
-        """And the network that reads them. None for any other model."""
+        """Return a model's bands and the network that reads them, or None for any other model."""
         from nas_a3c.frameworks import keras
 
         if not card.architecture.startswith("bands("):
@@ -60,23 +60,21 @@ class Bands:
         return (self.shares > 0).argmax(axis=0), (self.shares > 0).sum(axis=0)
 
     def card_behind(self, card: ModelCard) -> ModelCard:
-        """For the network alone."""
+        """Return the card of the network alone, which takes the bands as its input."""
         channels = len(self.mean)
         neutral = {"mean": (0.0,) * channels, "deviation": (1.0,) * channels}
         inputs = InputSpec((self.frames, 1, channels), VALUES, "none", **neutral)  # type: ignore[arg-type]
         return replace(card.taking(inputs), architecture="")
 
     def __call__(self, batch: Any) -> Any:
-        """In TensorFlow, and in such operations as LiteRT has."""
+        """Work out the bands of a batch in TensorFlow, with only operations that LiteRT has."""
         import tensorflow as tf
 
         (steps, _, channels), (factor, offset) = self.inputs.grid, self.inputs.scaling
         batch = tf.cast(batch, tf.float32)
         if self.inputs.channels_first:
             batch = tf.transpose(tf.reshape(batch, (-1, channels, steps)), (0, 2, 1))
-        signal = tf.reshape(batch, (-1, steps, channels)) * np.array(factor, "f") + np.array(
-            offset, "f"
-        )
+        signal = tf.reshape(batch, (-1, steps, channels)) * np.float32(factor) + np.float32(offset)
         hops = signal[:, : steps // self.hop * self.hop]
         hops = tf.reshape(tf.transpose(hops, (0, 2, 1)), (-1, steps // self.hop, self.hop))
         parts = [hops[:, n : n + self.frames] for n in range(self.window // self.hop)]

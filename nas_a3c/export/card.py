@@ -16,7 +16,7 @@ CARD_NAME = "nas_a3c.json"
 
 SAVED_MODEL_CARD = Path("assets.extra", CARD_NAME)
 CARD_VARIABLE = "CARD"
-"""What holds the card in exported code."""
+"""The variable that holds the card in exported code."""
 
 
 def append_card(card: ModelCard, path: Path) -> None:
@@ -36,7 +36,7 @@ def replace_card(card: ModelCard, path: Path) -> None:
 
 
 def read_card(path: str | os.PathLike[str]) -> ModelCard:
-    """The card in any exported file or folder. Runs none of it."""
+    """Read the card of any exported file or folder, without running any of it."""
     if not (path := Path(path)).exists():
         raise InputError(f"{path} does not exist. Name a model file, such as a run's best.keras.")
     try:

@@ -13,11 +13,11 @@ layers = keras.layers
 MOST_WASTE = 4
 """How many times coarser than its own a channel's steps may be, under one scale for all."""
 ORDINARY = 1e-3, 1e5
-"""Extents of values. The converter widens a range under 1e-6, be it the input's or its factor's."""
+"""The spans of values that need no scaling. The converter widens a range under 1e-6."""
 
 
 def needs_standardising(values: np.ndarray) -> bool:
-    """Whether these grids are extreme, or one int8 scale, which must include 0, ruins a channel."""
+    """Tell whether the values are extreme, or one int8 scale, which includes 0, ruins a channel."""
     spans = np.ptp(values, axis=(0, 1, 2))
     whole = max(0, values.max()) - min(0, values.min())
     is_ordinary = ORDINARY[0] < whole < ORDINARY[1]
@@ -57,7 +57,7 @@ def without(tail: Sequence[keras.Layer], model: keras.Model) -> keras.Model:
 
 
 def _late_pools(chain: Sequence[Any]) -> dict[Any, Any]:
-    """Each pooling that can wait, by the layer that it is then to follow.
+    """Find each pooling that can wait, by the layer that it is then to follow.
 
     A norm with no scale of its own keeps values in order, so it may swap with a maximum. So may a
     ReLU, and no other activation.
@@ -72,7 +72,7 @@ def _late_pools(chain: Sequence[Any]) -> dict[Any, Any]:
 
 
 def _reader_behind(scaling: Any, chain: Sequence[Any]) -> Any:
-    """A convolution that can do the scaling itself: it pads nothing, and all is scaled alike."""
+    """Find a convolution that can do the scaling itself: it pads nothing, and all scale alike."""
     if scaling is None or np.ptp(scaling.scale) or np.ptp(scaling.offset):
         return None
     after = chain[chain.index(scaling) :]

@@ -17,8 +17,7 @@ from nas_a3c.export.card import append_card
 from nas_a3c.export.place import check_place
 from nas_a3c.files import atomic
 from nas_a3c.inference.card import ModelCard
-from nas_a3c.inference.model import Classifier, keras_classifier
-from nas_a3c.inference.timing import keras_latency_ms, latency_ms
+from nas_a3c.inference.model import Classifier, keras_classifier, keras_latency_ms, latency_ms
 from nas_a3c.quiet import quiet
 
 if TYPE_CHECKING:
@@ -147,7 +146,7 @@ def check_output(
 
 
 def shipped_latency(model: "keras.Model", card: ModelCard) -> tuple[float, str]:
-    """As an exported file in its own runtime, if one is installed, and that runtime's name."""
+    """Time the model in a file's own runtime, if one is installed, and name that runtime."""
     is_small = model.count_params() <= MOST_CONVERTED and len(model.layers) <= MOST_LAYERS
     for suffix in (".onnx", ".tflite") if is_small else ():
         chosen = FORMATS[suffix]

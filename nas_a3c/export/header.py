@@ -23,9 +23,9 @@ def header(
     output: Path,
     behind: tuple[Bands, ModelCard] | None = None,
 ) -> str:
-    """Its names begin with the output's, so that a program can hold several models.
+    """Return a header whose names begin with the output's, so that a program can hold several.
 
-    `behind` is given where the file reads bands: those, and the file's own card.
+    Where the LiteRT file reads bands, `behind` gives those bands and the file's own card.
     """
     name = re.sub(r"[^a-z0-9]+", "_", output.stem.lower()).strip("_")
     name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
@@ -56,7 +56,7 @@ def header(
 
 
 def _tables(bands: Bands) -> dict[str, np.ndarray]:
-    """Half of the taper, which is symmetric, and sines enough to give the cosines too."""
+    """Tabulate half of the taper, which is symmetric, and enough sines to give the cosines too."""
     window = bands.window
     return {
         "taper": taper(window)[: window // 2] / np.sqrt(window),
@@ -66,7 +66,7 @@ def _tables(bands: Bands) -> dict[str, np.ndarray]:
 
 
 def content_of(text: str) -> bytes:
-    """The file that a header holds."""
+    """Return the LiteRT file that a header holds."""
     return bytes.fromhex("".join(re.findall(r"0x(..),", text.rpartition("_data[] = {\n")[2])))
 
 

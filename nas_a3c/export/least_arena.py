@@ -16,7 +16,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     def fits(size: int) -> bool:
-        """Tried in a copy of this process, which may crash."""
+        """Try the size in a copy of this process, which may crash."""
         if (child := os.fork()) == 0:
             try:
                 runtime.Interpreter.from_bytes(content, arena_size=size)

@@ -9,7 +9,7 @@ import numpy as np
 from nas_a3c.errors import InputError
 from nas_a3c.export import micro
 from nas_a3c.inference.card import ModelCard
-from nas_a3c.inference.timing import keras_latency_ms
+from nas_a3c.inference.model import keras_latency_ms
 from nas_a3c.layers.blocks import Block, Conv, Section, costs_in_turn
 from nas_a3c.layers.cost import Speed, total
 from nas_a3c.settings import Settings, flag
@@ -22,12 +22,12 @@ NOMINAL = Speed(5e-11, 1e-8, winograd=False)
 """Latency is taken as linear in these seconds. Runs store the line, so they must not change."""
 DESCRIPTION_BYTES = 600
 SCALE_BYTES, THRESHOLD_BYTES = 44, 8
-"""Room in a model's card for its architecture and threshold, and for each channel's int8 scale."""
+"""The room in a card for the architecture, each channel's int8 scale, and each threshold."""
 
 
 @dataclass(frozen=True)
 class LatencyModel:
-    """Milliseconds for one image: `base`, plus `slope` times the layers' nominal seconds."""
+    """One input takes `base` milliseconds, plus `slope` times the layers' nominal seconds."""
 
     base: float
     slope: float
@@ -36,7 +36,7 @@ class LatencyModel:
 def constraints_of(
     settings: Settings, card: ModelCard, latency: LatencyModel | None
 ) -> list[Constraint]:
-    """Those that the user has set. A new limit is a setting, and a row here under its name."""
+    """Return the limits that the user has set. A new one is a setting, and a row here."""
     card_bytes = len(card.to_json()) + DESCRIPTION_BYTES + SCALE_BYTES * len(card.mean)
     card_bytes += THRESHOLD_BYTES * len(card.answering.fields.get("thresholds", ()))
     line = latency or LatencyModel(0, 0)  # Until it has been measured, nothing is too slow.
@@ -58,7 +58,7 @@ def constraints_of(
 
 
 def fit_latency(task: Task) -> LatencyModel:
-    """A line through the empty network's latency and a plain convolutional one's."""
+    """Fit a line through the latencies of the empty network and of a plain convolutional one."""
     from nas_a3c.evaluator.builder import assemble, classifier
 
     shape = (16, 16, 32)
@@ -71,7 +71,7 @@ def fit_latency(task: Task) -> LatencyModel:
 
 
 def holds_when_measured(settings: Settings, card: ModelCard, network: Network) -> bool:
-    """Checks what the constraints could only estimate. Call it with the trainers idle."""
+    """Check what the constraints could only estimate. Call this with the trainers idle."""
     if not all(each.allows(network) for each in constraints_of(settings, card, None)):
         return False
     if not network.design.architecture:

@@ -18,7 +18,7 @@ _KERNELS = """
     Dequantize
 """
 KERNELS = {name.upper(): name for name in _KERNELS.split()}
-"""Those with an int8 form there, as `MicroMutableOpResolver` spells them after "Add"."""
+"""The kernels with an int8 form, as `MicroMutableOpResolver` spells them after "Add"."""
 
 _IN_FLOATS = "AddN Div Exp Gather L2Normalization Log Neg Pack ReduceMin Shape Sqrt Square"
 FLOAT_KERNELS = KERNELS | {name.upper(): name for name in _IN_FLOATS.split()}
@@ -35,7 +35,7 @@ class Arena:
 
 
 def operators(content: bytes) -> list[str]:
-    """Those that a program must register. Refuses a file with any that it could not."""
+    """List the operators that a program must register. Refuse a file with any that it could not."""
     from ai_edge_litert import schema_py_generated as schema
 
     names = {code: name for name, code in vars(schema.BuiltinOperator).items()}
@@ -45,14 +45,14 @@ def operators(content: bytes) -> list[str]:
     kernels = KERNELS if is_integer else FLOAT_KERNELS
     if lacking := sorted(name for name in used if name.replace("_", "") not in kernels):
         raise InputError(
-            f"LiteRT for Microcontrollers has no {'int8 ' * is_integer}kernel for "
+            f"LiteRT for Microcontrollers has no {'int8' if is_integer else 'float'} kernel for "
             f"{', '.join(lacking)}. Search with --max-ram, which offers only layers that have one."
         )
     return sorted(kernels[name.replace("_", "")] for name in used)
 
 
 def output_scale(content: bytes) -> tuple[float, int] | None:
-    """And its zero point. None for a file that gives floats."""
+    """Return the output's scale and zero point, or None for a file that gives floats."""
     from ai_edge_litert import schema_py_generated as schema
 
     graph = schema.Model.GetRootAs(content).Subgraphs(0)
@@ -62,7 +62,7 @@ def output_scale(content: bytes) -> tuple[float, int] | None:
 
 
 def arena(content: bytes, estimate: int) -> Arena:
-    """The least that the interpreter runs the file in, or the estimate if it is not installed."""
+    """Measure the least arena that the file runs in. Without `tflite-micro`, take the estimate."""
     if not importlib.util.find_spec("tflite_micro"):
         return Arena(estimate, is_measured=False)
     # In a process of its own, as an arena that is too small can crash it.

@@ -15,7 +15,7 @@ from nas_a3c.files import atomic, clear_partials, partial_beside
 _SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
 _CODE = (".py", ".h")
 _OPENING = re.compile(r'(?:"""|/\* )An? [\w\' ]+, (?:found|written) by nas-a3c(?: \((\w+)\))?\.')
-"""How exported code begins, with any checksum of the rest."""
+"""The first words of exported code, with any checksum of the rest."""
 
 
 def check_place(output: Path, force: bool) -> None:
@@ -48,7 +48,7 @@ def _is_saved_model_or_empty(folder: Path) -> bool:
 
 
 def _loses_nothing(path: Path) -> bool:
-    """Whether it is empty, or an export that nobody has worked on."""
+    """Tell whether the path is empty, or is an export that nobody has worked on."""
     if path.is_dir():
         extras = list((path / SAVED_MODEL_CARD).parent.glob("*"))
         return extras == [path / SAVED_MODEL_CARD] or not any(path.iterdir())

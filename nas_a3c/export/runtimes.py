@@ -17,7 +17,7 @@ OUTPUT_NAME = "probabilities"
 
 
 def first_line(error: Exception) -> str:
-    """The gist of a converter's or runtime's error, which may go on to list a whole graph."""
+    """Shorten a converter's or runtime's error, which may go on to list a whole graph."""
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 
@@ -98,7 +98,7 @@ _LOADERS = {
 
 
 def open_model(path: Path, card_of: Path | None = None) -> Model:
-    """`card_of` is another model file, whose card stands in for this one's."""
+    """Open a model file. `card_of` is another model file, whose card stands in for its own."""
     is_saved_model = (path / "saved_model.pb").is_file()
     if not is_saved_model and (path.suffix not in _LOADERS or path.is_dir()):
         raise InputError(

@@ -17,7 +17,7 @@ def input_signature(card: ModelCard, batch: int | None = None) -> list[tf.Tensor
 
 
 def serving_function(model: keras.Model) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
-    """The model in inference mode, with its input and output under their documented names."""
+    """Wrap the model in inference mode, with its input and output under their documented names."""
     if (backend := keras.backend.backend()) != "tensorflow":
         raise InputError(
             f"This format is made with TensorFlow, but Keras runs on {backend}. "

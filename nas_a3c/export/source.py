@@ -37,7 +37,7 @@ if __name__ == "__main__":
 '''
 
 _NOT_ARCHITECTURE = ("name", "dtype", "trainable", "seed")
-"""Left out so that the code trains from scratch, whatever the search froze or seeded."""
+"""Options that are left out, so that the code trains anew whatever the search froze or seeded."""
 
 
 def write_source(model: keras.Model, card: ModelCard, path: Path) -> None:
@@ -53,7 +53,7 @@ def write_source(model: keras.Model, card: ModelCard, path: Path) -> None:
 
 
 def run_source(path: Path, original: keras.Model) -> keras.Model:
-    """The model that the code builds, with the original's weights copied in."""
+    """Run the code, and return the model that it builds with the original's weights copied in."""
     rebuilt = runpy.run_path(str(path))["build_model"]()
     rebuilt.set_weights(original.get_weights())
     return rebuilt
@@ -119,7 +119,7 @@ class _Module:
         return cls.__name__
 
     def _operation(self, call: Any) -> str:
-        """A `keras.ops` function. The graph holds it as a class of nearly the same name."""
+        """Write a call of a `keras.ops` function, which the graph holds as a class of like name."""
         cls = type(call.operation)
         options = _options(cls, call.operation.get_config())
         for name, function in vars(sys.modules[cls.__module__]).items():
@@ -160,7 +160,7 @@ class _Module:
 
 
 def _calls_in_order(model: keras.Model) -> list[Any]:
-    """The graph's nodes, each after those that feed it.
+    """List the graph's nodes, each after those that feed it.
 
     Keras has no public name for them, so tests/export/test_source.py pins the private ones.
     """
@@ -182,7 +182,7 @@ def _calls_in_order(model: keras.Model) -> list[Any]:
 
 
 def _variable_names(model: keras.Model, calls: list[Any]) -> dict[int, str]:
-    """`x` for a tensor that only the next line reads, and a name of its own for any other."""
+    """Name a tensor `x` if only the next line reads it, and give any other a name of its own."""
     readers = defaultdict(set)
     for line, call in enumerate(calls):
         for tensor in call.input_tensors:
@@ -203,7 +203,7 @@ def _variable_names(model: keras.Model, calls: list[Any]) -> dict[int, str]:
 
 
 def _options(cls: type, config: dict[str, Any]) -> dict[str, Any]:
-    """The part of a configuration that the constructor would not choose by itself."""
+    """Return the part of a configuration that the constructor would not choose by itself."""
     defaults = {name: each.default for name, each in inspect.signature(cls).parameters.items()}
     defaults["data_format"] = "channels_last"
     return {

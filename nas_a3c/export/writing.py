@@ -16,9 +16,8 @@ from nas_a3c.export.formats import FORMATS, Conversion, check_output
 from nas_a3c.export.header import content_of, header
 from nas_a3c.export.place import aside
 from nas_a3c.inference.card import ModelCard
-from nas_a3c.inference.model import Classifier, classify, keras_classifier
+from nas_a3c.inference.model import Classifier, classify, keras_classifier, latency_ms
 from nas_a3c.inference.promise import Promise
-from nas_a3c.inference.timing import latency_ms
 from nas_a3c.quiet import quiet
 from nas_a3c.targets import Target
 
@@ -98,6 +97,7 @@ def export_model(
                     ours = as_if_unseen(target, theirs, expected, ours)
                 answers = own.decide(ours), card.decide(theirs)
                 found = Comparison(card, labels, *answers, target.metric == "balanced_accuracy")
+                # Floats cost only room, so a file that has some must be clearly harmless.
                 if found.is_close if note else not found.is_harmful:
                     break
             if not force:
@@ -140,12 +140,14 @@ def _versions(
     given: Conversion, file: Path, needs_floats: bool, allows_floats: bool
 ) -> Iterator[tuple[Classifier, str]]:
     """Write the file as it was asked for, and then with ever more floats, which a note tells of."""
-    may_fall_back = given.calibration is not None and not given.integer_io
-    if not (may_fall_back and needs_floats):
+    if given.calibration is None or given.integer_io:
         yield FORMATS[file.suffix].write(given, file), ""
-    if given.calibration is not None and may_fall_back and (needs_floats or allows_floats):
-        from nas_a3c.export.litert import write_rounded_weights
+        return
+    from nas_a3c.export.litert import write_rounded_weights
 
+    if not needs_floats:
+        yield FORMATS[file.suffix].write(given, file), ""
+    if needs_floats or allows_floats:
         for kept in write_rounded_weights(given.model, given.card, file, given.calibration):
             why = "Its arithmetic needs floats" if needs_floats else "int8 arithmetic harmed it"
             but = f", but for {kept:,} that rounding harms" if kept else ""
@@ -153,7 +155,7 @@ def _versions(
 
 
 def _for_microcontrollers(file: Path, estimate: int) -> list[str]:
-    """What their programmer needs to know."""
+    """Say what a board's programmer needs to know of an integer-only file."""
     card = read_card(file)
     if not card.input_scale:
         return ["Its bands need floats, so it takes and gives those. For a board, export a header."]

@@ -26,7 +26,7 @@ class Wrong:
     label: str
     predicted: str
     probability: float | None
-    """Of the predicted class."""
+    """The probability of the predicted class."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Result:
 
     scores: Scorecard
     wrong: list[Wrong]
-    """The worst first."""
+    """The mistakes, the worst first."""
 
     @property
     def confusions(self) -> list[tuple[tuple[str, str], int]]:
@@ -56,10 +56,10 @@ class Result:
 @dataclass(frozen=True)
 class Assessment:
     untrained: Result | None
-    """The headline: of the inputs that the model was not trained on, if there are any."""
+    """The result on the inputs that the model was not trained on, if there are any."""
     whole: Result
     seen: int | None
-    """Inputs that the model was trained on. None if that cannot be told."""
+    """How many inputs the model was trained on. None if that cannot be told."""
     unknown_classes: list[str]
     skipped: list[Skipped]
     warnings: list[str]
@@ -84,7 +84,7 @@ def assess(
     progress: Callable[[int, int], None],
     force: bool = False,
 ) -> Assessment:
-    """`trained_on` holds the hashes of the model's training inputs, if they are known."""
+    """Score a model. `trained_on` holds the hashes of its training inputs, if they are known."""
     card, inputs = model.card, model.card.inputs
     labels, unknown = labelled.labels_for(listing, card.classes)
     answering = replace(card, classes=(*card.classes, *unknown)).answering

@@ -12,7 +12,7 @@ from nas_a3c.inputs import PICTURES, InputSpec, Range
 from nas_a3c.targets import ANSWERINGS, Answering, Classes
 
 CARD_VERSION = 3
-"""Later versions add fields that have defaults. A card is written as the first that it fits."""
+"""The newest format. A card is written in the oldest one that has all of its fields."""
 
 _OF_VERSION_3 = {"rate", "source", "channel_names", "time_column", "stride", "longest_clip", "task"}
 _NOTES = {"data", "saw_validation", "backbone_source", "backbone_licence", "step_titles"}
@@ -21,24 +21,23 @@ _NOTES = {"data", "saw_validation", "backbone_source", "backbone_licence", "step
 
 @dataclass(frozen=True)
 class ModelCard:
-    """How to feed a model and read its answer."""
+    """How to feed a model and read its answer. `InputSpec` describes the fields that it shares."""
 
     classes: tuple[str, ...]
-    """In the order of the model's outputs."""
+    """The names of the model's outputs, in order."""
     input_shape: tuple[int, ...]
-    """Of one input: for a picture, its height, width and channels."""
+    """The shape of one input: for a picture, its height, width and channels."""
     resize: str
     """How a photo was brought to `input_shape`."""
     architecture: str
     pixel_range: Range | None = None
-    """This and the next four are as in `InputSpec`."""
     dtype: str = PICTURES
     channels_first: bool = False
     mean: tuple[float, ...] = ()
     deviation: tuple[float, ...] = ()
     input_scale: tuple[float, ...] = ()
     input_zero_point: tuple[float, ...] = ()
-    """Of a file that takes int8, for each channel or for all: round(value / scale + zero point)."""
+    """An int8 input is round(value / scale + zero point), with one pair or one for each channel."""
     positive: str | None = None
     threshold: float | None = None
     """`positive` is the answer from this probability on, and below it the likeliest other class."""
@@ -49,7 +48,6 @@ class ModelCard:
     backbone_source: str | None = None
     backbone_licence: str | None = None
     rate: float | None = None
-    """This and the next six are as in `InputSpec`."""
     source: str | None = None
     channel_names: tuple[str, ...] = ()
     time_column: str | None = None
@@ -58,9 +56,9 @@ class ModelCard:
     longest_clip: int = 0
     task: str = Classes.kind
     margin: float | None = None
-    """Of a number: the true value is within this of the answer nine times in ten."""
+    """For a number, the true value is within this of the answer nine times in ten."""
     thresholds: tuple[float, ...] = ()
-    """Of several labels: the probability from which each is present."""
+    """For several labels, the probability from which each is present."""
 
     def __post_init__(self) -> None:
         # Lists and NumPy's strings and integers would not compare equal once read back, or not
@@ -95,12 +93,12 @@ class ModelCard:
         return self.answering.decide(outputs)
 
     def taking(self, inputs: InputSpec) -> "ModelCard":
-        """For a model that answers alike, from other inputs."""
+        """Return the card of a model that answers alike from other inputs."""
         added = {name: getattr(inputs, name) for name in _OF_INPUTS}
         return replace(self, input_shape=inputs.shape, resize=inputs.resize, **added)
 
     def quantised(self, values: np.ndarray) -> np.ndarray:
-        """A batch of inputs as a file with `input_scale` takes them."""
+        """Convert a batch to the int8 values that a file with an `input_scale` takes."""
         steps = self.inputs.to_grid(values) / np.array(self.input_scale) + self.input_zero_point
         return self.inputs.from_grid(np.rint(steps).clip(-128, 127).astype(np.int8))
 
@@ -116,7 +114,7 @@ class ModelCard:
 
     @classmethod
     def from_fields(cls, given: dict[str, Any]) -> "ModelCard":
-        """Raises KeyError, TypeError or ValueError if the fields are no card's."""
+        """Raise KeyError, TypeError or ValueError if the fields are not a card's."""
         if given["version"] > CARD_VERSION:
             raise InputError(
                 "This model was written by a newer nas-a3c. Upgrade nas-a3c to use it."

@@ -13,7 +13,7 @@ FRAME = 256
 MOST_LINES = 12
 """A sequence with more channels is drawn as a map."""
 SOFTWARE = "nas-a3c"
-"""In each picture's metadata, which tells it from a user's own."""
+"""The mark in each picture's metadata that tells it from a user's own."""
 RED = (255, 60, 0)
 INK = (28, 36, 48)
 
@@ -21,7 +21,7 @@ INK = (28, 36, 48)
 def draw(
     grid: np.ndarray, inputs: InputSpec, side: int, heat_map: np.ndarray | None = None
 ) -> bytes:
-    """A PNG whose longer side is `side`. `heat_map` has the grid's rows and columns, 0 to 1."""
+    """Draw a PNG whose longer side is `side`. `heat_map` is from 0 to 1 for each row and column."""
     is_picture, is_sequence = inputs.is_picture, grid.shape[1] == 1
     if is_picture:
         image = _resized((grid[..., 0] if grid.shape[2] == 1 else grid).astype(np.uint8), side)
@@ -57,7 +57,7 @@ def _resized(pixels: np.ndarray, side: int) -> Image.Image:
 
 
 def _spectrogram(samples: np.ndarray) -> Image.Image:
-    """Loud is dark, over 70 dB. Time runs to the right, and frequency upwards."""
+    """Draw loud as dark, over 70 dB. Time runs to the right, and frequency upwards."""
     frames = sliding_window_view(samples, FRAME)[:: max(FRAME // 4, len(samples) // 512)]
     power = np.square(np.abs(np.fft.rfft(frames * np.hanning(FRAME))))
     levels = np.log10(power + 1e-7 * power.max() + 1e-30)
@@ -65,7 +65,7 @@ def _spectrogram(samples: np.ndarray) -> Image.Image:
 
 
 def playable(grid: np.ndarray, inputs: InputSpec) -> bytes | None:
-    """Up to five seconds of a sound, as a WAV file of one channel at a good loudness."""
+    """Return up to five seconds of a sound, as a WAV file of one channel at a good loudness."""
     if not (inputs.is_sound and inputs.rate):
         return None
     import soundfile
@@ -77,7 +77,7 @@ def playable(grid: np.ndarray, inputs: InputSpec) -> bytes | None:
 
 
 def _lines(channels: np.ndarray, side: int) -> Image.Image:
-    """One lane for each channel, with time running to the right."""
+    """Draw one lane for each channel, with time running to the right."""
     image, lane = Image.new("RGB", (side, side), "white"), side / len(channels)
     across = np.linspace(0, side - 1, channels.shape[1])
     for number, values in enumerate(channels):

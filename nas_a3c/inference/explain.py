@@ -16,7 +16,7 @@ from nas_a3c.inference.drawing import SOFTWARE, draw, stretched
 from nas_a3c.inference.model import Classifier, classify
 
 WINDOWS = 49
-"""Passes through the model for each input, or a third of that if coarse."""
+"""The passes through the model that one heat map takes. A coarse one takes a third as many."""
 SIDE = 256
 SUFFIX = ".heat.png"
 
@@ -24,7 +24,7 @@ SUFFIX = ".heat.png"
 def heat_map(
     classifier: Classifier, card: ModelCard, grid: np.ndarray, answer: Any, coarse: bool = False
 ) -> np.ndarray:
-    """From 0 to 1 for each row and column: how far the answer's evidence falls without it."""
+    """Return how far the answer's evidence falls without each row and column, from 0 to 1."""
     rows, columns, _ = grid.shape
     along = (15, 1) if columns == 1 else (4, 4) if coarse else (7, 7)
     windows = list(itertools.product(*map(_windows, (rows, columns), along)))
@@ -41,7 +41,7 @@ def heat_map(
 
 
 def _windows(length: int, count: int) -> list[slice]:
-    """Each overlaps half of the next."""
+    """Divide a length into `count` windows, each of which overlaps half of the next."""
     edges = np.linspace(0, length, count + 2).round().astype(int)
     return [slice(start, stop) for start, stop in zip(edges, edges[2:], strict=False)]
 
@@ -61,14 +61,12 @@ class Explainer:
         grid = self._card.inputs.to_grid(values[np.newaxis])[0]
         found = heat_map(classifier, self._card, grid, answer)
         # Files in different folders may share a name.
-        names = (f"{file.name}{f'-{n}' * (n > 1)}{SUFFIX}" for n in itertools.count(1))
+        names = (file.name + (f"-{n}" if n > 1 else "") + SUFFIX for n in itertools.count(1))
         try:
             output = next(filter(self._is_free, map(self._folder.joinpath, names)))
             write_bytes(output, draw(grid, self._card.inputs, SIDE, found))
         except OSError as error:
-            raise InputError(
-                f"--explain cannot write to {self._folder}: {error.strerror}."
-            ) from error
+            raise InputError(f"--explain cannot use {self._folder}: {error.strerror}.") from error
         self._taken.add(output.name.lower())
         return output
 

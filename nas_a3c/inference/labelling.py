@@ -42,22 +42,22 @@ class _Input(NamedTuple):
 @dataclass(frozen=True)
 class Prediction:
     file: Path
-    """For a row of an array, as data.npz[3]."""
+    """The input's file. A row of an array is named as in data.npz[3]."""
     cells: tuple[str, ...]
     """The answer as the command prints it."""
     label: str | None = None
     probabilities: dict[str, float] = field(default_factory=dict)
-    """By class, in the model's order."""
+    """Each class's probability, in the model's order."""
     labels: list[str] | None = None
-    """Those that are present, for a model of several labels."""
+    """The labels that are present, for a model of several labels."""
     value: float | None = None
     range: list[float] | None = None
     """For a model of a number: its answer, and where the true value lies nine times in ten."""
     explanation: Path | None = None
-    """Its heat map, if they were asked for."""
+    """The input's heat map, if heat maps were asked for."""
     start: float | None = None
     end: float | None = None
-    """Of a window in its recording: in seconds, or in samples where there is no rate."""
+    """A window's start and end in its recording: in seconds, or without a rate in samples."""
 
     def to_json(self) -> dict[str, Any]:
         told = {k: v for k, v in vars(self).items() if v not in (None, {}) and k != "cells"}
@@ -135,7 +135,7 @@ def label_files(
 
 
 def _check_scale(files: list[Path], inputs: InputSpec) -> None:
-    """An array is a batch. So are the photos together, and the files of an input or a few."""
+    """Refuse a batch on another scale. An array is one, and so are the small files together."""
     arrays, strays = [file for file in files if _is_array(file, inputs)], list[np.ndarray]()
     others = [file for file in files if not _is_array(file, inputs)]
     if inputs.is_picture:
@@ -197,7 +197,7 @@ def _is_input(name: str, suffixes: tuple[str, ...]) -> bool:
 
 
 def _is_array(file: Path, inputs: InputSpec) -> bool:
-    """Of whole inputs. For a model of logs, an array of one or two axes is a log."""
+    """Tell whether a file holds whole inputs. To a model of logs, an array of two axes is a log."""
     if inputs.source == LOG and has_suffix(file.name, (".npy",)):
         with suppress(InputError):
             return len(Stored.open(_HERE, str(file)).shape) > 2
@@ -205,7 +205,7 @@ def _is_array(file: Path, inputs: InputSpec) -> bool:
 
 
 def _batches(files: list[Path], inputs: InputSpec) -> Iterator[list[Path]]:
-    """Runs of photos or recordings, and each file of arrays alone."""
+    """Group the photos or recordings into batches, and leave each file of arrays alone."""
     for is_array, group in itertools.groupby(files, partial(_is_array, inputs=inputs)):
         run, step = list(group), 1 if is_array else block_size(inputs.shape)
         yield from (run[start : start + step] for start in range(0, len(run), step))
@@ -262,18 +262,10 @@ def _label(model: Model, inputs: list[_Input], explainer: Explainer | None) -> l
     if not inputs:
         return []
     answering, rows = model.card.answering, model.classify(np.stack([e.values for e in inputs]))
-    return [
-        Prediction(
-            file,
-            tuple(answering.cells(row, answer)),
-            **answering.told(row, answer),
-            explanation=explainer.write(model.classifier, file, values, answer)
-            if explainer
-            else None,
-            start=span[0],
-            end=span[1],
-        )
-        for (file, values, span), row, answer in zip(
-            inputs, rows, answering.decide(rows), strict=True
-        )
-    ]
+    labelled = []
+    for each, row, answer in zip(inputs, rows, answering.decide(rows), strict=True):
+        told = answering.told(row, answer) | {"start": each.span[0], "end": each.span[1]}
+        if explainer:
+            told["explanation"] = explainer.write(model.classifier, each.file, each.values, answer)
+        labelled.append(Prediction(each.file, tuple(answering.cells(row, answer)), **told))
+    return labelled

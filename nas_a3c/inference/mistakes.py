@@ -30,16 +30,13 @@ def worst(
     blames = card.answering.blame(tested.outputs, answers, tested.labels)
     coarse = FEWEST_EXPLAINED * WINDOWS * latency_ms / 1000 > seconds
     for place, row in enumerate(_highest(blames, MISTAKES)):
-        mistake, grid = (
-            _mistake(dataset.test, row, tested.outputs[row], card),
-            dataset.test.images[row],
-        )
+        mistake = _mistake(dataset.test, row, tested.outputs[row], card)
+        grid = dataset.test.images[row]
         if place < FEWEST_EXPLAINED or time.monotonic() < until:
             evidence = heat_map(run, card, grid, answers[row], coarse)
             mistake = replace(mistake, heat_map=draw(grid, card.inputs, _side(card), evidence))
-        found.append(
-            replace(mistake, sound=playable(grid, card.inputs) if place < PLAYED else None)
-        )
+        sound = playable(grid, card.inputs) if place < PLAYED else None
+        found.append(replace(mistake, sound=sound))
     return found
 
 

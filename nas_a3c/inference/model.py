@@ -1,6 +1,8 @@
-"""A model in any runtime, with the card that says how to use it."""
+"""Running and timing a model in any runtime, with the card that says how to use it."""
 
 import math
+import statistics
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from nas_a3c.frameworks import keras
 
 Classifier = Callable[[np.ndarray], np.ndarray]
-"""A batch of raw float32 inputs in, probabilities out."""
+"""A function from a batch of raw float32 inputs to the model's outputs."""
 
 FEW = 8
 """The inputs in a batch whose activations cannot be counted, or stay in the processor's cache."""
@@ -22,6 +24,7 @@ FEW = 8
 _INPUT_VALUES, _ACTIVATIONS = 2**19, 2**24
 """The most values that are read at once, and that one batch may make in all layers together."""
 _LARGE_WEIGHTS = 5_000_000
+_TIMING_SECONDS = 0.1
 
 
 def block_size(input_shape: tuple[int, ...]) -> int:
@@ -65,7 +68,7 @@ def keras_classifier(model: "keras.Model") -> Classifier:
 class Model:
     card: ModelCard
     load: Callable[[], Classifier]
-    """Takes seconds, so it is left until there is an input."""
+    """Loading takes seconds, so it is left until there is an input."""
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -73,3 +76,21 @@ class Model:
 
     def classify(self, inputs: np.ndarray) -> np.ndarray:
         return classify(self.classifier, inputs)
+
+
+def latency_ms(run: Callable[[np.ndarray], Any], shape: tuple[int, ...]) -> float:
+    """Time one input. The result is the best of a few medians, since noise only adds."""
+    batch = np.zeros((1, *shape), np.float32)
+
+    def once() -> float:
+        started = time.perf_counter()
+        run(batch)
+        return time.perf_counter() - started
+
+    once()
+    repeats = int(np.clip(_TIMING_SECONDS / once(), 1, 7))
+    return 1000 * min(statistics.median(once() for _ in range(repeats)) for _ in range(3))
+
+
+def keras_latency_ms(model: "keras.Model") -> float:
+    return latency_ms(model.predict_on_batch, model.input_shape[1:])

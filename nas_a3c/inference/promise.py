@@ -20,7 +20,7 @@ class Promise:
 
     @property
     def positives(self) -> np.ndarray:
-        """Runs of format 0004 kept only the leading inputs, of whatever class."""
+        """The kept inputs of the class. A run of format 0004 has them only among its `images`."""
         leading = self.samples["images"][self.samples["labels"] == self.column]
         return self.samples.get("positives", leading)
 

@@ -18,8 +18,7 @@ from nas_a3c.export.formats import FORMATS, Conversion, check_output
 from nas_a3c.export.writing import with_own_threshold
 from nas_a3c.files import unpack
 from nas_a3c.inference.card import ModelCard
-from nas_a3c.inference.model import classify
-from nas_a3c.inference.timing import latency_ms
+from nas_a3c.inference.model import classify, latency_ms
 from nas_a3c.quiet import quiet
 from nas_a3c.records import Int8
 from nas_a3c.run.description import promise_of
@@ -42,7 +41,7 @@ def measure(
     card: ModelCard,
     warn: Callable[[str], None],
 ) -> Measured | None:
-    """The model is the one that a header holds, and its front end and samples count too."""
+    """Measure and score the model that a header holds, counting its front end and samples."""
     settings, dataset = session.settings, session.dataset
     if not settings.is_tight:
         return None

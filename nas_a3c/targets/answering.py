@@ -32,6 +32,8 @@ class Scorecard(Protocol):
 
 
 class Answering(Protocol):
+    """How a finished model's outputs become answers, words and scores."""
+
     @classmethod
     def of(cls, names: Sequence[str], fields: Mapping[str, Any]) -> Self:
         """Read a model card's fields. Raise ValueError if they do not suit this task."""
@@ -39,14 +41,17 @@ class Answering(Protocol):
     @classmethod
     def calibrated(cls, names: Sequence[str], held_out: Predictions | None) -> Self:
         """Set any margin or thresholds from a finished model's held-out predictions."""
+        return cls.of(names, {})
 
     @property
     def fields(self) -> dict[str, Any]:
         """The calibrated margin or thresholds, as fields of a model card."""
+        return {}
 
     @property
     def sentences(self) -> list[str]:
         """What the calibration means to a user, in sentences."""
+        return []
 
     @property
     def targets(self) -> Sequence[Target]:
@@ -69,9 +74,11 @@ class Answering(Protocol):
 
     def confidence(self, output: np.ndarray, answer: Any) -> float | None:
         """Return the answer's probability, or None if the answer is not one class."""
+        return None
 
     def confusion(self, labels: np.ndarray, answers: np.ndarray) -> Mapping[tuple[int, int], int]:
         """Count inputs by true and predicted class. Other tasks have no counts."""
+        return {}
 
     def blame(self, outputs: np.ndarray, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return how bad each input's mistake is, or 0 where there is none."""

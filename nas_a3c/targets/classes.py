@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nas_a3c.records import Metric
-from nas_a3c.targets.predictions import Predictions
+from nas_a3c.targets.answering import Answering
 from nas_a3c.targets.scores import UNEVEN, Scores
-from nas_a3c.targets.target import Encoding, Tensor, share_tolerance
+from nas_a3c.targets.target import Encoding, Tensor, collapses, share_tolerance
 
 LABEL_SMOOTHING = 0.1
 
@@ -89,8 +89,7 @@ class Classes:
 
     def loses_a_part(self, before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> bool:
         """Two classes that turn into each other, as 6 and 9 do, cost little of the whole score."""
-        had, has = (np.bincount(labels, each == labels) for each in (before, after))
-        return bool(np.any((had - has > 3 * np.sqrt(had + has)) & (has < had / 4)))
+        return collapses(*(np.bincount(labels, each == labels) for each in (before, after)))
 
     def tolerance(self, error: float) -> float:
         return share_tolerance(error)
@@ -101,14 +100,11 @@ class Classes:
 
 
 @dataclass(frozen=True)
-class OneOf:
+class OneOf(Answering):
     names: tuple[str, ...]
     positive: str | None = None
     threshold: float | None = None
     """`positive` is the answer from this probability on, and below it the likeliest other class."""
-
-    fields: ClassVar[dict[str, Any]] = {}
-    sentences: ClassVar[list[str]] = []
 
     @classmethod
     def of(cls, names: Sequence[str], fields: Mapping[str, Any]) -> "OneOf":
@@ -116,10 +112,6 @@ class OneOf:
         if positive is not None and not (positive in names and isinstance(threshold, int | float)):
             raise ValueError("a threshold needs a number, and one of the classes")
         return cls(tuple(names), positive, threshold)
-
-    @classmethod
-    def calibrated(cls, names: Sequence[str], held_out: Predictions | None) -> "OneOf":
-        return cls(tuple(names))
 
     @property
     def targets(self) -> Sequence[Classes]:

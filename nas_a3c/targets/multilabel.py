@@ -9,9 +9,10 @@ import numpy as np
 
 from nas_a3c import text
 from nas_a3c.records import Metric
+from nas_a3c.targets.answering import Answering
 from nas_a3c.targets.predictions import Predictions
 from nas_a3c.targets.scores import ClassScore, Figure, Share, Table, class_table, resampled_interval
-from nas_a3c.targets.target import Encoding, Tensor, share_tolerance
+from nas_a3c.targets.target import Encoding, Tensor, collapses, share_tolerance
 
 SMOOTHING = 0.02
 FEWEST_POSITIVES = 5
@@ -77,9 +78,8 @@ class Multilabel:
     def losses(self, outputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return each input's cross-entropy in nats, divided by 1 + the usual count of labels."""
         logits = self.logits(outputs)
-        return (np.logaddexp(0, logits) - labels * logits).sum(axis=1) / (
-            1 + labels.mean() * self.width
-        )
+        losses = np.logaddexp(0, logits) - labels * logits
+        return losses.sum(axis=1) / (1 + labels.mean() * self.width)
 
     def figures(self, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         """The mean average precision is taken over the labels that occur."""
@@ -89,8 +89,7 @@ class Multilabel:
         return np.tile(labels.mean(axis=0), (len(labels), 1))
 
     def loses_a_part(self, before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> bool:
-        had, has = (((each >= 0.5) & (labels > 0)).sum(axis=0) for each in (before, after))
-        return bool(np.any((had - has > 3 * np.sqrt(had + has)) & (has < had / 4)))
+        return collapses(*(((each >= 0.5) & (labels > 0)).sum(axis=0) for each in (before, after)))
 
     def tolerance(self, error: float) -> float:
         return share_tolerance(error)
@@ -108,11 +107,9 @@ def _best_threshold(chances: np.ndarray, truth: np.ndarray) -> float:
 
 
 @dataclass(frozen=True)
-class Tags:
+class Tags(Answering):
     names: tuple[str, ...]
     thresholds: tuple[float, ...]
-
-    sentences: ClassVar[list[str]] = []
 
     @classmethod
     def of(cls, names: Sequence[str], fields: Mapping[str, Any]) -> "Tags":
@@ -150,20 +147,12 @@ class Tags:
 
     def told(self, output: np.ndarray, answer: Any) -> dict[str, Any]:
         labels = [self.names[n] for n in np.flatnonzero(self.present(answer))]
-        return {
-            "labels": labels,
-            "probabilities": dict(zip(self.names, output.tolist(), strict=True)),
-        }
+        probabilities = dict(zip(self.names, output.tolist(), strict=True))
+        return {"labels": labels, "probabilities": probabilities}
 
     def cells(self, output: np.ndarray, answer: Any) -> list[str]:
         chances = (f"{each:.3f}" for each in output[self.present(answer)])
         return [";".join(self.told(output, answer)["labels"]), ";".join(chances)]
-
-    def confidence(self, output: np.ndarray, answer: Any) -> None:
-        return None
-
-    def confusion(self, labels: np.ndarray, answers: np.ndarray) -> dict[tuple[int, int], int]:
-        return {}
 
     def blame(self, outputs: np.ndarray, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (np.abs(outputs - labels) * (self.present(answers) != labels)).max(axis=1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from nas_a3c import text
 from nas_a3c.records import Metric
+from nas_a3c.targets.answering import Answering
 from nas_a3c.targets.predictions import Predictions
 from nas_a3c.targets.scores import Figure, Share, Table, resampled_interval
 from nas_a3c.targets.target import Encoding, Tensor
@@ -92,7 +93,7 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Numbers(Answering):
     margin: float | None
     """The true value is within this of the answer nine times in ten."""
 
@@ -133,19 +134,11 @@ class Numbers:
 
     def told(self, output: np.ndarray, answer: Any) -> dict[str, Any]:
         value, margin = float(answer), self.margin
-        return {
-            "value": value,
-            "range": None if margin is None else [value - margin, value + margin],
-        }
+        ends = None if margin is None else [value - margin, value + margin]
+        return {"value": value, "range": ends}
 
     def cells(self, output: np.ndarray, answer: Any) -> list[str]:
         return list(map(self.words, (answer, *(self.told(output, answer)["range"] or ()))))
-
-    def confidence(self, output: np.ndarray, answer: Any) -> None:
-        return None
-
-    def confusion(self, labels: np.ndarray, answers: np.ndarray) -> dict[tuple[int, int], int]:
-        return {}
 
     def blame(self, outputs: np.ndarray, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         errors = np.abs(answers - labels)

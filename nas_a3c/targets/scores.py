@@ -117,9 +117,9 @@ class ClassScore:
         return {
             "count": self.recall.count,
             "recall": self.recall.value,
-            "recall_interval": _listed(self.recall.interval),
+            "recall_interval": self.recall.interval and list(self.recall.interval),
             "precision": self.precision.value,
-            "precision_interval": _listed(self.precision.interval),
+            "precision_interval": self.precision.interval and list(self.precision.interval),
         }
 
 
@@ -133,10 +133,6 @@ def class_table(classes: Sequence[ClassScore], title: str) -> Table:
     used.sort(key=lambda each: each.recall.value if each.recall.count else 2)
     rows = [[f"{e.recall.count:,}", *cells(e.recall), *cells(e.precision), e.name] for e in used]
     return ["Count", "Recall", "Interval", "Precision", "Interval", title], rows
-
-
-def _listed(interval: Interval | None) -> list[float] | None:
-    return None if interval is None else list(interval)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,11 @@ def share_tolerance(error: float) -> float:
     return min(0.02, error / 5)
 
 
+def collapses(before: np.ndarray, after: np.ndarray) -> bool:
+    """Tell whether any class's count of right answers falls to under a quarter, beyond noise."""
+    return bool(np.any((before - after > 3 * np.sqrt(before + after)) & (after < before / 4)))
+
+
 class Target(Protocol):
     """A network gives `logits`, a finished model `outputs`, and those are scored as `answers`."""
 
