@@ -74,7 +74,7 @@ class Bands:
         batch = tf.cast(batch, tf.float32)
         if self.inputs.channels_first:
             batch = tf.transpose(tf.reshape(batch, (-1, channels, steps)), (0, 2, 1))
-        signal = tf.reshape(batch, (-1, steps, channels)) * np.float32(factor) + np.float32(offset)
+        signal = tf.reshape(batch, (-1, steps, channels)) * factor + offset
         hops = signal[:, : steps // self.hop * self.hop]
         hops = tf.reshape(tf.transpose(hops, (0, 2, 1)), (-1, steps // self.hop, self.hop))
         parts = [hops[:, n : n + self.frames] for n in range(self.window // self.hop)]

@@ -264,7 +264,8 @@ def _label(model: Model, inputs: list[_Input], explainer: Explainer | None) -> l
     answering, rows = model.card.answering, model.classify(np.stack([e.values for e in inputs]))
     labelled = []
     for each, row, answer in zip(inputs, rows, answering.decide(rows), strict=True):
-        told = answering.told(row, answer) | {"start": each.span[0], "end": each.span[1]}
+        told = answering.told(row, answer)
+        told |= {"start": each.span[0], "end": each.span[1]}
         if explainer:
             told["explanation"] = explainer.write(model.classifier, each.file, each.values, answer)
         labelled.append(Prediction(each.file, tuple(answering.cells(row, answer)), **told))
