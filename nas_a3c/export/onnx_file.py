@@ -13,11 +13,25 @@ from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
 
 OPSET = 15
+LARGE = 2**16
 
 
 def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
-    function = tf.function(serving_function(model), autograph=False)
-    proto, _ = tf2onnx.convert.from_function(function, input_signature(card), opset=OPSET)
+    # The converter keeps some fifty copies of each constant. So large matrices pass through it
+    # as inputs, and become constants afterwards.
+    large = [each for each in model.weights if each.ndim == 2 and np.prod(each.shape) > LARGE]
+    serve, names = serving_function(model), [f"matrix_{n}" for n in range(len(large))]
+
+    def with_matrices(pixels: tf.Tensor, *matrices: tf.Tensor) -> dict[str, tf.Tensor]:
+        with keras.StatelessScope(list(zip(large, matrices, strict=True))):
+            return serve(pixels)
+
+    specs = [tf.TensorSpec(e.shape, name=name) for e, name in zip(large, names, strict=True)]
+    function = tf.function(with_matrices, autograph=False)
+    proto, _ = tf2onnx.convert.from_function(function, input_signature(card) + specs, opset=OPSET)
+    del proto.graph.input[1:]
+    for each, name in zip(large, names, strict=True):
+        proto.graph.initializer.append(onnx.numpy_helper.from_array(each.numpy(), name))
     _spell_out_erfc(proto.graph)
     _round_sizes_up(proto.graph)
     # The converter numbers the input's and the output's batch axes as if they were unrelated.

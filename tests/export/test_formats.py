@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from nas_a3c.backbones.catalogue import BACKBONES
@@ -241,3 +242,12 @@ def test_onnx_resizes_to_the_size_that_was_meant(tmp_path):
     images, card = random_images((220, 300, 1), 2), ModelCard("abc", (220, 300, 1), "stretch", "")
     given = {"calibration": images, "images": images, "labels": np.zeros(2, int)}
     assert export_model(model, card, tmp_path / "m.onnx", **given).difference < 1e-4
+
+
+def test_onnx_holds_a_large_matrix_as_a_constant(tmp_path):
+    pixels = keras.Input(SHAPE)
+    wide = keras.layers.Dense(128, "relu")(keras.layers.Flatten()(pixels / 255))
+    assert (
+        export(finish(pixels, keras.layers.Dense(3)(wide)), tmp_path / "m.onnx").difference < 1e-4
+    )
+    assert [each.name for each in onnx.load(tmp_path / "m.onnx").graph.input] == ["pixels"]
