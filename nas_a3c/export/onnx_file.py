@@ -1,6 +1,7 @@
 """The ONNX format."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -28,7 +29,9 @@ def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
 
     specs = [tf.TensorSpec(e.shape, name=name) for e, name in zip(large, names, strict=True)]
     function = tf.function(with_matrices, autograph=False)
-    proto, _ = tf2onnx.convert.from_function(function, input_signature(card) + specs, opset=OPSET)
+    proto, _ = tf2onnx.convert.from_function(
+        function, input_signature(card) + specs, opset=OPSET, custom_rewriter=[_square_by_power]
+    )
     del proto.graph.input[1:]
     for each, name in zip(large, names, strict=True):
         proto.graph.initializer.append(onnx.numpy_helper.from_array(each.numpy(), name))
@@ -39,6 +42,17 @@ def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
         tensor.type.tensor_type.shape.dim[0].dim_param = "batch"
     proto.metadata_props.add(key=CARD_NAME, value=card.to_json())
     path.write_bytes(proto.SerializeToString())
+
+
+def _square_by_power(graph: Any, nodes: list[Any]) -> list[Any]:
+    """The converter moves a transpose past x * x, keeps the old shape, and then mixes up axes."""
+    for node in nodes:
+        if node.type == "Mul" and node.input[0] == node.input[1]:
+            kind = onnx.helper.tensor_dtype_to_np_dtype(graph.get_dtype(node.input[0]))
+            two = graph.make_const(f"{node.name}/two", np.array(2, kind))
+            node.type = "Pow"
+            graph.replace_input(node, node.input[1], two.output[0], 1)
+    return graph.get_nodes()
 
 
 def _round_sizes_up(graph: onnx.GraphProto) -> None:

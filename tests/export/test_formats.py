@@ -22,6 +22,7 @@ from nas_a3c.frameworks import keras
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.blocks import Conv, Pool
 from nas_a3c.layers.ends import Chain, Flatten, Whitening
+from nas_a3c.layers.front_ends import Averaged, Fourier
 from nas_a3c.space.definition import BUILT_IN_SPACES, read_definition
 from tests.export.models import card_for, export, finish, network, random_images
 from tests.networks import pooled_head
@@ -251,3 +252,11 @@ def test_onnx_holds_a_large_matrix_as_a_constant(tmp_path):
         export(finish(pixels, keras.layers.Dense(3)(wide)), tmp_path / "m.onnx").difference < 1e-4
     )
     assert [each.name for each in onnx.load(tmp_path / "m.onnx").graph.input] == ["pixels"]
+
+
+def test_onnx_keeps_the_channels_apart_in_a_spectrum_of_one_frame(tmp_path):
+    x = pixels = keras.Input((12, 1, 3))
+    for block in (Fourier(12, 6), Averaged()):
+        x = block.build(x)
+    model = finish(pixels, keras.layers.Dense(3)(keras.layers.Flatten()(x / 255**2)))
+    assert export(model, tmp_path / "m.onnx").difference < 1e-4
