@@ -35,6 +35,7 @@ def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
     del proto.graph.input[1:]
     for each, name in zip(large, names, strict=True):
         proto.graph.initializer.append(onnx.numpy_helper.from_array(each.numpy(), name))
+    _square_by_product(proto.graph)
     _spell_out_erfc(proto.graph)
     _round_sizes_up(proto.graph)
     # The converter numbers the input's and the output's batch axes as if they were unrelated.
@@ -53,6 +54,15 @@ def _square_by_power(graph: Any, nodes: list[Any]) -> list[Any]:
             node.type = "Pow"
             graph.replace_input(node, node.input[1], two.output[0], 1)
     return graph.get_nodes()
+
+
+def _square_by_product(graph: onnx.GraphProto) -> None:
+    """Undo `_square_by_power` once the converter is done, as a power is slower to run."""
+    twos = (e for e in graph.initializer if not e.dims and onnx.numpy_helper.to_array(e) == 2)
+    names = {each.name for each in twos}
+    for node in graph.node:
+        if node.op_type == "Pow" and node.input[1] in names:
+            node.op_type, node.input[1] = "Mul", node.input[0]
 
 
 def _round_sizes_up(graph: onnx.GraphProto) -> None:
