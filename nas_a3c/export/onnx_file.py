@@ -58,11 +58,13 @@ def _square_by_power(graph: Any, nodes: list[Any]) -> list[Any]:
 
 def _square_by_product(graph: onnx.GraphProto) -> None:
     """Undo `_square_by_power` once the converter is done, as a power is slower to run."""
-    twos = (e for e in graph.initializer if not e.dims and onnx.numpy_helper.to_array(e) == 2)
-    names = {each.name for each in twos}
+    scalars = (each for each in graph.initializer if not each.dims)
+    twos = {each.name: each for each in scalars if onnx.numpy_helper.to_array(each) == 2}
     for node in graph.node:
-        if node.op_type == "Pow" and node.input[1] in names:
+        if node.op_type == "Pow" and node.input[1] in twos:
             node.op_type, node.input[1] = "Mul", node.input[0]
+    for unused in twos.keys() - {name for node in graph.node for name in node.input}:
+        graph.initializer.remove(twos[unused])
 
 
 def _round_sizes_up(graph: onnx.GraphProto) -> None:
