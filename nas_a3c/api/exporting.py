@@ -135,18 +135,18 @@ def export(
     if not (force or mends):
         check_outside_runs(output, folder)
     check_output(output, quantize, io, force or mends)
-    start, is_branched = choice.evaluation, choice.network.design.is_branched
+    start, design = choice.evaluation, choice.network.design
     is_micro = io == "int8" or output.suffix == ".h"
-    if io == "int8" and is_branched:
+    if io == "int8" and design.needs_floats:
         raise InputError(
             "Solved branches need floats, so they make no integer-only model. "
             "For a microcontroller, search with --max-ram or --max-size."
         )
     images_seen, earlier = start.images_seen, {}
-    is_solved = choice.network.design.method != "trained"
-    if trains := bool(seconds or (is_solved and not (choice.weights or choice.file))):
+    # Weights that took no gradient steps are quick to make again.
+    if trains := bool(seconds or not (start.steps or choice.weights or choice.file)):
         choice, images_seen = _trained_on(folder, choice, seconds or 0, dataset, display)
-        if not is_branched:  # Branches were scored on other inputs than the check's.
+        if design.method != "branches":  # Branches were scored on other inputs than the check's.
             figures = start.val_accuracy, start.val_balanced_accuracy, start.score
             names = "accuracy", "balanced_accuracy", choice.info.metric
             earlier = {name: each for name, each in zip(names, figures, strict=True) if each}
@@ -179,11 +179,11 @@ def export(
         arena_estimate=choice.network.ram_bytes if is_micro else 0,
         earlier=earlier,
         promise=promise,
-        needs_floats=is_branched,
+        needs_floats=design.needs_floats,
         allows_floats=not any(map(choice.info.settings.get, ("max_size", "max_ram"))),
         force=force or mends,
     )
-    if trains or not (choice.published or is_branched):
+    if trains or not (choice.published or design.method == "branches"):
         notes.append(_training_note(choice, images_seen, trains))
     return exported.describe().splitlines() + notes
 
@@ -208,9 +208,9 @@ def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> 
 
 
 def _training_note(choice: ChosenTrial, images: int, is_new: bool) -> str:
-    if choice.network.design.method != "trained" and is_new:
-        return f"Trial {choice.trial} has now been solved on {images:,} inputs."
     if choice.network.design.method != "trained":
+        if is_new:
+            return f"Trial {choice.trial} has now been solved on {images:,} inputs."
         return f"Trial {choice.trial} was solved on {images:,} inputs. --train 5m gives it more."
     amount = f"{images:,} images, or {images / choice.info.images.train:.1f} epochs"
     if is_new:

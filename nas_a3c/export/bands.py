@@ -38,7 +38,7 @@ class Bands:
 
         if not card.architecture.startswith("bands("):
             return None
-        if (design := Design.parse(card.architecture)).is_branched:
+        if (design := Design.parse(card.architecture)).needs_floats:
             return None
         view, (_, shares, floors, _, mean, variance) = design.branch.view, model.get_weights()[:6]
         norms = [each for each in model.layers if isinstance(each, keras.layers.BatchNormalization)]

@@ -57,7 +57,7 @@ class Memo:
         self._task, self._backbones = task, backbones
         self._lock, self._failures = threading.Lock(), 0
         self._jobs: dict[str, Future[Evaluation]] = {}
-        """The jobs under way, and the inexact results, which only this process uses again."""
+        """The jobs under way, and the inexact results, which serve until the process ends."""
         self._repeatable: dict[str, Spec] = {}
         self._best: list[tuple[float, str]] = []
         self._pin_the_best(*store.evaluations("score"))
@@ -90,7 +90,7 @@ class Memo:
             self._budget.return_trial(name)
         if found.status == "cut":
             raise SearchOver
-        if cached and name != EMPTY and not needed:
+        if cached and name != EMPTY:
             self._budget.clock.count_memo_hit()
         self._pin_the_best(found)
         return found, cached
@@ -161,14 +161,15 @@ class Memo:
     def _repeat(self, evaluation: Evaluation) -> Trained:
         """Make lost weights and predictions again. Training is seeded, so the score stands."""
         spec = self._repeatable.get(evaluation.spec or "")
-        for _ in range(ATTEMPTS if spec and evaluation.status == "done" else 0):
-            assert spec is not None
+        if spec is None or evaluation.status != "done":
+            return Trained("fault")
+        for _ in range(ATTEMPTS):
             result, failures = self._run(Train(spec))
             if result.status == "done":
-                self._put(evaluation.key, result)
-                return result
+                break
             _give_up_after(failures, result)
-        return Trained("fault")
+        self._put(evaluation.key, result)
+        return result
 
     def _attempt(self, request: Request, job: Train) -> Evaluation:
         self._store.start_trial(job.spec.network.trial(request.origin))
@@ -182,18 +183,9 @@ class Memo:
 
     def _run(self, job: Train) -> tuple[Trained, int]:
         """Return the result, and the failures in a row. Those side by side count as one."""
-        start, before = job.spec.start, self._failures
-        if start.evaluation:
-            parent = self._store.lookup(start.evaluation)
-            if not (weights := parent and self.weights(parent)):
-                return Trained("fault", error="The weights that it starts from are lost."), before
-            job = replace(job, weights=weights)
-        elif start.backbone:
-            from nas_a3c.evaluator.builder import with_backbone
-
-            job = replace(job, weights=with_backbone(job.spec.network, b"", self._backbones))
+        before = self._failures
         try:
-            result = self._executor.run(job)
+            result = self._executor.run(replace(job, weights=self._starting_weights(job.spec)))
         except (TrainerFault, JobError) as fault:
             result = Trained("fault", error=str(fault))
         with self._lock:
@@ -202,6 +194,18 @@ class Memo:
             else:
                 self._failures = 0
             return result, self._failures
+
+    def _starting_weights(self, spec: Spec) -> bytes | None:
+        if spec.start.evaluation:
+            parent = self._store.lookup(spec.start.evaluation)
+            if not (weights := parent and self.weights(parent)):
+                raise JobError("The weights that it starts from are lost.")
+            return weights
+        if not spec.start.backbone:
+            return None
+        from nas_a3c.evaluator.builder import with_backbone
+
+        return with_backbone(spec.network, b"", self._backbones)
 
     def _keep(self, request: Request, result: Trained) -> Evaluation:
         spec = request.spec

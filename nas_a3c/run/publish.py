@@ -25,10 +25,9 @@ def publish(session: Session, evaluation: Evaluation) -> list[str]:
     weights, held_out = session.memo.weights(evaluation), session.memo.predictions(evaluation)
     if weights is None:
         raise NasError("The winner's weights were lost, and could not be made again.")
-    executor = session.executor
     dataset, store, settings = session.dataset, session.store, session.settings
     state, file = session.journal.state, session.folder.model
-    network = session.network(evaluation)
+    network, executor = session.network(evaluation), session.executor
     notes: list[str] = []
     chosen: Threshold | None = None
     if settings.positive and settings.min_recall:
@@ -48,11 +47,11 @@ def publish(session: Session, evaluation: Evaluation) -> list[str]:
     tested = run_with_retry(executor, Predict(network, weights, "test"))
     labels, answers = tested.labels, card.decide(tested.outputs)
     figures = state.target.figures(answers, labels)
-    small = quantised.measure(session, executor, network, weights, card, notes.append)
+    small = quantised.measure(session, network, weights, card, notes.append)
     latency, runtime = (small.latency_ms, "LiteRT") if small else shipped_latency(model, card)
     seconds = explaining_seconds(session.journal.round)
     worst = mistakes.worst(dataset, card, tested, keras_classifier(model), latency, seconds)
-    learned = [dataset.train, *[dataset.validation] * (evaluation.key in state.saw_validation)]
+    learned = [dataset.train, dataset.validation] if card.saw_validation else [dataset.train]
     store.add_final_model(
         FinalModel(
             evaluation=evaluation.key,

@@ -11,7 +11,6 @@ from nas_a3c.datasets import Split
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.jobs import Predict
-from nas_a3c.executors import Executor
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export import micro, runtimes
 from nas_a3c.export.formats import FORMATS, Conversion, check_output
@@ -34,12 +33,7 @@ class Measured:
 
 
 def measure(
-    session: Session,
-    executor: Executor,
-    network: Network,
-    weights: bytes,
-    card: ModelCard,
-    warn: Callable[[str], None],
+    session: Session, network: Network, weights: bytes, card: ModelCard, warn: Callable[[str], None]
 ) -> Measured | None:
     """Measure and score the model that a header holds, counting its front end and samples."""
     settings, dataset = session.settings, session.dataset
@@ -70,7 +64,7 @@ def measure(
     for name, found in (("max_size", size), ("max_ram", ram)):
         if found > (getattr(settings, name) or found):
             warn(f"The int8 model needs {found:,} bytes, which is over {flag(name)}.")
-    floats = run_with_retry(executor, Predict(network, weights, "validation")).outputs
+    floats = run_with_retry(session.executor, Predict(network, weights, "validation")).outputs
     validation = score(dataset.validation, answers(dataset.validation))
     cost = score(dataset.validation, card.decide(floats)) - validation
     test, said = dataset.test, answers(dataset.test)

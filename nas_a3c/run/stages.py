@@ -64,10 +64,10 @@ def _trainers(session: Session, kind: type[Mode], client: Any) -> Iterator[None]
             return Device.measured(found, is_local=client is None)
 
         old, is_timed = journal.state.plan, journal.round.seconds is not None
-        device = measure(is_timed and old is None)
-        if old is None:
+        device = measure(is_due := is_timed and not (old and old.device.is_timed))
+        if old is None or is_due:
             _plan(session, kind, device)
-        elif bool(old.device.gpus) != bool(device.gpus) or (is_timed and not old.device.is_timed):
+        elif bool(old.device.gpus) != bool(device.gpus):
             _plan(session, kind, measure(is_timed))
         elif journal.round.searching:  # The round may have been given more time.
             _plan(session, kind, old.device)

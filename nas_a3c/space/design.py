@@ -118,6 +118,11 @@ class Design:
         return self.head.kind == SOLVED
 
     @property
+    def needs_floats(self) -> bool:
+        """Whether its arithmetic is too fine for integers, as that of fixed branches is."""
+        return self.is_branched
+
+    @property
     def fixed(self) -> tuple[Branch, ...]:
         """The branches that its solved head reads."""
         return tuple(each for each in self.branches if each.stem.kind != TRAINED_STEM)
