@@ -1,5 +1,6 @@
 """Logs, tables of series and sounds as loggers, apps and instruments write them."""
 
+import os
 import re
 import uuid
 from contextlib import suppress
@@ -136,6 +137,8 @@ CLOCKS = {
     "nanoseconds": ("timestamp", lambda n: 3 * 10**13 + n * 40_000_000, 25),
     "microseconds or not": ("timestamp", lambda n: n * 20_000, None),
     "minutes": ("Time (min)", lambda n: n / 2, 1 / 30),
+    "a count that passes a spreadsheet's days": ("datetime", lambda n: n * 2000, None),
+    "a count that passes the time since 1970": ("time", lambda n: n * 10**8, None),
 }
 
 
@@ -269,6 +272,39 @@ def test_every_step_of_a_series_is_kept(tmp_path, titles, shape):
     np.testing.assert_allclose(grid[:, 0].T.ravel(), values(30, len(titles) - 1)[0], atol=1e-6)
 
 
+@pytest.mark.parametrize("form", ["ch{c}_t{t}", "t{t}_ch{c}", "Sensor {c} {t}", "acc{c}_step{t}"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_titles_may_number_channels_and_steps(tmp_path, form, order):
+    grid = np.array([[form.format(c=c, t=t) for t in range(32)] for c in range(3)])
+    dataset = load(write_series(tmp_path / "a.csv", ["label", *grid.ravel(order)], FIRSTS, 96))
+    (learned,) = (image for name, image, _ in rows(dataset) if name == "a.csv[0]")
+    predicted = next(windows_in(DiskTree(tmp_path), "a.csv", dataset.inputs))[2]
+    for found in (learned, predicted):
+        expected = values(30, 96)[0].reshape(3, 32, order=order).T
+        np.testing.assert_allclose(found[:, 0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        [f"202{n // 12}-{n % 12 + 1:02}" for n in range(24)],
+        [f"day{n // 8}_t{n % 8}" for n in range(24)],
+        [f"t{n}-{n + 1}" for n in range(24)],
+    ],
+    ids=["months", "days", "bins"],
+)
+def test_two_numbers_that_count_on_together_are_one_channel(tmp_path, titles):
+    path = write_series(tmp_path / "a.csv", ["label", *titles], FIRSTS, 24)
+    assert load(path).input_shape == (24, 1)
+
+
+@pytest.mark.parametrize(("form", "count"), [("a{}_b{}", 24), ("ch{}_t{}", 22)])
+def test_titles_that_may_number_channels_are_asked_about(tmp_path, form, count):
+    titles = [form.format(*divmod(n, 8)) for n in range(count)]
+    with pytest.raises(InputError, match="may be several channels"):
+        load(write_series(tmp_path / "a.csv", ["label", *titles], FIRSTS, count))
+
+
 def test_numbered_titles_are_told_from_curves_that_rise_too():
     curves = np.cumsum(np.abs(values(9, 12)) + 0.01, axis=1).round(3)
     table = cells.parse("\n".join(",".join(map(str, row)) for row in [range(1, 13), *curves]))
@@ -390,6 +426,20 @@ def test_sounds_that_are_cut_off_or_of_unknown_length_are_skipped(tmp_path):
     flac[21:26] = [flac[21] & 0xF0, 0, 0, 0, 0]
     (tmp_path / "rest/a.flac").write_bytes(flac)
     assert {each.name for each in load(tmp_path).skipped} == {"rest/0.wav", "rest/a.flac"}
+
+
+def test_sounds_on_disk_are_read_without_calls_into_python_and_leave_no_file_open(
+    tmp_path, monkeypatch
+):
+    write_sounds(tmp_path, [f"{label}/{n}.wav" for label in MOVES for n in range(20)])
+    write(tmp_path / "rest/0.wav", "RIFF")
+    given, opened = [], soundfile.SoundFile
+    monkeypatch.setattr(soundfile, "SoundFile", lambda file: given.append(file) or opened(file))
+    next(find(tmp_path, Options()).pixels.blocks((2000, 1), None))
+    assert set(map(type, given)) == {int}
+    for descriptor in set(given):
+        with pytest.raises(OSError):
+            os.fstat(descriptor)
 
 
 def test_a_mask_beside_a_photo_of_the_same_name_is_no_photo(tmp_path):

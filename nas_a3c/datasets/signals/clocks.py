@@ -98,15 +98,15 @@ def _times(cells: Cells, title: str) -> tuple[np.ndarray, float | None]:
     times, own = cells.numbers(title), words(title)
     if np.isnan(np.diff(times)).all():
         return times, None
-    step, size = np.nanmedian(np.diff(times)), np.nanmedian(times)
+    step, (early, late) = np.nanmedian(np.diff(times)), np.nanquantile(times, [0.1, 0.9])
     if unit := next((_UNITS[word] for word in sorted(own) if word in _UNITS), None):
         return times, unit
     # A spreadsheet counts days since 1900, and a step is then a round number of seconds.
     is_round = np.isclose(step * 86_400, _ROUND_SECONDS, rtol=0.01).any()
-    if ("date" in plain(title) or is_round) and 2e4 < size < 7e4:
+    if ("date" in plain(title) or is_round) and 2e4 < early <= late < 7e4:
         return times, 86_400.0
     for unit in (1.0, 1e-3, 1e-6, 1e-9):
-        if 1e9 < size * unit < 4e9:  # The clock began in 1970.
+        if 1e9 < early * unit <= late * unit < 4e9:  # The clock began in 1970.
             return times, unit
     if 0 < step < 1 and (own & TIME_WORDS or not cells.has_titles):
         return times, 1.0

@@ -82,21 +82,23 @@ def list_measurements(
 
 
 def _list_series(title: str, layout: Layout, read: ReadCells, options: Options) -> Listing:
-    first, titles = layout.entries[0].name, options.model.step_titles if options.model else ()
+    first, model = layout.entries[0].name, options.model
+    titles, width = (model.step_titles, model.grid[2]) if model else ((), 0)
     if not has_suffix(first, (".ts",)) and (cells := read(first)).has_titles:
         with suppress(Unreadable):  # It is reported with the file's name when the table is read.
             roles = series.roles_of(cells, options)
-            runs = series.step_columns(roles.channels)
             layout = _labelled_by(layout, roles.labels)
-            if not options.model:
-                titles = series.abridged([title for run in runs for title in run])
+            if not model:
+                runs = series.step_columns(roles.channels)
+                runs = [channel for run in runs for channel in series.channels_in(run)]
+                titles, width = series.abridged([e for run in runs for e in run]), len(runs)
                 layout = layout.noting(f"Steps: {some([f'{e[0]} to {e[-1]}' for e in runs])}")
     files = ", ".join(f"{each.name} ({SPLITS[each.split]})" for each in layout.entries)
     layout = replace(layout, task=series.stated_task(layout.tree, first))
     return list_recordings(
         title,
         layout.noting(f"One series in each row of: {files}"),
-        partial(series.read_series, layout.tree, read, options, titles),
+        partial(series.read_series, layout.tree, read, options, titles, width),
         replace(_KIND, source=SERIES, step_titles=titles),
         options,
     )
@@ -211,5 +213,5 @@ def _recordings_for(inputs: InputSpec, tree: Tree, name: str) -> Iterator[Record
     if inputs.source == LOG:
         roles = logs.Roles(inputs.channel_names, inputs.time_column)
         return logs.recordings_in(read(name), roles, account)
-    steps = inputs.grid[0] * inputs.grid[2]
-    return series.read_series(tree, read, Options(), inputs.step_titles, name, account, steps)
+    titles, (steps, _, width) = inputs.step_titles, inputs.grid
+    return series.read_series(tree, read, Options(), titles, width, name, account, steps * width)

@@ -1,6 +1,7 @@
 """Tables with one series a row: spectra, the UCR archive's `.tsv` files, and `.ts` files."""
 
 import io
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,9 @@ from nas_a3c.errors import InputError
 
 FEWEST_STEPS = 8
 _STEP = re.compile(r"[-\u2212]?\d+(?:[.,]\d+)?(?:[eE][-+]\d+)?")
+_CHANNEL_WORDS = {"ch", "chan", "channel", "sensor", "axis", "lead", "electrode", "dim", "feature"}
+_STEP_WORDS = {"t", "time", "step", "timestep", "sample", "frame", "lag"}
+_CALENDAR = re.compile(r"(?i)^\d+[-/]\d|\d:\d\d|(19|20)\d\d\D+\d|day|week|month|year|hour")
 _AND_SO_ON = "..."
 _STAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
 """This is a time and its value. The time may hold colons, which otherwise part the channels."""
@@ -35,6 +39,26 @@ def step_columns(titles: Sequence[str]) -> list[list[str]]:
         runs[_STEP.sub("#", title)].append(title)
     longest = max(map(len, runs.values()), default=0)
     return [run for run in runs.values() if len(run) == longest]
+
+
+def channels_in(run: list[str]) -> list[list[str]]:
+    """Part a run of titles that count channels as well as steps, as ch0_t0 to ch2_t31 do."""
+    numbers = zip(_STEP.split(run[0]), zip(*map(_STEP.findall, run), strict=False), strict=False)
+    counters = [(vocabulary.words(before), own) for before, own in numbers if len(set(own)) > 1]
+    named = [own for before, own in counters if before & _CHANNEL_WORDS]
+    is_grid = len(counters) > 1 and math.prod(len(set(own)) for _, own in counters) < 2 * len(run)
+    if not is_grid or (not named and _CALENDAR.search(run[0])):
+        return [run]
+    named = named or [own for before, own in counters if not before & _STEP_WORDS]
+    channels = defaultdict(list)
+    for title, *channel in zip(run, *named, strict=True):
+        channels[tuple(channel)].append(title)
+    if len(named) != len(counters) - 1 or len(set(map(len, channels.values()))) > 1:
+        raise InputError(
+            f"The columns {run[0]} to {run[-1]} may be several channels. If so, title them as "
+            "ch0_t0, with as many steps in each. If not, give each title one number."
+        )
+    return list(channels.values())
 
 
 def holds_series(cells: Cells, options: Options) -> bool:
@@ -106,11 +130,12 @@ def read_series(
     read: Callable[[str], Cells],
     options: Options,
     titles: Sequence[str],
+    width: int,
     name: str,
     account: Account,
     unlabelled_steps: int = 0,
 ) -> Iterator[Recording]:
-    """Yield each row's series. If there are `titles`, its steps are those that have them."""
+    """Yield each row's series. Any `titles` name its steps, for `width` channels in turn."""
     if has_suffix(name, (".ts",)):
         if not tree.has(name):
             raise Unreadable("no such file")
@@ -120,7 +145,9 @@ def read_series(
                 yield _recording(values, row, label)
         return
     roles = roles_of(cells := read(name), options, unlabelled_steps)
-    runs = _matched(cells, roles.channels, titles) if titles else step_columns(roles.channels)
+    runs = step_columns(roles.channels)
+    if titles:
+        runs = np.reshape(_matched(cells, roles.channels, titles), (width, -1)).tolist()
     used = {title for run in runs for title in run}
     unused = (title for title in cells.titles if title not in used)
     account.columns |= {title: roles.unused.get(title, "not trained on") for title in unused}
@@ -154,8 +181,8 @@ def _meanings(titles: Sequence[str]) -> list[tuple[str, str]]:
     return list(zip(forms, spelled, strict=True))
 
 
-def _matched(cells: Cells, steps: Sequence[str], titles: Sequence[str]) -> list[list[str]]:
-    """Return each channel's columns in the order of `titles`. Untitled ones go by position."""
+def _matched(cells: Cells, steps: Sequence[str], titles: Sequence[str]) -> Sequence[str]:
+    """Return the steps' columns in the order of `titles`. Untitled ones go by position."""
     wanted = _meanings(titles)
     if cells.has_titles:
         own = dict(zip(_meanings(cells.titles), cells.titles, strict=True))
@@ -165,7 +192,7 @@ def _matched(cells: Cells, steps: Sequence[str], titles: Sequence[str]) -> list[
             f"it has {len(steps):,} of the {len(wanted):,} steps that training has, which are "
             f"titled {titles[0]} to {titles[-1]}. Give it the same columns"
         )
-    return np.reshape(steps, (len({form for form, _ in wanted}), -1)).tolist()
+    return steps
 
 
 def _recording(

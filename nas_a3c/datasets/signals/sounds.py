@@ -1,5 +1,6 @@
 """WAV, FLAC, Ogg and MP3 files, as samples from -1 to 1."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ import numpy as np
 import soundfile
 
 from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Account, Recording, Unreadable
-from nas_a3c.datasets.trees import ZIP_DAMAGE, Tree
+from nas_a3c.datasets.trees import ZIP_DAMAGE, DiskTree, Tree
 
 _BLOCK_VALUES = 2**16
 _UNKNOWN = 0x7FF00000
@@ -46,8 +47,11 @@ def read_sound(tree: Tree, name: str, account: Account) -> Iterator[Recording]:
 @contextmanager
 def _opened(tree: Tree, name: str) -> Iterator[soundfile.SoundFile]:
     try:
-        with tree.open(name) as file, soundfile.SoundFile(file) as sound:
-            yield sound
+        with tree.open(name) as file:
+            # Given a descriptor, which it closes, libsndfile need not call Python for each read.
+            source = os.dup(file.fileno()) if isinstance(tree, DiskTree) else file
+            with soundfile.SoundFile(source) as sound:
+                yield sound
     except FileNotFoundError as error:
         raise Unreadable("no such file") from error
     except soundfile.LibsndfileError as error:
