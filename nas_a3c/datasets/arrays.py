@@ -9,9 +9,9 @@ import numpy as np
 
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.dataset import Names
-from nas_a3c.datasets.decode import kinds, pictures
+from nas_a3c.datasets.decode import pictures
 from nas_a3c.datasets.decode.stacks import Stack, survey
-from nas_a3c.datasets.decode.values import ArrayValues
+from nas_a3c.datasets.decode.values import ArrayValues, signal_spec
 from nas_a3c.datasets.listing import BETWEEN_LABELS, Listing, Pixels, encode_labels
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, DataSettings, Task
 from nas_a3c.datasets.spelling import is_missing, missing_labels, whole_numbers
@@ -96,9 +96,9 @@ def _pixels(stacks: Mapping[str, Stack], settings: DataSettings) -> Pixels:
     if not pictures.has_picture_shape(training.shape):  # Refused before any of it is read.
         checks.require_bearable(training.shape[1:], is_picture=False, force=settings.force)
     samples = {title: survey(stack, title) for title, stack in stacks.items()}
-    if kinds.are_pictures(training, samples[first], settings.kind):
+    if pictures.are_pictures(training, samples[first], settings.kind):
         return pictures.as_pictures(stacks, samples)
-    return ArrayValues(tuple(stacks.values()), kinds.signal_spec(training))
+    return ArrayValues(tuple(stacks.values()), signal_spec(training))
 
 
 def _check_images(part: Part) -> None:

@@ -9,10 +9,9 @@ import numpy as np
 
 from nas_a3c.datasets.checks import LEFT_OUT
 from nas_a3c.datasets.decode import depth, pictures, scale
-from nas_a3c.datasets.decode.images import STRETCH, with_channels
-from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.decode.images import STRETCH, FilePixels, with_channels
 from nas_a3c.datasets.decode.pictures import ArrayPixels
-from nas_a3c.datasets.decode.stacks import InMemory, Stack, Stored, arrays_in, chunks_of
+from nas_a3c.datasets.decode.stacks import Stack, Stored, arrays_in, chunks_of
 from nas_a3c.datasets.decode.values import ArrayValues
 from nas_a3c.datasets.find.npz import holds_inputs
 from nas_a3c.datasets.listing import Pixels, some
@@ -73,7 +72,7 @@ def stacks_in(path: Path, inputs: InputSpec) -> dict[str, Stack]:
     places = arrays_in(DiskTree(path.parent), path.name)
     names = [name for name in places if holds_inputs(name)] or list(places)
     stored = {name: Stored.open(*places[name]) for name in names}
-    fitting = {name: stack for name in names if (stack := _as_rows(stored[name], inputs))}
+    fitting = {n: stack for n in names if (stack := _as_rows(stored[n], inputs)) is not None}
     if not fitting or (len(fitting) < len(names) and all(map(holds_inputs, names))):
         raise _misfit([stored[name] for name in names if name not in fitting], inputs)
     return {f"[{name}]" if len(fitting) > 1 else "": stack for name, stack in fitting.items()}
@@ -81,9 +80,9 @@ def stacks_in(path: Path, inputs: InputSpec) -> dict[str, Stack]:
 
 def stack_of(array: np.ndarray, inputs: InputSpec) -> Stack:
     """Take an array as one input or as many, and refuse it if it has neither shape."""
-    if stack := _as_rows(InMemory(array), inputs):
-        return stack
-    raise _misfit([InMemory(array)], inputs)
+    if (stack := _as_rows(array, inputs)) is None:
+        raise _misfit([array], inputs)
+    return stack
 
 
 def _misfit(stacks: Sequence[Stack], inputs: InputSpec) -> InputError:
@@ -108,7 +107,7 @@ def _as_rows(stored: Stack, inputs: InputSpec) -> Stack | None:
     # Planes are a picture's colours if the model sees colour, and otherwise a grey picture each.
     has_alpha = len(lone) == 4 and np.median(lone[3]) == lone.max()
     is_colour = inputs.shape[-1] == 3 and (len(lone) == 3 or has_alpha)
-    return rows if rows and not is_colour else InMemory(lone[np.newaxis])
+    return lone[np.newaxis] if rows is None or is_colour else rows
 
 
 def _pixel_range(stack: Stack, inputs: InputSpec) -> Range:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nas_a3c.datasets.arrays import Part, group_ids, list_parts
-from nas_a3c.datasets.decode.stacks import InMemory
 from nas_a3c.datasets.decode.values import ArrayValues
 from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION, Listing, encode_groups, some
@@ -116,7 +115,7 @@ def _part(split: int, pair: Pair, arrays: Arrays) -> Part:
     if inputs.dtype.kind not in "buif" and hasattr(x, "columns"):
         text = some(list(map(str, x.select_dtypes(exclude=["number", "bool"]).columns)))
         raise InputError(f"These columns of the {prefix}inputs are not numbers: {text}. Drop them.")
-    return Part(InMemory(inputs), as_array(y), f"{prefix}inputs")
+    return Part(inputs, as_array(y), f"{prefix}inputs")
 
 
 def _with_columns_of(first: Any, frame: Any, title: str) -> Any:

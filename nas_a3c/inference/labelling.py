@@ -12,7 +12,7 @@ import numpy as np
 
 from nas_a3c.datasets import batches
 from nas_a3c.datasets.decode import scale
-from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.decode.images import FilePixels
 from nas_a3c.datasets.decode.stacks import Stored
 from nas_a3c.datasets.formats import (
     ARRAY_SUFFIXES,

@@ -5,8 +5,7 @@ from PIL import Image
 
 from nas_a3c import datasets
 from nas_a3c.datasets.batches import batches
-from nas_a3c.datasets.decode.images import UnreadableImage
-from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.decode.images import FilePixels, UnreadableImage
 from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.inputs import InputSpec
 

@@ -14,7 +14,6 @@ from nas_a3c.datasets.builtin.catalogue import CATALOGUE, Layout
 from nas_a3c.datasets.builtin.formats import DAMAGE
 from nas_a3c.datasets.cache import cache_folder
 from nas_a3c.datasets.dataset import SPLITS
-from nas_a3c.datasets.decode.stacks import InMemory
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress
 from nas_a3c.datasets.settings import DataSettings
 from nas_a3c.datasets.trees import stamp_files
@@ -110,7 +109,7 @@ def _read(name: str, layout: Layout, paths: list[Path]) -> Listing:
                 raise ValueError(f"{images.dtype} images of {images.shape}, not {expected}")
             if not np.array_equal(np.unique(labels), np.arange(len(published.classes))):
                 raise ValueError(f"its labels are not 0 to {len(published.classes) - 1}")
-            parts[split] = Part(InMemory(images), labels, f"{SPLITS[split]} images")
+            parts[split] = Part(images, labels, f"{SPLITS[split]} images")
     except DAMAGE as error:
         raise InputError(
             f"{os.path.commonpath(paths)} is damaged or is not {name} ({error}). "
@@ -124,5 +123,5 @@ def _read_digits() -> Listing:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    part = Part(InMemory(digits.images / 16), digits.target)
+    part = Part(digits.images / 16, digits.target)
     return replace(list_parts("digits", {TRAIN: part}, _PICTURES), mirror=False, is_built_in=True)

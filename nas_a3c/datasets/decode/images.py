@@ -1,23 +1,28 @@
-"""Turning one image file into pixels. Search and `predict` both decode here."""
+"""Turning image files into pixels. Search and `predict` both decode here."""
 
 import hashlib
 import logging
+import math
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeVar, cast
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from nas_a3c.datasets.decode.deep_files import DeepImage, deep_decoder, deep_tiff
+from nas_a3c.datasets.decode import depth, scale
+from nas_a3c.datasets.decode.depth import DeepImage
 from nas_a3c.datasets.formats import advice_on
+from nas_a3c.datasets.listing import Block, Size, as_number, block_length
+from nas_a3c.datasets.settings import MIN_SIDE
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
-from nas_a3c.inputs import Range
+from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.quiet import no_warnings, process_wide
 
 STRETCH = "stretch"
@@ -30,16 +35,14 @@ PIXELS_AT_ONCE = 50_000_000
 
 # Pillow can open much else, and runs Ghostscript for some of it.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _QUARTER_TURNS = (5, 6, 7, 8)
+_SURVEYED = 200
+_LONGEST_BLOCK = 32
+"""Short blocks keep the progress bar moving when large photos are decoded to a small size."""
+_MOST_THREADS = 8
+"""More threads would mostly wait for the interpreter's lock."""
+
+Fact = TypeVar("Fact")
 
 
 class UnreadableImage(InputError):  # noqa: N818
@@ -107,20 +110,16 @@ class Photo:
                 # JPEG decodes several times faster if reduced. Twice the target loses nothing.
                 image.draft(None, (2 * max(size),) * 2)
             with _LIMIT.holding(image.width * image.height):
-                if isinstance(image, DeepImage):
-                    flat, orientation = image.flattened(pixel_range), image.orientation
-                else:
-                    image.load()
-                    flat, orientation = image, _orientation(image)
-                turn = _TO_UPRIGHT.get(orientation)
-                return fit(flat if turn is None else flat.transpose(turn), size)
+                flat = image.flattened(pixel_range) if isinstance(image, DeepImage) else image
+                _turn_upright(flat)
+                return fit(flat, size)
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image | DeepImage]:
         with self._file() as file:
             if not file.read(1):
                 raise UnreadableImage(self.tree.path / self.name, "empty file")
-            image = deep_tiff(file) or _opened_by_pillow(file)
+            image = depth.deep_tiff(file) or _opened_by_pillow(file)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -173,23 +172,29 @@ def quiet_pillow() -> Iterator[None]:
 def _opened_by_pillow(file: IO[bytes]) -> Image.Image | DeepImage:
     # Given a path, Pillow maps an uncompressed TIFF, and scrambles one that lies sideways.
     image = Image.open(file, formats=_FORMATS)
-    if decode := deep_decoder(image, file):
+    if decode := depth.deep_decoder(image, file):
         return DeepImage(image.height, image.width, _early_orientation(image), decode)
     return image
+
+
+def _turn_upright(image: Image.Image) -> None:
+    image.load()
+    try:
+        ImageOps.exif_transpose(image, in_place=True)
+    except MemoryError:
+        raise
+    except Exception:  # Damaged metadata is no reason to lose sound pixels.
+        pass
 
 
 def _early_orientation(image: Image.Image | DeepImage) -> int:
     """The orientation as far as it is known without decoding. Pillow turns a TIFF's size itself."""
     if isinstance(image, DeepImage):
         return image.orientation
-    return _orientation(image) if "exif" in image.info and image.format != "TIFF" else 1
-
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # Damaged metadata is no reason to lose sound pixels.
-        return 1
+    if "exif" in image.info and image.format != "TIFF":
+        with suppress(Exception):
+            return int(image.getexif()[ExifTags.Base.Orientation])
+    return 1
 
 
 def _reason(name: str, error: Exception) -> str:
@@ -209,3 +214,87 @@ def _reason(name: str, error: Exception) -> str:
             return reason.lower()
         case _:
             return f"damaged or truncated ({error})"
+
+
+@dataclass(frozen=True)
+class FilePixels:
+    tree: Tree
+    names: Sequence[str]
+    channels: None = None
+    values: None = None
+
+    def stamp(self) -> str:
+        return self.tree.stamp(self.names)
+
+    def typical_size(self, among: np.ndarray) -> Size:
+        """The size with the median area and the median aspect ratio of a sample."""
+        sizes = self._survey(_spread(among), Photo.size) or [(MIN_SIDE, MIN_SIDE)]
+        heights, widths = np.transpose(sizes)
+        area, ratio = np.median(heights * widths), np.median(heights / widths)
+        # A mix of upright and sideways photos distorts least as squares.
+        if min(np.mean(heights > widths), np.mean(heights < widths)) > 1 / 3:
+            ratio = 1
+        return round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+
+    def pixel_range(self, among: np.ndarray) -> Range | None:
+        samples = self._survey(_spread(among), _deep_sample)
+        # Floats and integers have no scale in common.
+        if len({sample.dtype.kind == "f" for sample in samples}) != 1:
+            return None
+        return depth.measured_range(np.concatenate(samples))
+
+    def blocks(self, size: Size, pixel_range: Range | None) -> Iterator[Block]:
+        """Threads suffice, because Pillow decodes and resizes outside the interpreter's lock."""
+        from joblib import cpu_count  # Unlike os.cpu_count, it heeds a container's limit.
+
+        length = min(_LONGEST_BLOCK, block_length(3 * math.prod(size)))
+        pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
+        try:
+            for start in range(0, len(self.names), length):
+                photos = [Photo(self.tree, name) for name in self.names[start : start + length]]
+                with quiet_pillow():
+                    block = _decode(photos, size, pixel_range, pool)
+                yield block
+        finally:
+            pool.shutdown(cancel_futures=True)  # Ctrl-C need not wait for the rest of a block.
+
+    def check_scale(self, among: np.ndarray, inputs: InputSpec, title: str) -> None:
+        """Apply `scale.check` to the files of more than 8 bits, which have a scale of their own."""
+        samples = self._survey(among[scale.picks(len(among))], _deep_sample)
+        scale.check([each for each in samples if each.dtype.kind == "f"], inputs, title)
+        if inputs.pixel_range in (None, (0, 1)):
+            inputs = replace(inputs, pixel_range=(0, 65535))
+        scale.check([each for each in samples if each.dtype.kind != "f"], inputs, title)
+
+    def _survey(self, among: np.ndarray, ask: Callable[[Photo], Fact | None]) -> list[Fact]:
+        facts = []
+        for index in among:
+            with suppress(UnreadableImage), quiet_pillow():  # Decoding reports it.
+                facts.append(ask(Photo(self.tree, self.names[index])))
+        return [fact for fact in facts if fact is not None]
+
+
+def _spread(among: np.ndarray) -> np.ndarray:
+    return among[:: math.ceil(len(among) / _SURVEYED)]
+
+
+def _deep_sample(photo: Photo) -> np.ndarray | None:
+    values = photo.deep_values()
+    return None if values is None else depth.sample_of(values)
+
+
+def _decode(
+    photos: list[Photo], size: Size, pixel_range: Range | None, pool: ThreadPoolExecutor
+) -> Block:
+    def read(photo: Photo) -> tuple[np.ndarray, int]:
+        return photo.pixels(size, pixel_range), as_number(photo.digest())
+
+    images = np.zeros((len(photos), *size, 3), np.uint8)
+    origins = np.zeros(len(photos), np.uint64)
+    unreadable = []
+    for place, job in enumerate([pool.submit(read, photo) for photo in photos]):
+        try:
+            images[place], origins[place] = job.result()
+        except UnreadableImage as error:
+            unreadable.append((place, error.reason))
+    return Block(images, origins, tuple(unreadable))

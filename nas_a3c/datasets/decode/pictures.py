@@ -1,4 +1,4 @@
-"""Arrays that hold pictures: their scale, and how they become 8-bit grey or colour."""
+"""Arrays that hold pictures: how they are told from signals, and become 8-bit grey or colour."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -9,15 +9,20 @@ from PIL import Image
 
 from nas_a3c.datasets.decode import depth
 from nas_a3c.datasets.decode.images import MAX_PIXELS, fit, with_channels
-from nas_a3c.datasets.decode.stacks import Stack, chunks_of, without_gaps
+from nas_a3c.datasets.decode.stacks import Stack, chunks_of, first_rows, stamp_of, without_gaps
+from nas_a3c.datasets.decode.values import unlike_share
 from nas_a3c.datasets.listing import Block, Size, block_length, hash_each
 from nas_a3c.datasets.settings import MIN_SIDE
-from nas_a3c.inputs import Range
+from nas_a3c.errors import InputError
+from nas_a3c.inputs import Range, is_map
 
 _NEARLY_ALL = 0.9
 """At least this share of an alpha channel is fully clear or opaque. The rest are soft edges."""
 _MOST_WHITE = 0.25
 """At most this share of what a picture with alpha shows is white."""
+_NEARLY_SQUARE = 1.4
+_LINE_OF_TEXT = 16
+"""A long array must be at least this high to be a picture."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class ArrayPixels:
         return None if self.stacks[0].dtype == np.uint8 else self.ranges[0]
 
     def stamp(self) -> str:
-        return " ".join(stack.stamp() for stack in self.stacks)
+        return " ".join(map(stamp_of, self.stacks))
 
     def blocks(self, size: Size, pixel_range: Range | None) -> Iterator[Block]:
         longest = block_length(3 * math.prod(size))
@@ -61,7 +66,7 @@ def has_picture_shape(shape: tuple[int, ...]) -> bool:
     return 1 <= channels <= 4 and min(height, width) >= MIN_SIDE and height * width <= MAX_PIXELS
 
 
-def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
+def _can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
     """Whether the rows have the shape of pictures, and no channel beyond colour and alpha."""
     if not has_picture_shape(stack.shape):
         return False
@@ -77,7 +82,7 @@ def can_be_pictures(stack: Stack, sample: np.ndarray) -> bool:
     return opaque > 0 and clear + opaque >= _NEARLY_ALL * total
 
 
-def hides_something(stack: Stack, usual: Range) -> bool:
+def _hides_something(stack: Stack, usual: Range) -> bool:
     """Whether taking the last channel for alpha would lose values, as of the planes of a board.
 
     The values may differ behind clear pixels, or be white on the white that those show.
@@ -134,3 +139,40 @@ def channels_last_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def _type_of(sample: np.ndarray) -> str:
     return "bytes" if sample.dtype == np.uint8 else sample.dtype.kind.replace("u", "i")
+
+
+def are_pictures(stack: Stack, sample: np.ndarray, kind: str) -> bool:
+    """Decide unless `kind` says. Resizing ruins a signal, so a doubtful array is taken for one."""
+    can_be = kind != "signal" and _can_be_pictures(stack, sample)
+    if kind == "picture" and not can_be:
+        raise InputError(
+            f"Arrays of shape {stack.shape[1:]} cannot be pictures, which are at least 8 x 8, with "
+            "1 or 3 channels and perhaps transparency. Leave out --kind."
+        )
+    if kind != "auto" or not can_be:
+        return can_be
+    if not (usual := usual_range_of(sample)) or _hides_something(stack, usual):
+        return False
+    if sample.dtype.kind == "f" and depth.measured_range(sample) != usual:
+        return False  # Floats that use little of a picture's range would lose detail in 8 bits.
+    height, width, channels = channels_last_shape(stack.shape)
+    short, long = sorted((height, width))
+    if not is_map((height, width)) and (short < _LINE_OF_TEXT or (channels < 3 and height > width)):
+        return False
+    if channels > 1:
+        return is_map((height, width)) or depth.has_eight_bits(sample, usual)
+    if long > _NEARLY_SQUARE * short and not depth.has_eight_bits(sample, usual):
+        return False
+    if height == width:
+        return True
+    planes = first_rows(stack).reshape(-1, height, width)
+    return not _are_sensors(planes if height > width else planes.swapaxes(1, 2))
+
+
+def _are_sensors(planes: np.ndarray) -> bool:
+    """Whether columns are unlike, or each runs smoothly and has no bearing on the next."""
+    centred = planes - planes.mean(axis=1, keepdims=True)
+    along = np.mean(centred[:, 1:] * centred[:, :-1])
+    across = np.mean(centred[..., 1:] * centred[..., :-1])
+    are_apart = along > 0.5 * centred.var() and across < 0.2 * along
+    return bool(are_apart or unlike_share(planes) > 0.25)

@@ -18,31 +18,6 @@ from nas_a3c.errors import InputError
 
 _MOST_SAMPLES = 200
 
-FILL_GAPS = "Remove such rows, or fill each gap from its neighbours, as numpy.interp does."
-
-
-@dataclass(frozen=True)
-class InMemory:
-    array: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.array.shape
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.array.dtype
-
-    def chunks(self, length: int) -> Iterator[np.ndarray]:
-        for start in range(0, len(self.array), length):
-            yield self.array[start : start + length]
-
-    def stamp(self) -> str:
-        digest = hashlib.sha256(f"{self.shape} {self.dtype}".encode())
-        for chunk in chunks_of(self):
-            digest.update(chunk.tobytes())
-        return digest.hexdigest()
-
 
 @dataclass(frozen=True)
 class Stored:
@@ -78,7 +53,7 @@ class Stored:
                     f"{self.tree.path / self.name} is in Fortran order, so it must be read whole, "
                     "and memory is too small for that. Save it with numpy.ascontiguousarray(x)."
                 ) from error
-            yield from InMemory(whole).chunks(length)
+            yield from chunks_of(whole, length)
             return
         total, *image_shape = self.shape
         with _opened(self.tree, self.name) as file:
@@ -88,11 +63,8 @@ class Stored:
                 content = file.read(math.prod(shape) * self.dtype.itemsize)
                 yield np.frombuffer(content, self.dtype).reshape(shape)
 
-    def stamp(self) -> str:
-        return self.tree.stamp([self.name])
 
-
-Stack = InMemory | Stored
+Stack = np.ndarray | Stored
 """An array with a row for each input, which is read a few rows at a time."""
 
 
@@ -106,7 +78,19 @@ def arrays_in(tree: Tree, name: str) -> dict[str, tuple[Tree, str]]:
 
 def chunks_of(stack: Stack, longest: int | None = None) -> Iterator[np.ndarray]:
     length = block_length(math.prod(stack.shape[1:]) * stack.dtype.itemsize)
-    return stack.chunks(min(length, longest or length))
+    length = min(length, longest or length)
+    if isinstance(stack, Stored):
+        return stack.chunks(length)
+    return (stack[start : start + length] for start in range(0, len(stack), length))
+
+
+def stamp_of(stack: Stack) -> str:
+    if isinstance(stack, Stored):
+        return stack.tree.stamp([stack.name])
+    digest = hashlib.sha256(f"{stack.shape} {stack.dtype}".encode())
+    for chunk in chunks_of(stack):
+        digest.update(chunk.tobytes())
+    return digest.hexdigest()
 
 
 def first_rows(stack: Stack) -> np.ndarray:
@@ -120,8 +104,10 @@ def survey(stack: Stack, title: str) -> np.ndarray:
     samples, start = [], 0
     for chunk in chunks_of(stack):
         if gaps := without_gaps(chunk)[1]:
-            row = start + gaps[0][0]
-            raise InputError(f"Row {row} of the {title} has NaN or infinite values. {FILL_GAPS}")
+            raise InputError(
+                f"Row {start + gaps[0][0]} of the {title} has NaN or infinite values. Remove such "
+                "rows, or fill each gap from its neighbours, as numpy.interp does."
+            )
         samples.append(sample_of(chunk))
         if len(samples) > _MOST_SAMPLES:
             samples = [sample_of(np.concatenate(samples))]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nas_a3c.datasets import formats
 from nas_a3c.datasets.dataset import Skipped
-from nas_a3c.datasets.decode.photos import FilePixels
+from nas_a3c.datasets.decode.images import FilePixels
 from nas_a3c.datasets.find import (
     auditing,
     doubts,
