@@ -12,9 +12,9 @@ from nas_a3c.datasets.dataset import Names
 from nas_a3c.datasets.decode import pictures
 from nas_a3c.datasets.decode.stacks import Stack, survey
 from nas_a3c.datasets.decode.values import ArrayValues, signal_spec
-from nas_a3c.datasets.listing import BETWEEN_LABELS, Listing, Pixels, encode_labels
+from nas_a3c.datasets.listing import BETWEEN_LABELS, Listing, Pixels
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, DataSettings, Task
-from nas_a3c.datasets.spelling import is_missing, missing_labels, whole_numbers
+from nas_a3c.datasets.spelling import encode_labels, is_missing, missing_labels, whole_numbers
 from nas_a3c.errors import InputError
 
 
@@ -72,7 +72,7 @@ def list_parts(
 
 
 def group_ids(values: np.ndarray) -> list[str | None]:
-    """Each input's group as text, or None where its id is missing."""
+    """Return each input's group as text, or None where its id is missing."""
     values = np.char.decode(values, "latin-1") if values.dtype.kind == "S" else values
     return [None if is_missing(str(value)) else repr(value) for value in values.ravel().tolist()]
 

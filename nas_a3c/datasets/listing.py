@@ -1,12 +1,9 @@
 """What finding returns: labelled images that are not yet decoded or split."""
 
 import hashlib
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -17,12 +14,10 @@ from nas_a3c.inputs import InputSpec, Range
 
 Size = tuple[int, int]
 """A size is a height and a width."""
-
 Progress = Callable[[int, int], None]
 
 TRAIN, VALIDATION, TEST = range(3)
 NO_GROUP = 0
-
 BETWEEN_LABELS = "|"
 """This parts the labels of an input that has several."""
 BLOCK_BYTES = 4 * 2**20
@@ -87,8 +82,32 @@ class Timeline:
         return np.searchsorted(theirs, times + self.length) > before
 
 
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """What a reader has learned of its source, besides the inputs and their labels."""
+
+    skipped: tuple[Skipped, ...] = ()
+    """These inputs were meant to be used, and cannot be."""
+    ignored: tuple[Skipped, ...] = ()
+    """These files are no part of the labelled data."""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    guesses_groups: bool = False
+    """This is true if the groups were found in the files' names, unasked."""
+    task: Task | None = None
+    label_name: str | None = None
+    label_names: tuple[str, ...] = ()
+    """These are the titles of the label columns, if there are several of 0 and 1."""
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=self.notes + notes)
+
+    def warning(self, *warnings: str) -> Self:
+        return replace(self, warnings=self.warnings + warnings)
+
+
 @dataclass(frozen=True)
-class Listing:
+class Listing(Findings):
     name: str
     pixels: Pixels
     names: Sequence[str]
@@ -98,21 +117,9 @@ class Listing:
     """Each input is in TRAIN, VALIDATION or TEST. Missing splits are later cut out of TRAIN."""
     groups: np.ndarray | None = None
     """A hash of each image's group, or NO_GROUP. A group must stay in one split."""
-    skipped: tuple[Skipped, ...] = ()
-    """These inputs were meant to be used, and cannot be."""
-    ignored: tuple[Skipped, ...] = ()
-    """These files are no part of the labelled data."""
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
     mirror: bool | None = None
-    guesses_groups: bool = False
-    """This is true if the groups were found in the files' names, unasked."""
-    task: Task | None = None
-    """Unless a reader can tell the task, `tasks.interpreted` sets it, as it does `targets`."""
     targets: Targets | None = None
-    label_name: str | None = None
-    label_names: tuple[str, ...] = ()
-    """These are the titles of the label columns, if there are several of 0 and 1."""
+    """`tasks.interpreted` sets these, and the task unless the reader could tell it."""
     unnamed_columns: int = 0
     """How many columns of 0 and 1 the labels came in, if those have only their numbers as names."""
     timeline: Timeline | None = None
@@ -137,44 +144,6 @@ class Listing:
         if self.targets:
             digest.update(ascii(self.targets.names).encode() + self.targets.values.tobytes())
         return digest.hexdigest()
-
-
-def encode_labels(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
-    """Return the sorted classes, and each label's index among them."""
-    distinct = set(labels)
-    spelling = {label: _tidy(label) for label in distinct}
-    if len(set(map(_folded, spelling.values()))) < len(set(spelling.values())):
-        spelling = _in_one_spelling(spelling, Counter(labels))
-    classes = tuple(sorted(set(spelling.values()), key=_natural_order))
-    index = {name: number for number, name in enumerate(classes)}
-    return classes, np.fromiter((index[spelling[label]] for label in labels), np.int32, len(labels))
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
-
-
-def _in_one_spelling(spelling: dict[str, str], counts: Counter[str]) -> dict[str, str]:
-    """'Cat' and 'cat.' are one class, in its commonest spelling. A and a, or CO and Co, are two."""
-    usual: dict[str, str] = {}
-    for label in sorted(counts, key=lambda each: (-counts[each], each)):
-        usual.setdefault(_folded(spelling[label]), spelling[label])
-    return {
-        label: usual[_folded(name)] if re.search(r"[^\W\d_]{3}", name) else name
-        for label, name in spelling.items()
-    }
-
-
-def _tidy(label: str) -> str:
-    """Remove differences that nobody can see: kinds of space, and how an accent is encoded."""
-    visible = re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", label))
-    return " ".join(visible.split())
-
-
-def _natural_order(name: str) -> tuple[list[str | int], str]:
-    """Sort -1 before 2, and 2 before 10."""
-    parts = re.split(r"(^-\d{1,30}|\d{1,30})", name)
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
 def encode_groups(keys: Sequence[str | None]) -> np.ndarray:

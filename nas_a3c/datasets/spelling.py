@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?\d+([.,]\d+)?")
@@ -30,6 +33,16 @@ def loose(name: str) -> str:
     return re.sub(r"(?<![^/])0*(\d+)(\.0+)?(?=$|/|\.[a-z])", r"\1", folded)
 
 
+def in_one_spelling(labels: Iterable[str]) -> dict[str, str]:
+    """Map 'Cat' and 'cat.' to whichever comes first. A and a, or CO and Co, stay two labels."""
+    firsts, usual = dict[str, str](), {}
+    for label in labels:
+        folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        first = firsts.setdefault(folded, label)
+        usual[label] = first if re.search(r"[^\W\d_]{3}", label) else label
+    return usual
+
+
 def is_missing(cell: str) -> bool:
     """Tell whether an id says that there is none."""
     return not cell or bool(_MISSING.fullmatch(cell)) or cell.casefold() in _DOUBTFUL
@@ -49,3 +62,26 @@ def whole_numbers(labels: Collection[str]) -> dict[str, str]:
     whole = {label: re.sub(r"\.0+$", "", label) for label in labels}
     is_mixed = all(map(_DECIMAL.fullmatch, labels)) and len(set(whole.values())) < len(labels)
     return whole if is_mixed else {}
+
+
+def encode_labels(labels: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the sorted classes, and each label's index among them."""
+    counts = Counter(labels)
+    tidy = {label: _tidy(label) for label in sorted(counts, key=lambda e: (-counts[e], e))}
+    usual = in_one_spelling(tidy.values())
+    spelling = {label: usual[name] for label, name in tidy.items()}
+    classes = tuple(sorted(set(spelling.values()), key=_natural_order))
+    index = {name: number for number, name in enumerate(classes)}
+    return classes, np.fromiter((index[spelling[label]] for label in labels), np.int32, len(labels))
+
+
+def _tidy(label: str) -> str:
+    """Remove differences that nobody can see: kinds of space, and how an accent is encoded."""
+    visible = re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", label))
+    return " ".join(visible.split())
+
+
+def _natural_order(name: str) -> tuple[list[str | int], str]:
+    """Sort -1 before 2, and 2 before 10."""
+    parts = re.split(r"(^-\d{1,30}|\d{1,30})", name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name

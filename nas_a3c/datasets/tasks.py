@@ -102,7 +102,7 @@ def _as_amounts(listing: Listing) -> Listing:
         if MARKER.fullmatch(f"{end:.7g}") and (is_far or (rest.size and end < 0 <= rest.min())):
             warning = f"The label {end:.7g} is taken as a marker for no data."
             splits = np.where(values == end, checks.LEFT_OUT, listing.splits).astype(np.int8)
-            listing = replace(listing, splits=splits, warnings=(*listing.warnings, warning))
+            listing = replace(listing, splits=splits).warning(warning)
             values = np.where(values == end, np.median(rest), values)
     training = values[listing.splits == TRAIN]
     if not len(training):  # It is only to be scored.
@@ -131,16 +131,10 @@ def _as_lists(listing: Listing) -> Listing:
     strata = np.where((flags & (counts > 0)).any(axis=1), rarest, len(names))
     if (listing.splits == TRAIN).any():
         strata[~np.isin(strata, strata[listing.splits == TRAIN])] = counts.argmax()
-    warnings = [
-        f"No training input has the label '{names[n]}'." for n in np.flatnonzero(counts == 0)
-    ]
-    return replace(
-        listing,
-        classes=(*names, "no label"),
-        labels=strata.astype(np.int32),
-        targets=Targets(names, flags),
-        warnings=(*listing.warnings, *(warnings[:5] if counts.any() else ())),
-    )
+    for unused in np.flatnonzero(counts == 0)[:5] if counts.any() else ():
+        listing = listing.warning(f"No training input has the label '{names[unused]}'.")
+    classes, targets = (*names, "no label"), Targets(names, flags)
+    return replace(listing, classes=classes, labels=strata.astype(np.int32), targets=targets)
 
 
 def _counting_the_missing(listing: Listing) -> Listing:
@@ -151,6 +145,4 @@ def _counting_the_missing(listing: Listing) -> Listing:
         raise InputError("Some labels are NaN, which is no class. Remove those inputs.")
     ignored = (Skipped(listing.names[n], "without a number") for n in rows.tolist())
     warning = f"Ignored {plural(len(rows), 'input')} without a number."
-    return replace(
-        listing, ignored=(*listing.ignored, *ignored), warnings=(*listing.warnings, warning)
-    )
+    return replace(listing, ignored=(*listing.ignored, *ignored)).warning(warning)

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nas_a3c.cli.inspect import inspect
-from nas_a3c.datasets.listing import encode_labels
-from nas_a3c.datasets.spelling import loose
+from nas_a3c.datasets.spelling import encode_labels, loose
 from nas_a3c.datasets.summary import members
 from tests.datasets.samples import assert_holds, class_files, load, write_images
 

@@ -11,17 +11,7 @@ from pathlib import Path
 from nas_a3c.datasets import formats
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.decode.images import FilePixels
-from nas_a3c.datasets.find import (
-    auditing,
-    doubts,
-    folders,
-    lists,
-    media,
-    npz,
-    patterns,
-    refining,
-    tables,
-)
+from nas_a3c.datasets.find import auditing, media, npz, paths, refining, tables
 from nas_a3c.datasets.find.layout import Layout, Options, by_top_folder, counted
 from nas_a3c.datasets.find.sheets import Locator, read_sheet
 from nas_a3c.datasets.listing import TRAIN, Listing
@@ -29,13 +19,13 @@ from nas_a3c.datasets.trees import ZIP_DAMAGE, DiskTree, Tree, ZipTree, inputs_i
 from nas_a3c.errors import InputError
 
 RECOGNISERS = (
-    patterns.labels_in_names,
+    paths.labels_in_names,
     tables.table_for_each_split,
     tables.table_before_folders,
-    folders.split_folders,
-    folders.class_folders,
+    paths.split_folders,
+    paths.class_folders,
     tables.only_table,
-    patterns.labels_before_dots,
+    paths.labels_before_dots,
 )
 """Conventions that options or tables spell out come before those that are guessed."""
 
@@ -73,11 +63,9 @@ def _find_in(given: Tree, options: Options) -> Listing:
         elif arrays := npz.array_files(tree):
             listing = npz.read_arrays(tree, arrays, tree.path.resolve().name, options)
             ignored = tuple(Skipped(name, "beside the arrays") for name in inputs_in(given))
-            return replace(
-                listing, ignored=ignored, warnings=(*counted(ignored), *listing.warnings)
-            )
+            return replace(listing, ignored=ignored).warning(*counted(ignored))
         else:
-            raise doubts.why_unrecognised(tree)
+            raise auditing.why_unrecognised(tree)
     layout = auditing.account_for_all(_checked(layout, options), given, wrapper)
     return _listing(layout, tree.path.resolve().name, options)
 
@@ -135,7 +123,7 @@ def _wrapped_folder(tree: Tree) -> str | None:
 def _checked(layout: Layout, options: Options) -> Layout:
     if options.kind == "signal" and layout.tree.medium == formats.PICTURES:
         raise InputError("Image files are pictures. Leave out --kind.")
-    layout = auditing.check(lists.with_lists(refining.refine(layout), options), options)
+    layout = auditing.check(refining.with_lists(refining.refine(layout), options), options)
     return refining.group(refining.set_aside_unlabelled(layout), options)
 
 

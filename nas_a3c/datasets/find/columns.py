@@ -1,5 +1,6 @@
 """Which of a table's columns hold the files, the labels, the splits and the groups."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from nas_a3c.datasets.find import vocabulary
 from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.find.sheets import Sheet, is_remark
-from nas_a3c.datasets.find.vocabulary import LABEL_TITLES, plain
+from nas_a3c.datasets.find.vocabulary import LABEL_TITLES, is_derived, plain
 from nas_a3c.datasets.listing import some
 from nas_a3c.errors import InputError
 
@@ -33,10 +34,13 @@ class Columns:
 def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] | None) -> Columns:
     """A held-out table may lack labels. For it, `not_labels` are training's other titles."""
     file, *_ = _chosen(sheet, options.file_column, "--file-column", True) or [_file_column(sheet)]
-    values = _values(sheet, file)
-    group = _titled(sheet, options.group_by)
+    values, group = _values(sheet, file), None
+    title = vocabulary.title_among(sheet.titles, options.group_by)
+    # A regular expression must not pass for a title once its punctuation is gone.
+    if title and (title == options.group or re.fullmatch(r"[\w -]+", options.group or "")):
+        group = sheet.titles.index(title)
     labels = _chosen(sheet, options.label_column, "--label-column", required=not_labels is None)
-    others = [column for column in _used(sheet) if column not in (file, *(labels or ()))]
+    others = [column for column in sheet.used if column not in (file, *(labels or ()))]
     # The only other column holds the labels, be they called train and test, unless it says not.
     found = (at for at in others if others[1:] or plain(sheet.title(at)) in _SPLIT_TITLES)
     split = next((at for at in found if holds_splits(sheet.title(at), values[at])), None)
@@ -49,12 +53,11 @@ def choose_columns(sheet: Sheet, options: Options, not_labels: Collection[str] |
     if not labels and not_labels is None:
         raise InputError(f"{sheet.path} has no column of labels. Add one beside the file names.")
     if options.group is None:
-        group = _group_column(sheet, [at for at in others if at not in labels], values)
-    used = {file, *labels, group, split}
-    unused = tuple(column for column in _used(sheet) if column not in used)
-    return Columns(
-        file, labels, group, split, split_meanings(() if split is None else values[split]), unused
-    )
+        ids = {sheet.title(n): n for n in others if n not in labels and not _are_flags(values[n])}
+        group = ids.get(vocabulary.group_title(ids, lambda title: len(values[ids[title]])) or "")
+    unused = tuple(column for column in sheet.used if column not in (file, *labels, group, split))
+    splits = split_meanings(() if split is None else values[split])
+    return Columns(file, labels, group, split, splits, unused)
 
 
 def split_meanings(words: Collection[str]) -> dict[str, int]:
@@ -63,9 +66,8 @@ def split_meanings(words: Collection[str]) -> dict[str, int]:
     return vocabulary.PLAIN_SPLITS | meanings
 
 
-def _group_column(sheet: Sheet, columns: list[int], values: dict[int, set[str]]) -> int | None:
-    ids = {sheet.title(at): at for at in columns if not set(map(number, values[at])) <= {0, 1}}
-    return ids.get(vocabulary.group_title(ids, lambda title: len(values[ids[title]])) or "")
+def _are_flags(cells: Collection[str]) -> bool:
+    return set(map(number, cells)) <= {0, 1}
 
 
 def number(cell: str) -> float | None:
@@ -89,34 +91,26 @@ def _values(sheet: Sheet, file: int) -> dict[int, set[str]]:
 
 def _file_column(sheet: Sheet) -> int:
     # Labels such as 0 and 1 may be ids too, but few different ones.
-    cells = {column: [row.cell(column) for row in sheet.sample] for column in _used(sheet)}
+    cells = {column: [row.cell(column) for row in sheet.sample] for column in sheet.used}
     scores = {
         column: sum(map(sheet.file_score, set(named) if sheet.by_id else named))
         for column, named in cells.items()
     }
     found = [column for column in cells if scores[column]]
-    originals = [column for column in found if not _is_derived(sheet, column, cells[column])]
-    if not originals:
+    derived = [n for n in found if is_derived(sheet.title(n)) or all(map(is_derived, cells[n]))]
+    if derived == found:
         for column in cells.keys() - found:
             title = plain(sheet.title(column))
             ids = (name for cell in cells[column] for name in sheet.locator.candidates(cell))
-            if title in _FILE_TITLES or (
-                title in _ID_TITLES and not all(map(vocabulary.is_derived, ids))
-            ):
+            if title in _FILE_TITLES or (title in _ID_TITLES and not all(map(is_derived, ids))):
                 raise InputError(
                     f"In {sheet.path}, {_listed(sheet, found)} may hold thumbnails or masks, and "
                     f"{_listed(sheet, [column])} the images. Choose one with --file-column."
                 )
-    found = originals or found
-    best = [
-        column for column in found if scores[column] >= 0.8 * max(map(scores.__getitem__, found))
-    ]
+    found = [column for column in found if column not in derived] or found
+    best = [n for n in found if scores[n] >= 0.8 * max(scores[other] for other in found)]
     usual = _ID_TITLES if sheet.by_id else _FILE_TITLES
     return _settle(sheet, best, usual, "file names", "--file-column")
-
-
-def _is_derived(sheet: Sheet, column: int, cells: list[str]) -> bool:
-    return vocabulary.is_derived(sheet.title(column)) or all(map(vocabulary.is_derived, cells))
 
 
 def _label_columns(sheet: Sheet, free: list[int], values: dict[int, set[str]]) -> tuple[int, ...]:
@@ -125,7 +119,7 @@ def _label_columns(sheet: Sheet, free: list[int], values: dict[int, set[str]]) -
     titles = {plain(sheet.title(column)) for column in free}
     is_y_alone = "x" not in titles and any(sheet.title(at).lower() == "y" for at in free)
     usual = LABEL_TITLES if is_y_alone else LABEL_TITLES - {"y"}
-    flags = [c for c in free if sheet.title(c) and set(map(number, values[c])) <= {0, 1}]
+    flags = [c for c in free if sheet.title(c) and _are_flags(values[c])]
     rivals = [c for c in free if c not in flags and 1 < len(values[c]) <= _FEW_VALUES]
     if len(flags) > 1 and not rivals and not titles & usual:
         return tuple(flags)
@@ -135,12 +129,10 @@ def _label_columns(sheet: Sheet, free: list[int], values: dict[int, set[str]]) -
 def holds_splits(title: str, cells: Collection[str]) -> bool:
     """Tell whether a column has a usual title and some splits' names, or only such names."""
     named = vocabulary.named_splits(cells)
+    if plain(title) in _SPLIT_TITLES:
+        return bool(named)
     only_splits = len(named) == len(cells) and len(set(named.values())) > 1
-    return (
-        bool(named)
-        if plain(title) in _SPLIT_TITLES
-        else only_splits and plain(title) not in LABEL_TITLES
-    )
+    return only_splits and plain(title) not in LABEL_TITLES
 
 
 def require_no_numbered_splits(place: object, title: str, cells: Collection[str]) -> None:
@@ -165,37 +157,15 @@ def _settle(sheet: Sheet, columns: list[int], usual: set[str], what: str, option
     return likely[0]
 
 
-def _chosen(
-    sheet: Sheet, choice: str | None, option: str, required: bool
-) -> tuple[int, ...] | None:
-    """Return the columns that an option names by title or by number, with commas between."""
-    if choice is None:
+def _chosen(sheet: Sheet, asked: str | None, option: str, required: bool) -> tuple[int, ...] | None:
+    if not asked:
         return None
-    numbered = {str(column + 1): column for column in _used(sheet)}
-    names = [choice] if _titled(sheet, choice) is not None else map(str.strip, choice.split(","))
-    found = [numbered.get(name) if (at := _titled(sheet, name)) is None else at for name in names]
-    if None in found and required:
+    found = vocabulary.columns_named(sheet.titles, asked).values()
+    if required and not set(found) <= set(sheet.used):
         raise InputError(
-            f"{option} '{choice}' is not in {sheet.path}, which has {_listed(sheet, _used(sheet))}."
+            f"{option} '{asked}' is not in {sheet.path}, which has {_listed(sheet, sheet.used)}."
         )
-    return tuple(column for column in found if column is not None)
-
-
-def _titled(sheet: Sheet, title: str | None) -> int | None:
-    if sheet.header is None or not title:
-        return None
-    titles = sheet.header.cells
-    if title in titles:
-        return titles.index(title)
-    loose = [plain(cell) for cell in titles]
-    # A regular expression must not pass for a title once its punctuation is gone.
-    is_words = title.replace("_", "").replace("-", "").replace(" ", "").isalnum()
-    return loose.index(plain(title)) if is_words and plain(title) in loose else None
-
-
-def _used(sheet: Sheet) -> list[int]:
-    rows = [sheet.header, *sheet.sample] if sheet.header else sheet.sample
-    return sorted({column for row in rows for column in row.filled})
+    return tuple(column for column in found if column is not None and column in sheet.used)
 
 
 def _listed(sheet: Sheet, columns: Sequence[int]) -> str:

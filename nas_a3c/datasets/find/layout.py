@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from nas_a3c.datasets.dataset import Skipped
-from nas_a3c.datasets.listing import TRAIN, Listing, Pixels, encode_groups, encode_labels, some
-from nas_a3c.datasets.settings import CLASSIFICATION, DataSettings, Task
-from nas_a3c.datasets.spelling import loose
+from nas_a3c.datasets.listing import TRAIN, Findings, Listing, Pixels, encode_groups, some
+from nas_a3c.datasets.settings import CLASSIFICATION, DataSettings
+from nas_a3c.datasets.spelling import encode_labels, loose
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.inputs import InputSpec
 from nas_a3c.text import plural
+
+Key, Value = TypeVar("Key"), TypeVar("Value")
 
 
 class Options(DataSettings):
@@ -42,29 +44,14 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Findings):
     """One way to understand a tree: its labelled files, and an account of the others."""
 
     tree: Tree
     labelled_by: Literal["folders", "pattern", "table"]
     entries: list[Entry]
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    skipped: tuple[Skipped, ...] = ()
-    ignored: tuple[Skipped, ...] = ()
     tables: tuple[str, ...] = ()
-    label_column: str | None = None
     group_column: str | None = None
-    guesses_groups: bool = False
-    label_names: tuple[str, ...] = ()
-    """These are the titles of the label columns, if there are several of 0 and 1."""
-    task: Task | None = None
-
-    def noting(self, *notes: str) -> "Layout":
-        return replace(self, notes=self.notes + notes)
-
-    def warning(self, *warnings: str) -> "Layout":
-        return replace(self, warnings=self.warnings + warnings)
 
     def ignoring(self, names: Iterable[str], reason: str) -> "Layout":
         """Leave files out. The reason reads on from "Ignored 3 files"."""
@@ -74,53 +61,41 @@ class Layout:
         return replace(self, entries=entries, ignored=self.ignored + ignored)
 
     def listing(self, title: str, pixels: Pixels) -> Listing:
-        names, labels, splits, groups = (
-            zip(*self.entries, strict=True) if self.entries else [()] * 4
-        )
+        names, labels, splits, groups = list(zip(*self.entries, strict=True)) or [()] * 4
+        findings = {each.name: getattr(self, each.name) for each in fields(Findings)}
+        findings["warnings"] = (*counted(self.ignored), *self.warnings)
+        findings["task"] = CLASSIFICATION if self.labelled_by == "folders" else self.task
+        ids = encode_groups(groups) if any(groups) else None
         return Listing(
-            title,
-            pixels,
-            names,
-            *encode_labels(labels),
-            np.array(splits, np.int8),
-            encode_groups(groups) if any(groups) else None,
-            skipped=self.skipped,
-            ignored=self.ignored,
-            notes=self.notes,
-            warnings=(*counted(self.ignored), *self.warnings),
-            task=CLASSIFICATION if self.labelled_by == "folders" else self.task,
-            label_name=self.label_column,
-            guesses_groups=self.guesses_groups,
-            label_names=self.label_names,
+            title, pixels, names, *encode_labels(labels), np.array(splits, np.int8), ids, **findings
         )
 
 
 def counted(ignored: Sequence[Skipped]) -> Iterator[str]:
     """Yield a warning for each reason for which files were left out."""
-    by_reason = defaultdict(list)
-    for each in ignored:
-        by_reason[each.reason].append(each.name)
-    for reason, names in by_reason.items():
+    for reason, names in by_key((each.reason, each.name) for each in ignored).items():
         yield f"Ignored {plural(len(names), 'file')} {reason}: {some(names, 3)}."
 
 
-def are_groups(ids: Sequence[str | None]) -> bool:
-    """Tell whether ids set some inputs apart, and tie some together."""
+def groups_note(title: str, ids: Sequence[str | None], options: Options) -> str | None:
+    """Return a note if the ids are groups: they are asked for, or part some inputs and tie some."""
+    if options.group_by:
+        return f"Groups: by '{title}'"
     named = [loose(each) for each in ids if each]
-    return 1 < len(set(named)) < len(named)
+    are_groups = 1 < len(set(named)) < len(named)
+    return f"Groups: by '{title}'; --group none turns that off" if are_groups else None
 
 
-def groups_note(title: str, options: Options) -> str:
-    return f"Groups: by '{title}'" + ("" if options.group_by else "; --group none turns that off")
+def by_key(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    collected = defaultdict(list)
+    for key, value in pairs:
+        collected[key].append(value)
+    return dict(collected)
 
 
 def by_top_folder(names: Iterable[str]) -> dict[str, list[str]]:
     """Return the rest of each path, under its first folder or under "" if it has none."""
-    grouped = defaultdict(list)
-    for name in names:
-        top, _, rest = name.partition("/") if "/" in name else ("", "", name)
-        grouped[top].append(rest)
-    return dict(grouped)
+    return by_key(name.partition("/")[::2] if "/" in name else ("", name) for name in names)
 
 
 def base_name(name: str) -> str:

@@ -9,7 +9,7 @@ from nas_a3c.datasets.arrays import Part, group_ids, list_parts
 from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.decode.stacks import Stored, arrays_in
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.layout import Options, are_groups, groups_note, stem
+from nas_a3c.datasets.find.layout import Options, groups_note, stem
 from nas_a3c.datasets.formats import ARRAY_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, encode_groups, some
 from nas_a3c.datasets.trees import Tree
@@ -21,7 +21,7 @@ _NAMES = ("classes", "classnames", "labelnames", "names")
 """The usual names of arrays are each listed in the order of preference."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Array:
     title: str
     kind: str
@@ -52,12 +52,11 @@ def holds_inputs(name: str) -> bool:
 
 
 def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) -> Listing:
-    place = tree.path / files[0] if len(files) == 1 else tree.path
+    place = str(tree.path / files[0] if len(files) == 1 else tree.path)
     arrays = _arrays(tree, files)
-    parts, used, notes = {}, [], []
+    parts, used, notes = {}, list[_Array | None](), []
     for split, name in enumerate(SPLITS):
-        own = [array for array in arrays if array.split == split]
-        inputs, labels = _pair(own, str(place))
+        inputs, labels = _pair([array for array in arrays if array.split == split], place)
         if inputs and not labels and split != TEST:
             raise InputError(f"{place} has {inputs.title} but no {inputs.labels_title}. Add it.")
         if not inputs and split == TRAIN:
@@ -66,26 +65,22 @@ def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) 
                 "the arrays as x and y, or as x_train and y_train: "
                 "numpy.savez(file, x=images, y=labels)."
             )
-        if not (inputs and labels):
-            continue
-        parts[split] = Part(inputs.open(), labels.open().whole(), f"inputs in {inputs.title}")
-        used += [inputs, labels]
-        notes.append(f"{inputs.title} and {labels.title} are {name}")
+        if inputs and labels:
+            parts[split] = Part(inputs.open(), labels.open().whole(), f"inputs in {inputs.title}")
+            used += [inputs, labels]
+            notes.append(f"{inputs.title} and {labels.title} are {name}")
     naming = _preferred(arrays, _NAMES)
     names = naming.open().whole().ravel().astype(str).tolist() if naming else []
-    listing = replace(
-        list_parts(title, parts, options, names), notes=(f"Arrays: {'; '.join(notes)}",)
-    )
-    used += [naming] if naming and listing.label_names else []
-    found = _group_arrays(arrays, parts, options, str(place))
-    ids = [each for split, part in parts.items() for each in _ids(found.get(split), part)]
-    if options.group_by or are_groups(ids):
-        note = groups_note(next(iter(found.values())).kind, options)
-        listing = replace(listing, groups=encode_groups(ids), notes=(*listing.notes, note))
-    used += found.values()
-    if unused := [array.title for array in arrays if not any(array is each for each in used)]:
-        warning = f"Ignored arrays that are no pair of inputs and labels: {some(unused, 8)}."
-        listing = replace(listing, warnings=(warning, *listing.warnings))
+    listing = list_parts(title, parts, options, names).noting(f"Arrays: {'; '.join(notes)}")
+    found, ids = _group_arrays(arrays, parts, options, place), list[str | None]()
+    for split, part in parts.items():
+        count = part.images.shape[0]
+        ids += group_ids(found[split].open().whole()) if split in found else [None] * count
+    if found and (note := groups_note(next(iter(found.values())).kind, ids, options)):
+        listing = replace(listing, groups=encode_groups(ids)).noting(note)
+    used += [*found.values(), naming if listing.label_names else None]
+    if unused := some([array.title for array in arrays if array not in used], 8):
+        return listing.warning(f"Ignored arrays that are no pair of inputs and labels: {unused}.")
     return listing
 
 
@@ -114,8 +109,7 @@ def _parse(name: str) -> tuple[str, str]:
 
 
 def _pair(arrays: list[_Array], place: str) -> tuple[_Array | None, _Array | None]:
-    inputs = _preferred(arrays, _INPUTS)
-    if not inputs:
+    if not (inputs := _preferred(arrays, _INPUTS)):
         return None, None
     rivals = [array for array in arrays if array.kind in (inputs.kind, *_INPUTS[:2])]
     if len(rivals) > 1:
@@ -147,9 +141,3 @@ def _group_arrays(
             f"with a value for each of the {parts[lacking[0]].title}."
         )
     return found
-
-
-def _ids(array: _Array | None, part: Part) -> list[str | None]:
-    if array is None:
-        return [None] * part.images.shape[0]
-    return group_ids(array.open().whole())

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,11 +11,15 @@ from pathlib import Path
 
 from nas_a3c.datasets.delimited import Row, read_text, rows_in, unclosed_quote
 from nas_a3c.datasets.find import vocabulary
+from nas_a3c.datasets.find.layout import by_key
 from nas_a3c.datasets.find.vocabulary import plain
 from nas_a3c.datasets.formats import has_suffix
 from nas_a3c.datasets.spelling import loose
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 200
 
 
 class Locator:
@@ -68,50 +71,38 @@ class Locator:
 
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
-        for name in filter(self.tree.medium.may_hold, self.tree.names):
-            for ending in _endings(name):
-                index[ending].append(name)
-                index[ending.removesuffix(".gz").rpartition(".")[0]].append(name)
-        return dict(index)
+        """The files by the ends of their paths, with and without the extension."""
+        return by_key(
+            (spelled, name)
+            for name in filter(self.tree.medium.may_hold, self.tree.names)
+            for ending in _endings(name)
+            for spelled in (ending, ending.removesuffix(".gz").rpartition(".")[0])
+        )
 
     @cached_property
     def _by_loose_ending(self) -> dict[str, list[str]]:
-        index: dict[str, list[str]] = defaultdict(list)
-        for ending, names in self._by_ending.items():
-            index[loose(ending)] += names
-        return dict(index)
+        return by_key((loose(end), n) for end, names in self._by_ending.items() for n in names)
 
     @cached_property
     def _by_path(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
         with contextlib.suppress(InputError):  # A table's folder may refuse to be listed.
-            for name in self.tree.names:
-                index[loose(name)].append(name)
-        return dict(index)
+            return by_key((loose(name), name) for name in self.tree.names)
+        return {}
 
     @cached_property
     def _ids_restart(self) -> bool:
         """This is true if splits share ids, as train/1.png and test/1.png do."""
-        return any(
-            len(set(map(_split_of_path, names)) - {None}) > 1
-            for names in self._by_ending.values()
-            if len(names) > 1
-        )
+        shared = (names for names in self._by_ending.values() if len(names) > 1)
+        return any(len(set(map(_split_of_path, names)) - {None}) > 1 for names in shared)
 
 
 def _split_of_path(name: str) -> int | None:
-    splits = map(vocabulary.split_word, reversed(name.split("/")[:-1]))
-    return next((split for split in splits if split is not None), None)
+    return vocabulary.split_word(vocabulary.split_folder(name))
 
 
 def _endings(name: str) -> list[str]:
     parts = name.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-_DELIMITERS = ",;\t|"
-_SAMPLE_ROWS = 200
 
 
 def is_remark(row: Row) -> bool:
@@ -136,11 +127,21 @@ class Sheet:
     def path(self) -> Path:
         return self.locator.tree.path / self.name
 
+    @cached_property
+    def used(self) -> list[int]:
+        """The columns that are not empty."""
+        rows = [self.header, *self.sample] if self.header else self.sample
+        return sorted({column for row in rows for column in row.filled})
+
     def rows(self) -> Iterator[Row]:
         """Yield the rows below the header, without blank rows or repeats of the header."""
         start = self.header.line + 1 if self.header else self.sample[0].line
         titles = self.header.cells if self.header else None
         return (row for row in _rows(self) if row.line >= start and row.cells != titles)
+
+    @property
+    def titles(self) -> list[str]:
+        return list(map(self.title, range(self.used[-1] + 1)))
 
     def title(self, column: int) -> str:
         return self.header.cell(column) if self.header else ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nas_a3c.datasets.dataset import SPLITS, Skipped
-from nas_a3c.datasets.delimited import UTF_8, WINDOWS, Row
+from nas_a3c.datasets.delimited import UTF_8, WINDOWS, Row, unclosed_quote
 from nas_a3c.datasets.find import vocabulary
 from nas_a3c.datasets.find.columns import Columns, choose_columns, number
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, by_top_folder, stem
@@ -34,9 +34,7 @@ def table_for_each_split(tree: Tree, options: Options) -> Layout | None:
     if not says_more and _has_class_folders(tree):
         return None
     if len(set(named.values())) < len(named):
-        raise InputError(
-            f"Two tables name the same split ({some(list(named), 8)}). Keep one for each."
-        )
+        raise InputError(f"Two tables name the same split ({some(list(named), 8)}). Keep one.")
     return read_tables(tree, named, options)
 
 
@@ -61,13 +59,8 @@ def only_table(tree: Tree, options: Options) -> Layout | None:
 def table_of(tree: Tree, top: str, folder: str, split: int, options: Options) -> str | None:
     """Find a split folder's table: in it, or beside it under the split's name."""
     places = {top, folder.rstrip("/"), folder.rstrip("/").rpartition("/")[0]} - {""}
-    inside = [
-        name
-        for name in tree.names
-        if has_suffix(name, TEXT_SUFFIXES)
-        and posixpath.dirname(name) in places
-        and not tree.medium.holds(name)
-    ]
+    texts = (n for n in tree.names if has_suffix(n, TEXT_SUFFIXES) and not tree.medium.holds(n))
+    inside = [name for name in texts if posixpath.dirname(name) in places]
     beside = [name for name in tables_in(tree) if vocabulary.split_word(stem(name)) == split]
     # A text file for each image holds its caption or its boxes.
     described = set(map(stem, inputs_in(tree))) if inside else set()
@@ -95,16 +88,15 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Layo
     """Read tables of files and labels. `tables` maps each one's name to its rows' split."""
     locator = Locator(tree)
     layout = Layout(tree, "table", [], tables=tuple(tables))
-    not_labels: set[str] = set()
-    grouped = set()
+    not_labels, grouped = set[str](), set[bool]()
     for name, split in sorted(tables.items(), key=lambda item: item[1]):
         sheet = _sheet(locator, name, options)
         columns = choose_columns(sheet, options, None if split == TRAIN else not_labels)
         if split == TRAIN and sheet.header:
             not_labels = set(sheet.header.cells) - {sheet.title(at) for at in columns.labels}
-        if len(columns.labels) == 1 and layout.label_column is None:
+        if len(columns.labels) == 1 and layout.label_name is None:
             title = sheet.title(columns.labels[0]) or str(columns.labels[0] + 1)
-            layout = replace(layout, label_column=title)
+            layout = replace(layout, label_name=title)
         if columns.labels[1:] and not layout.label_names:
             titles = (sheet.title(at).replace(BETWEEN_LABELS, "/") for at in columns.labels)
             layout = replace(layout, label_names=tuple(titles))
@@ -113,11 +105,9 @@ def read_tables(tree: Tree, tables: Mapping[str, int], options: Options) -> Layo
         if columns.group is not None:
             layout = replace(layout, group_column=sheet.title(columns.group))
         rows = list(map(RowReader(sheet, columns, split).read, sheet.rows()))
-        layout = replace(
-            layout,
-            entries=layout.entries + [row for row in rows if isinstance(row, Entry)],
-            skipped=(*layout.skipped, *(row for row in rows if isinstance(row, Skipped))),
-        )
+        entries = [*layout.entries, *(row for row in rows if isinstance(row, Entry))]
+        skipped = (*layout.skipped, *(row for row in rows if isinstance(row, Skipped)))
+        layout = replace(layout, entries=entries, skipped=skipped)
         role = f" ({SPLITS[split]})" if len(tables) > 1 else ""
         layout = layout.noting(f"Table: {name}{role}, {', '.join(_roles(sheet, columns))}")
         if others := rows.count(None):
@@ -145,9 +135,8 @@ def groups_beside(tree: Tree, options: Options) -> Layout | None:
     for name in tables_in(tree):
         with contextlib.suppress(InputError):  # It is reported as not read.
             sheet = _sheet(Locator(tree), name, options)
-            titles = sheet.header.cells if sheet.header else []
-            counts = {t: len({row.cell(n) for row in sheet.sample}) for n, t in enumerate(titles)}
-            if title := options.group_by or vocabulary.group_title(titles, counts.__getitem__):
+            counts = {sheet.title(n): len({e.cell(n) for e in sheet.sample}) for n in sheet.used}
+            if title := options.group_by or vocabulary.group_title(counts, counts.__getitem__):
                 asked = options.model_copy(update={"label_column": title, "group": title})
                 return read_tables(tree, {name: TRAIN}, asked)
     return None
@@ -164,7 +153,7 @@ def _has_labels(tree: Tree, table: str, options: Options) -> bool:
     if options.label_column:
         return True
     try:
-        title = read_tables(tree, {table: TRAIN}, options).label_column
+        title = read_tables(tree, {table: TRAIN}, options).label_name
     except InputError:
         return False
     return vocabulary.plain(title or "") in vocabulary.LABEL_TITLES
@@ -173,9 +162,8 @@ def _has_labels(tree: Tree, table: str, options: Options) -> bool:
 def _label_tables(tree: Tree, options: Options) -> list[str]:
     """Return the tables of files, but no sample of answers or mere list of the class folders."""
     found = [name for name in tables_in(tree) if "submission" not in name.lower()]
-    if any(
-        "/" in name or not has_suffix(name, TABLE_SUFFIXES) for name in found
-    ) and _has_class_folders(tree):
+    are_plain = all("/" not in name and has_suffix(name, TABLE_SUFFIXES) for name in found)
+    if not are_plain and _has_class_folders(tree):
         found = [name for name in found if _has_labels(tree, name, options)]
     return _naming_images(tree, found, options)
 
@@ -247,14 +235,12 @@ class RowReader:
         return not is_id and not (self.sheet.by_id and self.sheet.locator.knows(cell))
 
     def _require_sound(self, row: Row, text: str) -> None:
-        sheet, place = self.sheet, self._place(row)
+        sheet = self.sheet
         if "\n" in text or "\r" in text:
-            raise InputError(
-                f"{place}: a file name or label runs over several lines. Close its quote."
-            )
+            raise unclosed_quote(sheet.name, row.line)
         if row.filled[-1] >= len((sheet.header or sheet.sample[0]).cells):
             raise InputError(
-                f"{place} has more cells than the first row: {some(row.cells)}. "
+                f"{self._place(row)} has more cells than the first row: {some(row.cells)}. "
                 f'Put "quotes" round any value that holds {sheet.delimiter!r}.'
             )
 

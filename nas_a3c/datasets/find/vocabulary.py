@@ -1,7 +1,7 @@
 """The words that people name splits, containers and masks by."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 
 from nas_a3c.datasets.listing import TEST, TRAIN, VALIDATION
@@ -70,6 +70,20 @@ def group_title(titles: Collection[str], count: Callable[[str], int] = lambda _:
     return None
 
 
+def title_among(titles: Collection[str], wanted: str | None) -> str | None:
+    """Return the title that is wanted, in any case and spacing."""
+    alike = (title for title in titles if wanted and plain(title) == plain(wanted))
+    return wanted if wanted in titles else next(alike, None)
+
+
+def columns_named(titles: Sequence[str], asked: str) -> dict[str, int | None]:
+    """Find the columns that an option names, by title or by number from 1, with commas between."""
+    places = {str(n + 1): n for n in range(len(titles))}
+    places |= {title: n for n, title in reversed(list(enumerate(titles)))}
+    names = [asked] if asked in titles else filter(None, map(str.strip, asked.split(",")))
+    return {name: places.get(title_among(titles, name) or name) for name in names}
+
+
 @lru_cache(maxsize=2**12)
 def plain(title: str) -> str:
     """Return a name without its case, spaces and punctuation."""
@@ -87,6 +101,12 @@ def split_word(name: str) -> int | None:
     """Return the split that a name mentions, unless it mentions none or several."""
     mentioned = {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}
     return mentioned.pop() if len(mentioned) == 1 else None
+
+
+def split_folder(path: str, label: str = "") -> str:
+    """Return the innermost folder that mentions a split and is not the label, if there is one."""
+    folders = reversed(path.split("/")[:-1])
+    return next((each for each in folders if each != label and split_word(each) is not None), "")
 
 
 def mentioned_splits(names: Iterable[str]) -> dict[str, int]:

@@ -14,7 +14,7 @@ import pandas as pd
 from nas_a3c.datasets.decode.stacks import Stored
 from nas_a3c.datasets.delimited import read_text, rows_in
 from nas_a3c.datasets.find.layout import Options
-from nas_a3c.datasets.find.vocabulary import LABEL_TITLES, TIME_WORDS, plain, words
+from nas_a3c.datasets.find.vocabulary import LABEL_TITLES, TIME_WORDS, plain, title_among, words
 from nas_a3c.datasets.formats import has_suffix
 from nas_a3c.datasets.signals.recording import NoRecording, Unreadable
 from nas_a3c.datasets.spelling import NUMBER, as_float, doubtful_comma
@@ -49,9 +49,7 @@ class Cells:
         return list(self.frame.columns)
 
     def find(self, wanted: str | None) -> str | None:
-        """Return the column with this title, in any case and spacing."""
-        alike = (title for title in self.titles if wanted and plain(title) == plain(wanted))
-        return wanted if wanted in self.frame else next(alike, None)
+        return title_among(self.titles, wanted)
 
     def words(self, title: str) -> np.ndarray:
         """Return a column as text, with 2.0 as 2, and with "" for an empty cell."""

@@ -137,7 +137,7 @@ def _labelled_by(layout: Layout, titles: tuple[str, ...]) -> Layout:
     if not titles:
         return layout
     layout = layout.noting(f"Labels: each row's {some([repr(title) for title in titles])}")
-    return replace(layout, label_column=titles[0], label_names=titles if titles[1:] else ())
+    return replace(layout, label_name=titles[0], label_names=titles if titles[1:] else ())
 
 
 def _reader(tree: Tree, options: Options) -> ReadCells:

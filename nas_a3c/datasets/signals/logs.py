@@ -234,13 +234,10 @@ def _may_be_subjects(cells: Cells, titles: Sequence[str]) -> bool:
 
 
 def _named(cells: Cells, asked: str | None, option: str) -> tuple[str, ...]:
-    """Return the columns that an option names. Commas part them, unless a title has one."""
-    names = [asked] if asked in cells.titles else (asked or "").split(",")
-    numbered = {str(number): title for number, title in enumerate(cells.titles, start=1)}
-    found = {name: cells.find(name.strip()) or numbered.get(name.strip()) for name in names if name}
-    if lacking := [name for name, title in found.items() if not title]:
+    found = vocabulary.columns_named(cells.titles, asked or "")
+    if lacking := [name for name, place in found.items() if place is None]:
         raise Unreadable(f"{option} '{lacking[0]}' is not among {some(cells.titles, 12)}")
-    return tuple(filter(None, found.values()))
+    return tuple(cells.titles[place] for place in found.values() if place is not None)
 
 
 def _too_wide(count: int, cells: Cells) -> Unreadable:

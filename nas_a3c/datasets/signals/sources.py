@@ -12,7 +12,7 @@ import numpy as np
 from nas_a3c.datasets import checks
 from nas_a3c.datasets.dataset import SPLITS, Skipped
 from nas_a3c.datasets.decode.values import Values
-from nas_a3c.datasets.find import lists
+from nas_a3c.datasets.find import refining
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, stem
 from nas_a3c.datasets.listing import TEST, TRAIN, Block, Listing, Size, Timeline, block_length
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION
@@ -159,7 +159,7 @@ def name_form(name: str) -> str:
 def _with_labels(layout: Layout, title: str, first: Entry, options: Options) -> Layout:
     """Read lists of labels, empty the labels that mean none, and spell 1.0 as 1."""
     if not (first.label or layout.task):  # The labels are in the files, and may be anything.
-        layout = lists.with_lists(replace(layout, tables=(title,)), options)
+        layout = refining.with_lists(replace(layout, tables=(title,)), options)
     labels = {each.label for each in layout.entries}
     missing = {label for label in labels if missing_labels({label})} | missing_labels(labels)
     spelling = whole_numbers(labels - missing - {""}) | dict.fromkeys(missing, "")
