@@ -26,29 +26,27 @@ class Part:
     labels: np.ndarray
     title: str = "images"
 
+    @property
+    def count(self) -> int:
+        return math.prod(self.images.shape[:1])
+
 
 def list_parts(
     name: str, parts: Mapping[int, Part], settings: DataSettings, names: Sequence[str] = ()
 ) -> Listing:
-    """Check the arrays of each split, and list them one after another, training first.
-
-    `names` are those of the labels' columns, if it has any.
-    """
-    given = [_as_rows(part.labels, math.prod(part.images.shape[:1])) for part in parts.values()]
-    names = _label_names(given, names, settings)
-    labels: list[str] = []
-    widths = {}
+    """Check each split's arrays and list them, training first. `names` title the label columns."""
+    given = [_as_rows(part.labels, part.count) for part in parts.values()]
+    names = _label_names(given, names, settings.task)
+    labels, widths = list[str](), {}
     for part, rows in zip(parts.values(), given, strict=True):
         _check_images(part)
-        words = _label_words(rows, part.title, names)
+        labels += _label_words(rows, part.title, names)
+        if len(rows) != part.count:
+            raise InputError(
+                f"There are {part.count:,} {part.title} but {len(rows):,} labels. Give one each."
+            )
         if rows.ndim == 2:
             widths[rows.shape[1]] = part.title
-        if len(words) != part.images.shape[0]:
-            raise InputError(
-                f"There are {part.images.shape[0]:,} {part.title} but {len(words):,} labels. "
-                "Give one label for each."
-            )
-        labels += words
     if len(widths) > 1:
         listed = " and ".join(f"{width} for the {title}" for width, title in widths.items())
         raise InputError(
@@ -59,7 +57,7 @@ def list_parts(
         shapes = ", ".join(f"{part.title} {part.images.shape[1:]}" for part in parts.values())
         raise InputError(f"The splits differ in shape: {shapes}. Give all images one shape.")
     stacks = {part.title: part.images for part in parts.values()}
-    lengths = [part.images.shape[0] for part in parts.values()]
+    lengths = [part.count for part in parts.values()]
     indices = np.concatenate(list(map(np.arange, lengths))).astype(f"S{len(str(max(lengths)))}")
     splits = np.repeat(np.array(list(parts), np.int8), lengths)
     splits[[not label for label in labels]] = checks.LEFT_OUT
@@ -77,13 +75,11 @@ def group_ids(values: np.ndarray) -> list[str | None]:
     return [None if is_missing(str(value)) else repr(value) for value in values.ravel().tolist()]
 
 
-def _label_names(
-    labels: list[np.ndarray], given: Sequence[str], settings: DataSettings
-) -> list[str]:
+def _label_names(labels: list[np.ndarray], given: Sequence[str], task: Task | None) -> list[str]:
     """Name the labels if inputs may have several. Rows with a single 1 each are classes."""
     if not all(map(_are_flags, labels)):
         return []
-    if settings.task != MULTILABEL and all((each.sum(axis=1) == 1).all() for each in labels):
+    if task != MULTILABEL and all((each.sum(axis=1) == 1).all() for each in labels):
         return []
     count = labels[0].shape[1]
     names = given if len(set(given)) == len(given) == count else map(str, range(count))

@@ -18,17 +18,8 @@ import numpy as np
 from nas_a3c.datasets import batches, checks
 from nas_a3c.datasets.dataset import IGNORED, MANIFEST, SPLITS, Names, Skipped, array_file
 from nas_a3c.datasets.decode import scale, values
-from nas_a3c.datasets.decode.images import OUT_OF_MEMORY, STRETCH, UnreadableImage, with_channels
-from nas_a3c.datasets.listing import (
-    NO_GROUP,
-    TEST,
-    TRAIN,
-    Listing,
-    Progress,
-    Size,
-    block_length,
-    hash_each,
-)
+from nas_a3c.datasets.decode.images import OUT_OF_MEMORY, UnreadableImage, with_channels
+from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress, Size, block_length, hash_each
 from nas_a3c.datasets.settings import CLASSIFICATION, DataSettings
 from nas_a3c.datasets.split import copies, overlaps, splits
 from nas_a3c.datasets.split.partition import Ties, partition
@@ -47,6 +38,7 @@ class _Decoded:
     row: np.dtype
     """The type and the shape of one input in the scratch file."""
     channels: int
+    pixel_range: Range | None
     identities: np.ndarray
     """A 64-bit hash of each image's pixels."""
     origins: np.ndarray
@@ -76,12 +68,12 @@ def build(
     checks.require_bearable(shape, not listing.pixels.values, settings.force)
     row = np.dtype((np.float32 if listing.pixels.values else np.uint8, shape))
     _require_room(folder, listing, row.itemsize)
-    pixel_range = listing.pixels.pixel_range(np.flatnonzero(listing.splits == TRAIN))
     with tempfile.TemporaryFile(dir=folder) as scratch:
-        decoded = _decode(listing, row, pixel_range, scratch, progress)
+        decoded = _decode(listing, row, scratch, progress)
+        inputs = InputSpec((*size, decoded.channels), pixel_range=decoded.pixel_range)
         checks.require_classes(listing, decoded.splits)
         if not settings.force:
-            _require_measurements(listing, decoded, pixel_range)
+            _require_measurements(listing, decoded, inputs)
         ties = _ties(listing, decoded, settings)
         parts = partition(listing, decoded.splits, ties, decoded.origins, settings)
         assigned, seed = parts.splits, settings.split_seed
@@ -111,25 +103,26 @@ def build(
     found = [*checks.warnings(listing, assigned, decoded.identities), *parts.warnings]
     repeats = np.flatnonzero((assigned == checks.LEFT_OUT) & (decoded.splits != checks.LEFT_OUT))
     ignored = [*listing.ignored, *(Skipped(listing.names[n], _REPEATS) for n in repeats.tolist())]
-    notes = _notes(ties, decoded.identities, len(repeats))
-    inputs = InputSpec((*size, decoded.channels), resize=STRETCH, pixel_range=pixel_range)
+    notes = [*listing.notes, *ties.notes(decoded.identities)]
+    if len(repeats):
+        notes.append(f"Left out: {plural(len(repeats), 'training input')}, each {_REPEATS}")
     if listing.pixels.values:
-        training = np.load(array_file(folder, SPLITS[TRAIN], "images"), mmap_mode="r")
-        inputs = values.standardised(listing.inputs or listing.pixels.values, training)
+        written = [np.load(array_file(folder, title, "images"), mmap_mode="r") for title in SPLITS]
+        inputs = values.standardised(listing.inputs or listing.pixels.values, written[TRAIN])
         inputs = replace(inputs, rate=inputs.rate or settings.rate)
-        for split in () if settings.force else _given(listing):
-            held_out = np.load(array_file(folder, SPLITS[split], "images"), mmap_mode="r")
-            scale.check(held_out, inputs, f"{SPLITS[split]} inputs")
+        if not settings.force:
+            for split in np.setdiff1d(listing.splits, [TRAIN, checks.LEFT_OUT]):
+                scale.check(written[split], inputs, f"{SPLITS[split]} inputs")
     is_colour = inputs.is_picture and decoded.channels == 3
     manifest = {
         "name": listing.name,
         "classes": classes,
         "task": listing.task or CLASSIFICATION,
         "skipped": _storable_pairs(decoded.skipped),
-        "notes": list(map(_storable, [*listing.notes, *notes])),
+        "notes": list(map(_storable, notes)),
         "warnings": list(map(_storable, [*listing.warnings, *found])),
         "caveats": parts.caveats,
-        "groups": _count_groups(listing, ties),
+        "groups": ties.count_groups(listing.groups),
         "fingerprint": _hash(digests[:TEST]) + _grouping(listing, groups[:TEST]),
         "test_fingerprint": digests[TEST] + _grouping(listing, groups[TEST:]),
         # Grey images are mostly writing, symbols and scans, where left and right matter.
@@ -151,20 +144,13 @@ def _require_room(folder: Path, listing: Listing, image_bytes: int) -> None:
         )
 
 
-def _given(listing: Listing) -> list[int]:
-    """The held-out splits that the user made."""
-    return np.setdiff1d(listing.splits, [TRAIN, checks.LEFT_OUT]).tolist()
-
-
-def _require_measurements(listing: Listing, decoded: _Decoded, pixel_range: Range | None) -> None:
+def _require_measurements(listing: Listing, decoded: _Decoded, inputs: InputSpec) -> None:
     """Refuse values that hold markers, and held-out pictures that are on another scale."""
     if listing.pixels.values:
         for grids in decoded.blocks(np.arange(len(listing.labels))):
             values.require_no_markers(grids)
     else:
-        inputs = InputSpec(decoded.row.shape, pixel_range=pixel_range)
-        titles = {split: f"{SPLITS[split]} images" for split in _given(listing)}
-        batches.check_scale(listing.pixels, listing.splits, inputs, titles)
+        batches.check_scale(listing, inputs, "images", trusted=TRAIN)
 
 
 def _ties(listing: Listing, decoded: _Decoded, settings: DataSettings) -> Ties:
@@ -179,43 +165,17 @@ def _ties(listing: Listing, decoded: _Decoded, settings: DataSettings) -> Ties:
     return Ties(copies.find(decoded.read, small, identities, listing.labels), None)
 
 
-def _notes(ties: Ties, identities: np.ndarray, repeats: int) -> Iterator[str]:
-    if near := len(np.unique(identities)) - len(np.unique(ties.copies)):
-        yield f"Copies: {plural(near, 'image')} resized or recompressed, kept with the original"
-    if ties.timeline:
-        sizes = np.bincount(ties.timeline.recordings)
-        yield (
-            f"Overlaps: {sizes[sizes > 1].sum():,} windows share samples, in "
-            f"{plural(int(np.sum(sizes > 1)), 'recording')}; no two splits do"
-        )
-    if repeats:
-        yield f"Left out: {plural(repeats, 'training input')}, each {_REPEATS}"
-
-
-def _count_groups(listing: Listing, ties: Ties) -> int | None:
-    if listing.groups is not None:
-        return int(np.count_nonzero(np.unique(listing.groups) != NO_GROUP))
-    return len(np.unique(ties.timeline.recordings)) if ties.timeline else None
-
-
-def _decode(
-    listing: Listing,
-    row: np.dtype,
-    pixel_range: Range | None,
-    scratch: BufferedRandom,
-    progress: Progress,
-) -> _Decoded:
+def _decode(listing: Listing, row: np.dtype, file: BufferedRandom, progress: Progress) -> _Decoded:
     total = len(listing.labels)
+    pixel_range = listing.pixels.pixel_range(np.flatnonzero(listing.splits == TRAIN))
     identities, origins = np.empty((2, total), np.uint64)
-    usable = listing.splits.copy()
-    skipped = list(listing.skipped)
-    channels = listing.pixels.channels
-    done = 0
+    usable, skipped = listing.splits.copy(), list(listing.skipped)
+    channels, done = listing.pixels.channels, 0
     progress(done, total)
     for block in listing.pixels.blocks((row.shape[0], row.shape[1]), pixel_range):
         images = np.ascontiguousarray(block.images)
         rows = slice(done, done + len(images))
-        scratch.write(images.data)
+        file.write(images.data)
         identities[rows] = hash_each(images)
         origins[rows] = identities[rows] if block.origins is None else block.origins
         for place, reason in block.unreadable:
@@ -229,7 +189,7 @@ def _decode(
             channels = 3
         done += len(images)
         progress(done, total)
-    return _Decoded(scratch, row, channels or 1, identities, origins, usable, skipped)
+    return _Decoded(file, row, channels or 1, pixel_range, identities, origins, usable, skipped)
 
 
 def _has_colour(rgb: np.ndarray) -> bool:

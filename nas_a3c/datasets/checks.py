@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from nas_a3c.errors import InputError
 from nas_a3c.text import plural
 
 MAX_SKIPPED = 0.05
-
 LEFT_OUT = -1
 """An input that could not be read, or must not be used, has this in place of a split."""
-
 _WHERE = " A path in a table is relative to the table's folder."
 
 
@@ -40,7 +38,6 @@ def require_bearable(shape: tuple[int, ...], is_picture: bool, force: bool) -> N
 
 
 def require_classes(listing: Listing, splits: np.ndarray) -> None:
-    """Refuse fewer than two classes, and a class without training inputs."""
     present = np.unique(listing.labels[splits != LEFT_OUT])
     if len(present) < 2 and listing.targets:
         raise InputError(f"All training inputs of {listing.name} have the same label.")
@@ -107,10 +104,10 @@ def warnings(listing: Listing, splits: np.ndarray, identities: np.ndarray) -> It
 
     kept = np.flatnonzero(splits != LEFT_OUT)
     if pairs := _twins(identities, listing.labels, kept, agree=False):
-        names = _pairs(listing, pairs, listing.classes, listing.labels)
+        names = _pairs(listing, pairs, lambda n: listing.classes[listing.labels[n]])
         yield f"Identical {listing.noun}s have different labels: {names}."
     if pairs := _twins(identities, listing.labels * len(SPLITS) + splits, kept, agree=True):
-        names = _pairs(listing, pairs, SPLITS, splits)
+        names = _pairs(listing, pairs, lambda n: SPLITS[splits[n]])
         yield f"Some {listing.noun}s are there twice, in one split and with one label: {names}."
 
 
@@ -126,13 +123,8 @@ def _twins(keys: np.ndarray, values: np.ndarray, among: np.ndarray, agree: bool)
     return sorted(np.column_stack([first, second])[is_pair].tolist())
 
 
-def _pairs(
-    listing: Listing, pairs: list[list[int]], words: Sequence[str], values: np.ndarray
-) -> str:
-    described = [
-        " = ".join(f"{listing.names[image]} ({words[values[image]]})" for image in pair)
-        for pair in pairs
-    ]
+def _pairs(listing: Listing, pairs: list[list[int]], about: Callable[[int], str]) -> str:
+    described = [" = ".join(f"{listing.names[n]} ({about(n)})" for n in pair) for pair in pairs]
     return some(described, 3, "; ")
 
 

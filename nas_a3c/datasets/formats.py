@@ -19,18 +19,13 @@ _OTHER_PICTURES = {
         "this format is not read; convert it to PNG or TIFF"
     ),
 }
-_OTHER_CONTAINERS = {
+_ADVICE = _OTHER_PICTURES | {
     ".parquet .arrow": "Parquet and Arrow are not read; save the images as files, with a CSV",
     ".xlsx .xls .xlsm .ods": "a spreadsheet is not read; save it as CSV",
     ".jsonl": "JSON Lines is not read; save the file names and labels as CSV",
     ".h5 .hdf5 .mat .pkl .pt .tfrecord": "this format is not read; save the arrays in an .npz",
     ".m4a .aac .wma": "this format is not read; convert it to WAV or FLAC, as with ffmpeg",
     ".tar .tar.gz .tgz .7z .rar": "this kind of archive is not read; unpack it",
-}
-_ADVICE = {
-    suffix: advice
-    for suffixes, advice in (_OTHER_PICTURES | _OTHER_CONTAINERS).items()
-    for suffix in suffixes.split()
 }
 
 
@@ -62,15 +57,12 @@ class Medium:
 
 
 PICTURES = Medium("image", IMAGE_SUFFIXES, tuple(" ".join(_OTHER_PICTURES).split()))
-SOUNDS = Medium(
-    "recording",
-    (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
-    (".m4a", ".aac", ".wma"),
-)
+_SOUNDS = (".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3")
+SOUNDS = Medium("recording", _SOUNDS, unread=(".m4a", ".aac", ".wma"))
 LOGS = Medium("recording", (*TEXT_SUFFIXES, ".npy"))
 SERIES_SUFFIXES = (*TEXT_SUFFIXES, ".ts")
 
 
 def advice_on(name: str) -> str | None:
     """Say what to do with a file of a format that is known and not read."""
-    return next((text for suffix, text in _ADVICE.items() if name.lower().endswith(suffix)), None)
+    return next((text for own, text in _ADVICE.items() if has_suffix(name, (*own.split(),))), None)

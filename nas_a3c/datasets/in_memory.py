@@ -60,7 +60,7 @@ def read(arrays: Arrays, settings: Options) -> Listing:
             raise InputError("Arrays are grouped by an id for each input. Give those as group=ids.")
         return listing
     _require_same_order(x, arrays.groups, "group ids")
-    ids, count = as_array(arrays.groups), parts[TRAIN].images.shape[0]
+    ids, count = as_array(arrays.groups), parts[TRAIN].count
     if ids.size != count:
         raise InputError(f"There are {count:,} inputs but {ids.size:,} group ids. Give one each.")
     held_out = [None] * (len(listing.labels) - count)

@@ -15,14 +15,7 @@ from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
 from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
-from nas_a3c.datasets.settings import (
-    CLASSIFICATION,
-    MAX_SIDE,
-    MAX_VALUES,
-    MIN_SIDE,
-    DataSettings,
-    parse_size,
-)
+from nas_a3c.datasets.settings import CLASSIFICATION, MAX_SIDE, MAX_VALUES, MIN_SIDE, DataSettings
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import LOG, InputSpec
 
@@ -30,7 +23,6 @@ Source = str | os.PathLike[str] | in_memory.Pair | in_memory.Arrays
 
 CACHE_FORMAT = 8
 """Raise this whenever the same source and settings would give other files."""
-
 _SAMPLE_SECONDS = 1.0
 """Decoding is timed for this long before its duration is predicted."""
 
@@ -52,21 +44,18 @@ def load(
     """
     progress = progress or (lambda done, total: None)
     decoding = _forecasting(progress, seconds, warn) if seconds is not None and warn else progress
-    asked = parse_size(settings.image_size) if settings.image_size else None
     try:
         if name := builtin_name(source):
-            return _load_builtin(name, asked, settings, progress, decoding)
+            return _load_builtin(name, settings, progress, decoding)
 
-        listing = tasks.interpreted(_find(source, Options.of(settings)), settings.task)
+        listing = _find(source, Options.of(settings))
         _require_fitting_options(listing, settings)
         total = len(listing.labels) + len(listing.skipped)
         checks.require_few_skipped(listing.skipped, total, listing.noun)
         checks.require_classes(listing, listing.splits)
-        size = _size(listing, asked, default_side)
-        return cache.fetch(
-            _key(listing.stamp(), size, settings),
-            lambda folder: build(folder, listing, size, settings, decoding),
-        )
+        size = _size(listing, settings.asked_size, default_side)
+        key = _key(listing.stamp(), size, settings)
+        return cache.fetch(key, lambda folder: build(folder, listing, size, settings, decoding))
     except MemoryError as error:
         raise InputError(
             "There is too little memory to read the data. Allow more, or give smaller images."
@@ -79,7 +68,7 @@ def listing_of(
     """List a source for a trained model. A lone folder is a class if it is one of `classes`."""
     if name := builtin_name(source):
         return builtin.find(name, settings.data_dir, lambda done, total: None).read()
-    return tasks.interpreted(_find(source, Options.of(settings, classes, model)), settings.task)
+    return _find(source, Options.of(settings, classes, model))
 
 
 def _forecasting(progress: Progress, seconds: float, warn: Callable[[float], None]) -> Progress:
@@ -105,14 +94,12 @@ def shrink(size: Size, side: int) -> Size:
     scale = min(1, side / math.sqrt(math.prod(size)), MAX_SIDE / max(size))
     # Sides that halve evenly lose no border when a network downsamples them.
     step = 4 if scale < 1 and min(size) * scale >= 24 else 1
-    height, width = (
-        max(MIN_SIDE, min(length, step * round(length * scale / step))) for length in size
-    )
+    height, width = (max(MIN_SIDE, min(e, step * round(e * scale / step))) for e in size)
     return height, width
 
 
 def _load_builtin(
-    name: str, asked: Size | None, settings: DataSettings, downloading: Progress, decoding: Progress
+    name: str, settings: DataSettings, fetching: Progress, decoding: Progress
 ) -> Dataset:
     if settings.kind == "signal":
         raise InputError(f"{name} holds pictures. Leave out --kind.")
@@ -120,7 +107,7 @@ def _load_builtin(
         raise InputError(f"{name} has one class for each image. Leave out --task.")
     if settings.group_by:
         raise InputError(f"{name} has no columns or file names to group by. Leave out --group.")
-    found = builtin.find(name, settings.data_dir, downloading)
+    found, asked = builtin.find(name, settings.data_dir, fetching), settings.asked_size
 
     def fill(folder: Path) -> None:
         listing = found.read()
@@ -150,15 +137,15 @@ def _require_fitting_options(listing: Listing, settings: DataSettings) -> None:
             raise InputError(f"--{name.replace('_', '-')} is for {what}. Leave it out.")
 
 
-def _find(source: Source, settings: Options) -> Listing:
-    if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a very long name)
-            raise InputError(
-                f"'{path}' is not a file, a folder or a built-in set ({', '.join(builtin.NAMES)})."
-            )
-        return find.find(path, settings)
-    return in_memory.read(in_memory.gather(source, {})[0], settings)
+def _find(source: Source, options: Options) -> Listing:
+    if not isinstance(source, str | os.PathLike):
+        listing = in_memory.read(in_memory.gather(source, {})[0], options)
+    elif os.path.exists(path := Path(source).expanduser()):  # noqa: PTH110 (Path.exists may raise)
+        listing = find.find(path, options)
+    else:
+        names = ", ".join(builtin.NAMES)
+        raise InputError(f"'{path}' is not a file, a folder or a built-in set ({names}).")
+    return tasks.interpreted(listing, options.task)
 
 
 def _size(listing: Listing, asked: Size | None, default_side: Callable[[int], int]) -> Size:

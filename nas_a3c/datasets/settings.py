@@ -93,6 +93,10 @@ class DataSettings(BaseModel):
     )
 
     @property
+    def asked_size(self) -> tuple[int, int] | None:
+        return parse_size(self.image_size) if self.image_size else None
+
+    @property
     def group_by(self) -> str | None:
         """The column, array or pattern that the user named."""
         return None if self.ignores_groups else self.group

@@ -12,8 +12,7 @@ from nas_a3c.datasets.listing import block_length, some
 from nas_a3c.datasets.settings import MULTILABEL, REGRESSION
 from nas_a3c.text import figure, plural
 
-_CLASSES_SHOWN = 20
-_SKIPPED_SHOWN = 20
+_SHOWN = 20
 
 
 def describe(dataset: Dataset) -> list[str]:
@@ -28,8 +27,8 @@ def describe(dataset: Dataset) -> list[str]:
     if dataset.skipped:
         noun = "image" if dataset.inputs.is_picture else "file"
         lines.append(f"Skipped {plural(len(dataset.skipped), noun)}:")
-        lines += [f"  {image.name}: {image.reason}" for image in dataset.skipped[:_SKIPPED_SHOWN]]
-    if len(dataset.skipped) > _SKIPPED_SHOWN:
+        lines += [f"  {image.name}: {image.reason}" for image in dataset.skipped[:_SHOWN]]
+    if len(dataset.skipped) > _SHOWN:
         lines.append(f"  and more; all are listed in {dataset.folder / MANIFEST}")
     return lines + [f"Warning: {warning}" for warning in (*dataset.caveats, *dataset.warnings)]
 
@@ -89,7 +88,7 @@ def _targets(dataset: Dataset) -> str:
         for name, own in zip(dataset.classes, _counts(dataset).T, strict=True)
     ]
     title = "Labels, any number to an input" if dataset.task == MULTILABEL else "Classes"
-    return f"{title} ({len(classes):,}): {some(classes, _CLASSES_SHOWN)}"
+    return f"{title} ({len(classes):,}): {some(classes, _SHOWN)}"
 
 
 def _inputs(dataset: Dataset, count: int) -> str:

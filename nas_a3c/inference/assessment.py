@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nas_a3c.datasets import Skipped, labelled
-from nas_a3c.datasets.batches import batches
+from nas_a3c.datasets import Skipped
+from nas_a3c.datasets.batches import batches, labels_for, name_of, pixels_for
 from nas_a3c.datasets.checks import LEFT_OUT
 from nas_a3c.datasets.listing import Listing, hash_each, some
 from nas_a3c.datasets.split import splits
@@ -86,11 +86,11 @@ def assess(
 ) -> Assessment:
     """Score a model. `trained_on` holds the hashes of its training inputs, if they are known."""
     card, inputs = model.card, model.card.inputs
-    labels, unknown = labelled.labels_for(listing, card.classes)
+    labels, unknown = labels_for(listing, card.classes)
     answering = replace(card, classes=(*card.classes, *unknown)).answering
     outputs, read = np.zeros((len(labels), len(card.classes))), np.zeros(len(labels), bool)
     hashes, skipped = np.zeros(len(labels), np.uint64), list(listing.skipped)
-    for batch in batches(labelled.pixels_for(listing, inputs, force), inputs):
+    for batch in batches(pixels_for(listing, inputs, force), inputs):
         skipped += [Skipped(listing.names[n], reason) for n, reason in batch.unreadable]
         if len(places := batch.places):
             outputs[places], read[places] = model.classify(batch.inputs), True
@@ -108,7 +108,7 @@ def assess(
         rows = np.flatnonzero(among & (blames > 0))
         wrong = [
             Wrong(
-                labelled.name_of(listing, n),
+                name_of(listing, n),
                 answering.words(labels[n]),
                 answering.words(answers[n]),
                 answering.confidence(outputs[n], answers[n]),

@@ -19,8 +19,8 @@ from nas_a3c.datasets import delimited
 from nas_a3c.datasets.find import find
 from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.signals import cells, clocks, logs
+from nas_a3c.datasets.signals.cells import Account
 from nas_a3c.datasets.signals.finding import windows_in
-from nas_a3c.datasets.signals.recording import Account
 from nas_a3c.datasets.summary import members
 from nas_a3c.datasets.trees import DiskTree
 from nas_a3c.inference.card import ModelCard

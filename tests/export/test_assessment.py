@@ -4,7 +4,7 @@ from PIL import Image
 
 from nas_a3c import InputError, datasets
 from nas_a3c.cli.evaluate import print_assessment
-from nas_a3c.datasets.labelled import labels_for
+from nas_a3c.datasets.batches import labels_for
 from nas_a3c.datasets.listing import hash_each
 from nas_a3c.inference.assessment import assess
 from nas_a3c.inference.card import ModelCard

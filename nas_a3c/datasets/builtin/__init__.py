@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nas_a3c.datasets.arrays import Part, list_parts
-from nas_a3c.datasets.builtin.catalogue import CATALOGUE, Layout
-from nas_a3c.datasets.builtin.formats import DAMAGE
+from nas_a3c.datasets.builtin.catalogue import CATALOGUE, DAMAGE, Layout
 from nas_a3c.datasets.cache import cache_folder
 from nas_a3c.datasets.dataset import SPLITS
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, Progress

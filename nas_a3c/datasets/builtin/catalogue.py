@@ -1,11 +1,89 @@
-"""The built-in sets: their classes, the layouts they are found in, and their downloads."""
+"""The built-in sets: their classes, the files that they are published in, and their readers."""
 
+import gzip
+import pickletools
+import tarfile
+import zipfile
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from nas_a3c.datasets.builtin import formats
+import numpy as np
+
+Labelled = tuple[np.ndarray, np.ndarray]
+DAMAGE = (OSError, EOFError, ValueError, LookupError, tarfile.TarError, zipfile.error, zlib.error)
+"""These readers raise one of these on a file that is not what its name says."""
+
+
+def read_npz(paths: Sequence[Path]) -> tuple[Labelled, Labelled]:
+    with np.load(paths[0], allow_pickle=False) as arrays:
+        return (arrays["x_train"], arrays["y_train"]), (arrays["x_test"], arrays["y_test"])
+
+
+def read_idx(paths: Sequence[Path]) -> tuple[Labelled, Labelled]:
+    train_images, train_labels, test_images, test_labels = map(_idx_array, paths)
+    return (train_images, train_labels), (test_images, test_labels)
+
+
+def idx_labels_begin(expected: tuple[int, ...], paths: Sequence[Path]) -> bool:
+    try:
+        return tuple(_idx_array(paths[1])[: len(expected)].tolist()) == expected
+    except DAMAGE:
+        return False
+
+
+def read_cifar(
+    paths: Sequence[Path], batches: Sequence[str], label_bytes: int
+) -> tuple[Labelled, Labelled]:
+    """Read batch files or their archive. `batches` are their stems, with the test batch last."""
+    found = {}
+    if len(paths) == 1:
+        with tarfile.open(paths[0], "r|gz") as archive:
+            for member in archive:
+                name = Path(member.name)
+                if name.stem in batches and (file := archive.extractfile(member)):
+                    found[name.stem] = _cifar_batch(file.read(), name.suffix, label_bytes)
+    else:
+        found = {e.stem: _cifar_batch(e.read_bytes(), e.suffix, label_bytes) for e in paths}
+    *train, test = (found[batch] for batch in batches)
+    images, labels = map(np.concatenate, zip(*train, strict=True))
+    return (images, labels), test
+
+
+def _idx_array(path: Path) -> np.ndarray:
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    if content[:3] != b"\0\0\x08":
+        raise ValueError("not an IDX file of bytes")
+    shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
+    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+
+
+def _cifar_batch(content: bytes, suffix: str, label_bytes: int) -> Labelled:
+    if suffix == ".bin":
+        records = np.frombuffer(content, np.uint8).reshape(-1, label_bytes + 3 * 32 * 32)
+        pixels, labels = records[:, label_bytes:], records[:, label_bytes - 1]
+    else:
+        pixels, labels = _scan_pickle(content)
+    return pixels.reshape(len(labels), 3, 32, 32).transpose(0, 2, 3, 1), labels
+
+
+def _scan_pickle(content: bytes) -> Labelled:
+    """Pick pixels and labels out of a pickle's opcodes, without running any of them.
+
+    Keras's cache holds this version. The pixels are its one long string, and the labels are the
+    integers that follow their key.
+    """
+    pixels, labels, in_labels = b"", [], False
+    for opcode, argument, _ in pickletools.genops(content):
+        if isinstance(argument, str | bytes):
+            text = argument.encode("latin-1") if isinstance(argument, str) else argument
+            pixels = max(pixels, text, key=len)
+            in_labels = text in (b"labels", b"fine_labels")
+        elif in_labels and opcode.name.startswith(("INT", "BININT")):
+            labels.append(argument)
+    return np.frombuffer(pixels, np.uint8), np.array(labels)
 
 
 @dataclass(frozen=True)
@@ -14,7 +92,7 @@ class Layout:
 
     files: tuple[str, ...]
     folders: tuple[str, ...]
-    read: Callable[[Sequence[Path]], tuple[formats.Labelled, formats.Labelled]]
+    read: Callable[[Sequence[Path]], tuple[Labelled, Labelled]]
     recognise: Callable[[Sequence[Path]], bool] = lambda paths: True
 
 
@@ -55,8 +133,8 @@ _CIFAR100_CLASSES = """
 
 def _idx_layouts(first_labels: tuple[int, ...], *folders: str) -> tuple[Layout, ...]:
     """MNIST and Fashion-MNIST have the same file names. Outside its own folder, labels tell."""
-    read, recognise = formats.read_idx, partial(formats.idx_labels_begin, first_labels)
-    layouts = []
+    read, recognise = read_idx, partial(idx_labels_begin, first_labels)
+    layouts = list[Layout]()
     for suffix in (".gz", ""):
         files = tuple(name + suffix for name in _FASHION_CHECKSUMS)
         layouts += [Layout(files, folders, read), Layout(files, ("",), read, recognise)]
@@ -66,7 +144,7 @@ def _idx_layouts(first_labels: tuple[int, ...], *folders: str) -> tuple[Layout, 
 def _cifar_layouts(
     stem: str, binary: str, python: str, batches: tuple[str, ...], label_bytes: int
 ) -> tuple[Layout, ...]:
-    read = partial(formats.read_cifar, batches=batches, label_bytes=label_bytes)
+    read = partial(read_cifar, batches=batches, label_bytes=label_bytes)
     own = stem.replace("-", "")
     # Keras has unpacked the archive to each of these, depending on its version.
     unpacked = (python, f"{python}/{python}", f"{python}-target/{python}", f"{own}/{python}")
@@ -85,7 +163,7 @@ CATALOGUE = {
         counts=(60_000, 10_000),
         mirror=False,
         layouts=(
-            Layout(("mnist.npz",), ("", "mnist"), formats.read_npz),
+            Layout(("mnist.npz",), ("", "mnist"), read_npz),
             *_idx_layouts((5, 0, 4, 1, 9), "mnist", "MNIST", "MNIST/raw"),
         ),
         checksums={"mnist.npz": _MNIST_CHECKSUM},

@@ -3,9 +3,10 @@
 import hashlib
 import math
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -68,12 +69,12 @@ Stack = np.ndarray | Stored
 """An array with a row for each input, which is read a few rows at a time."""
 
 
-def arrays_in(tree: Tree, name: str) -> dict[str, tuple[Tree, str]]:
-    """Where each array of an `.npz` or `.npy` file is, by its name."""
+def arrays_in(tree: Tree, name: str) -> dict[str, Callable[[], Stored]]:
+    """Return what opens each array of an `.npz` or `.npy` file, by the array's name."""
     if not has_suffix(name, (".npz",)):
-        return {name.rpartition("/")[2][: -len(".npy")]: (tree, name)}
+        return {name.rpartition("/")[2][: -len(".npy")]: partial(Stored.open, tree, name)}
     archive = ZipTree.within(tree, name)
-    return {member.removesuffix(".npy"): (archive, member) for member in archive.names}
+    return {e.removesuffix(".npy"): partial(Stored.open, archive, e) for e in archive.names}
 
 
 def chunks_of(stack: Stack, longest: int | None = None) -> Iterator[np.ndarray]:

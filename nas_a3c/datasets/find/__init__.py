@@ -57,7 +57,7 @@ def _find_in(given: Tree, options: Options) -> Listing:
     tree, wrapper = given, ""
     if measured := _measurements_in(tree, options):
         return measured
-    while not (layout := _recognise(tree, options)):
+    while not (layout := next(filter(None, (each(tree, options) for each in RECOGNISERS)), None)):
         if inner := _wrapped_folder(tree):
             tree, wrapper = tree.below(inner), f"{wrapper}{inner}/"
         elif arrays := npz.array_files(tree):
@@ -102,10 +102,6 @@ def _measurements_in(
     from nas_a3c.datasets.signals.finding import list_measurements  # pandas is slow to import
 
     return list_measurements(tree, options, given, is_sure)
-
-
-def _recognise(tree: Tree, options: Options) -> Layout | None:
-    return next(filter(None, (recognise(tree, options) for recognise in RECOGNISERS)), None)
 
 
 def _wrapped_folder(tree: Tree) -> str | None:

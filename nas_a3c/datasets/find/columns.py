@@ -12,6 +12,7 @@ from nas_a3c.datasets.find.vocabulary import LABEL_TITLES, is_derived, plain
 from nas_a3c.datasets.listing import some
 from nas_a3c.errors import InputError
 
+NO_SPLIT = "is not a split. Write train, val or test"
 _FILE_TITLES = {"file", "filename", "filepath", "path", "image", "imagepath", "imagename", "img"}
 _FILE_TITLES |= {"audio", "wav", "recording", "log"}
 _ID_TITLES = _FILE_TITLES | {"id", "idcode", "imageid", "imgid", "fileid", "name"}

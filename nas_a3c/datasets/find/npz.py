@@ -1,9 +1,8 @@
 """Which arrays of `.npz` and `.npy` files hold the inputs and labels of which split."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from nas_a3c.datasets.arrays import Part, group_ids, list_parts
 from nas_a3c.datasets.dataset import SPLITS
@@ -27,16 +26,12 @@ class _Array:
     kind: str
     """The array's name without the split, such as x or labels."""
     split: int
-    tree: Tree
-    member: str
+    open: Callable[[], Stored]
 
     @property
     def labels_title(self) -> str:
         """The title that the labels of these inputs would have."""
         return self.title.lower().replace(self.kind, "y" if self.kind == "x" else "labels", 1)
-
-    def open(self) -> Stored:
-        return Stored.open(self.tree, self.member)
 
 
 def array_files(tree: Tree, deep: bool = False) -> list[str]:
@@ -74,8 +69,7 @@ def read_arrays(tree: Tree, files: Sequence[str], title: str, options: Options) 
     listing = list_parts(title, parts, options, names).noting(f"Arrays: {'; '.join(notes)}")
     found, ids = _group_arrays(arrays, parts, options, place), list[str | None]()
     for split, part in parts.items():
-        count = part.images.shape[0]
-        ids += group_ids(found[split].open().whole()) if split in found else [None] * count
+        ids += group_ids(found[split].open().whole()) if split in found else [None] * part.count
     if found and (note := groups_note(next(iter(found.values())).kind, ids, options)):
         listing = replace(listing, groups=encode_groups(ids)).noting(note)
     used += [*found.values(), naming if listing.label_names else None]
@@ -88,12 +82,12 @@ def _arrays(tree: Tree, files: Sequence[str]) -> list[_Array]:
     found = []
     for file in files:
         several = len(files) > 1 and has_suffix(file, (".npz",))
-        for name, place in arrays_in(tree, file).items():
+        for name, opener in arrays_in(tree, file).items():
             kind, word = _parse(name)
             title = f"{name} of {file}" if several else name
-            found.append((title, kind, word or (stem(file) if several else ""), place))
+            found.append((title, kind, word or (stem(file) if several else ""), opener))
     splits = vocabulary.mentioned_splits(word for _, _, word, _ in found)
-    return [_Array(title, kind, splits.get(word, TRAIN), *at) for title, kind, word, at in found]
+    return [_Array(name, kind, splits.get(word, TRAIN), how) for name, kind, word, how in found]
 
 
 def _parse(name: str) -> tuple[str, str]:
@@ -126,15 +120,11 @@ def _group_arrays(
     arrays: list[_Array], parts: dict[int, Part], options: Options, place: str
 ) -> dict[int, _Array]:
     """Return each split's array that --group names, or that is named for a subject or the like."""
-    name = options.group_by or vocabulary.group_title([array.kind for array in arrays])
-    found = {
-        array.split: array
-        for array in arrays
-        if array.kind == vocabulary.plain(name or "")
-        and array.split in parts
-        and not options.ignores_groups
-        and np.prod(array.open().shape) == parts[array.split].images.shape[0]
-    }
+    if options.ignores_groups:
+        return {}
+    name = options.group or vocabulary.group_title([array.kind for array in arrays])
+    own = (e for e in arrays if e.kind == vocabulary.plain(name or "") and e.split in parts)
+    found = {e.split: e for e in own if math.prod(e.open().shape) == parts[e.split].count}
     if options.group_by and (lacking := sorted(parts.keys() - found.keys())):
         raise InputError(
             f"--group needs an array '{name}' in {place}, "

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from nas_a3c.datasets.dataset import SPLITS
@@ -14,6 +14,7 @@ from nas_a3c.datasets.listing import TRAIN
 from nas_a3c.datasets.trees import Tree, inputs_in
 from nas_a3c.errors import InputError
 
+_BY_FOLDERS = "Labels: the folders' names"
 LABEL_EXAMPLE = r"--label-pattern '^([a-z]+)\.' for cat.1.jpg"
 _LABEL_ADVICE = f"Put round brackets about the label, as in {LABEL_EXAMPLE}."
 _GROUP_ADVICE = (
@@ -33,8 +34,7 @@ def class_folders(tree: Tree, options: Options) -> Layout | None:
     is_lone = len(tops) < 2 and tops.isdisjoint(options.classes)
     if is_lone or _are_splits(tops):
         return None
-    entries = list(_labelled("", images, TRAIN))
-    return Layout(tree, "folders", entries).noting("Labels: the folders' names")
+    return Layout(tree, "folders", _labelled("", images, TRAIN)).noting(_BY_FOLDERS)
 
 
 def split_folders(tree: Tree, options: Options) -> Layout | None:
@@ -42,20 +42,19 @@ def split_folders(tree: Tree, options: Options) -> Layout | None:
     tops = by_top_folder(inputs_in(tree))
     tops.pop("", None)
     splits = vocabulary.named_splits(tops)
-    classes: set[str] = set()
-    entries: dict[str, list[Entry]] = {}
-    found: dict[str, int] = {}
+    classes, entries, found = set[str](), dict[str, list[Entry]](), dict[str, int]()
     for top in sorted(splits, key=splits.__getitem__):
         folder, inside = _unwrapped(f"{top}/", tops[top], classes)
-        entries[top] = list(_labelled(folder, inside, splits[top]))
-        has_classes = _are_classes({entry.label for entry in entries[top]}, classes)
+        entries[top] = _labelled(folder, inside, splits[top])
+        labels = {entry.label for entry in entries[top]}
+        has_classes = any(label in classes or not _holds_no_class(label) for label in labels)
         table = tables.table_of(tree, top, folder, splits[top], options)
         if table and (not has_classes or options.names_a_column):
             found[table], entries[top] = splits[top], []
         elif not has_classes:
             entries[top] = [Entry(folder + name, "", splits[top]) for name in inside]
         elif splits[top] == TRAIN:
-            classes |= {entry.label for entry in entries[top]}
+            classes |= labels
 
     # Beside bus/ and car/, train/ may well be a class.
     if not (TRAIN in found.values() or len(classes) > 1 or (classes and _are_splits(tops))):
@@ -64,15 +63,13 @@ def split_folders(tree: Tree, options: Options) -> Layout | None:
     from_folders = [entry for top in tops for entry in entries.get(top, ())]
     layout = replace(layout, entries=from_folders + layout.entries)
     if classes:
-        layout = replace(layout, labelled_by="folders").noting("Labels: the folders' names")
+        layout = replace(layout, labelled_by="folders").noting(_BY_FOLDERS)
     listed = ", ".join(f"{top}/ is {SPLITS[splits[top]]}" for top in entries)
     return layout.noting(f"Given splits: {listed}")
 
 
-def _labelled(folder: str, names: list[str], split: int) -> Iterator[Entry]:
-    for name in names:
-        if "/" in name:
-            yield Entry(folder + name, sys.intern(name.partition("/")[0]), split)
+def _labelled(folder: str, names: list[str], split: int) -> list[Entry]:
+    return [Entry(folder + e, sys.intern(e.partition("/")[0]), split) for e in names if "/" in e]
 
 
 def _are_splits(tops: Collection[str]) -> bool:
@@ -99,10 +96,6 @@ def _unwrapped(folder: str, names: list[str], classes: set[str]) -> tuple[str, l
     return folder, names
 
 
-def _are_classes(labels: set[str], known: set[str]) -> bool:
-    return any(label in known or not _holds_no_class(label) for label in labels)
-
-
 def _holds_no_class(folder: str) -> bool:
     is_plain_split = vocabulary.SPLIT_WORDS.get(folder.lower(), TRAIN) != TRAIN
     return vocabulary.is_container(folder) or vocabulary.is_unlabelled(folder) or is_plain_split
@@ -112,12 +105,8 @@ def labels_in_names(tree: Tree, options: Options) -> Layout | None:
     pattern = options.label_pattern
     if not pattern or not (names := inputs_in(tree)):
         return None
-    matches = _matches(names, pattern, "--label-pattern", _LABEL_ADVICE)
-    entries = [
-        Entry(name, label)
-        for name, match in zip(names, matches, strict=True)
-        if match and (label := _label(match))
-    ]
+    matches = zip(names, _matches(names, pattern, "--label-pattern", _LABEL_ADVICE), strict=True)
+    entries = [Entry(name, label) for name, match in matches if match and (label := _label(match))]
     return Layout(tree, "pattern", entries).noting("Labels: from the names, by --label-pattern")
 
 
@@ -154,21 +143,18 @@ def sources_in_names(entries: Sequence[Entry], is_sound: bool) -> list[str | Non
     def is_speaker(counts: Counter[str], labels: Counter[str]) -> bool:
         names = sum(not word.isdecimal() if is_sound else word.isalpha() for word in counts)
         recur = 2 * sum(counts[word] for word in counts if labels[word] > 1) > counts.total()
-        return (
-            recur
-            and 2 * names > len(counts)
-            and len(counts) <= counts.total() / (4 if is_sound else 2)
-        )
+        are_few = len(counts) <= counts.total() / (4 if is_sound else 2)
+        return recur and are_few and 2 * names > len(counts)
 
     def is_source(counts: Counter[str], labels: Counter[str]) -> bool:
         are_ids = all(re.search(r"\d", word) for word in counts) and max(map(len, counts)) >= 5
         are_many = len(counts) >= max(8, 3 * len({entry.label for entry in entries}))
         return are_ids and are_many and labels.total() <= 1.1 * len(counts) < counts.total()
 
-    rules: list[tuple[list[str | None], Callable[..., bool]]] = [
-        (own, is_speaker) for own in places
-    ]
-    rules += [(subjects, lambda counts, _: len(counts) < counts.total())]
+    def is_subject(counts: Counter[str], labels: Counter[str]) -> bool:
+        return len(counts) < counts.total()
+
+    rules = [*((own, is_speaker) for own in places), (subjects, is_subject)]
     for own, rule in rules + [(own, is_source) for own in places if is_sound]:
         counts = Counter(filter(None, own))
         pairs = {(word, entry.label) for word, entry in zip(own, entries, strict=True) if word}

@@ -10,7 +10,7 @@ from functools import cached_property
 from nas_a3c.datasets.dataset import SPLITS, Skipped
 from nas_a3c.datasets.delimited import UTF_8, WINDOWS, Row, unclosed_quote
 from nas_a3c.datasets.find import vocabulary
-from nas_a3c.datasets.find.columns import Columns, choose_columns, number
+from nas_a3c.datasets.find.columns import NO_SPLIT, Columns, choose_columns, number
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, by_top_folder, stem
 from nas_a3c.datasets.find.sheets import Locator, Sheet, is_remark, read_sheet
 from nas_a3c.datasets.formats import TABLE_SUFFIXES, TEXT_SUFFIXES, has_suffix
@@ -40,15 +40,10 @@ def table_for_each_split(tree: Tree, options: Options) -> Layout | None:
 
 def table_before_folders(tree: Tree, options: Options) -> Layout | None:
     """Recognise one table beside folders, where the options or the folders' names favour it."""
-    found = _label_tables(tree, options)
-    if len(found) != 1:
-        return None
     tops = by_top_folder(inputs_in(tree)).keys() - {""}
     is_plain = not {"images", "audio"}.isdisjoint(map(str.lower, tops))
     hold_no_classes = is_plain or all(map(vocabulary.is_portion, tops))
-    if options.names_a_column or hold_no_classes:
-        return read_tables(tree, {found[0]: TRAIN}, options)
-    return None
+    return only_table(tree, options) if options.names_a_column or hold_no_classes else None
 
 
 def only_table(tree: Tree, options: Options) -> Layout | None:
@@ -261,9 +256,7 @@ class RowReader:
             return self.split
         word = row.cell(self.columns.split)
         if label and word.lower() not in self.columns.splits:
-            raise InputError(
-                f"{self._place(row)}: '{word}' is not a split. Write train, val or test."
-            )
+            raise InputError(f"{self._place(row)}: '{word}' {NO_SPLIT}.")
         return self.columns.splits.get(word.lower(), self.split)
 
     def _file(self, row: Row, cell: str, label: str, split: int) -> str:

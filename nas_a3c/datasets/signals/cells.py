@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +16,7 @@ from nas_a3c.datasets.delimited import read_text, rows_in
 from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.find.vocabulary import LABEL_TITLES, TIME_WORDS, plain, title_among, words
 from nas_a3c.datasets.formats import has_suffix
+from nas_a3c.datasets.listing import some
 from nas_a3c.datasets.signals.recording import NoRecording, Unreadable
 from nas_a3c.datasets.spelling import NUMBER, as_float, doubtful_comma
 from nas_a3c.datasets.trees import ZIP_DAMAGE, Tree
@@ -80,6 +81,25 @@ class Cells:
                 )
         values = column.to_numpy(float)
         return np.where(np.isfinite(values), values, np.nan)
+
+
+@dataclass
+class Account:
+    """What became of the lines and the columns of the tables that were read."""
+
+    rows: int = 0
+    """So many lines are part of a recording."""
+    lines: Counter[str] = field(default_factory=Counter)
+    """The other lines that are not blank, counted by why they are left out."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """Each column that is no input, with the reason."""
+
+    def notes(self) -> Iterator[str]:
+        if self.columns:
+            yield f"Not inputs: {some([f'{t} ({why})' for t, why in self.columns.items()], 30)}"
+        if self.rows:
+            others = ", ".join(f"{count:,} {why}" for why, count in (+self.lines).items())
+            yield f"Rows: {self.rows:,} read; other lines: {others or 'none'}"
 
 
 def read_cells(tree: Tree, options: Options, name: str) -> Cells:

@@ -14,9 +14,9 @@ from nas_a3c.datasets.find.layout import Entry, Layout, Options, stem
 from nas_a3c.datasets.formats import SOUNDS, has_suffix
 from nas_a3c.datasets.listing import TEST, TRAIN, Listing, some
 from nas_a3c.datasets.signals import logs, series
-from nas_a3c.datasets.signals.cells import Cells, read_cells
+from nas_a3c.datasets.signals.cells import Account, Cells, read_cells
 from nas_a3c.datasets.signals.clocks import time_columns
-from nas_a3c.datasets.signals.recording import Account, Recording, Unreadable, cut
+from nas_a3c.datasets.signals.recording import Recording, Unreadable, cut
 from nas_a3c.datasets.signals.sounds import read_sound
 from nas_a3c.datasets.signals.sources import list_recordings, name_form
 from nas_a3c.datasets.trees import Tree, inputs_in
@@ -32,10 +32,10 @@ _KIND = InputSpec((), VALUES, "none")
 
 def list_files(title: str, layout: Layout, options: Options) -> Listing:
     """List sounds or logs that are labelled by their folders, their names or a table."""
-    if layout.tree.medium == SOUNDS:
-        read, kind = partial(read_sound, layout.tree), replace(_KIND, source=SOUND)
-        return list_recordings(title, layout, read, kind, options)
-    return _list_logs(title, layout, _reader(layout.tree, options), options)
+    tree, kind = layout.tree, replace(_KIND, source=SOUND)
+    if tree.medium == SOUNDS:
+        return list_recordings(title, layout, lambda name, _: read_sound(tree, name), kind, options)
+    return _list_logs(title, layout, _reader(tree, options), options)
 
 
 def list_measurements(
@@ -95,13 +95,10 @@ def _list_series(title: str, layout: Layout, read: ReadCells, options: Options) 
                 layout = layout.noting(f"Steps: {some([f'{e[0]} to {e[-1]}' for e in runs])}")
     files = ", ".join(f"{each.name} ({SPLITS[each.split]})" for each in layout.entries)
     layout = replace(layout, task=series.stated_task(layout.tree, first))
-    return list_recordings(
-        title,
-        layout.noting(f"One series in each row of: {files}"),
-        partial(series.read_series, layout.tree, read, options, titles, width),
-        replace(_KIND, source=SERIES, step_titles=titles),
-        options,
-    )
+    layout = layout.noting(f"One series in each row of: {files}")
+    rows = partial(series.read_series, layout.tree, read, options, titles, width)
+    kind = replace(_KIND, source=SERIES, step_titles=titles)
+    return list_recordings(title, layout, rows, kind, options)
 
 
 def _list_logs(title: str, layout: Layout, read: ReadCells, options: Options) -> Listing:
@@ -124,12 +121,10 @@ def _list_logs(title: str, layout: Layout, read: ReadCells, options: Options) ->
         raise error.in_file(layout.tree.path / names[0]) from error
     if is_labelled:
         roles = replace(roles, labels=())
+    layout = _labelled_by(layout, roles.labels).noting(f"Channels: {', '.join(roles.channels)}")
+    kind = replace(_KIND, source=LOG, channel_names=roles.channels, time_column=roles.time)
     return list_recordings(
-        title,
-        _labelled_by(layout, roles.labels).noting(f"Channels: {', '.join(roles.channels)}"),
-        lambda name, account: logs.recordings_in(read(name), roles, account),
-        replace(_KIND, source=LOG, channel_names=roles.channels, time_column=roles.time),
-        options,
+        title, layout, lambda name, own: logs.recordings_in(read(name), roles, own), kind, options
     )
 
 
@@ -207,7 +202,7 @@ def _recordings_for(inputs: InputSpec, tree: Tree, name: str) -> Iterator[Record
     if has_suffix(name, SOUNDS.suffixes):
         if inputs.source not in (SOUND, None):
             raise Unreadable("it is a sound, and this model did not learn from sounds")
-        return read_sound(tree, name, account)
+        return read_sound(tree, name)
     if inputs.source == SOUND:
         raise Unreadable("this model takes sounds: WAV, FLAC, Ogg or MP3 files")
     if inputs.source == LOG:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
@@ -10,15 +9,9 @@ from nas_a3c.datasets.find import columns, vocabulary
 from nas_a3c.datasets.find.vocabulary import plain
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, some
 from nas_a3c.datasets.settings import DataSettings
-from nas_a3c.datasets.signals.cells import Cells
+from nas_a3c.datasets.signals.cells import Account, Cells
 from nas_a3c.datasets.signals.clocks import clock_of, is_ramp, time_columns
-from nas_a3c.datasets.signals.recording import (
-    MOST_CHANNELS,
-    Account,
-    NoRecording,
-    Recording,
-    Unreadable,
-)
+from nas_a3c.datasets.signals.recording import MOST_CHANNELS, NoRecording, Recording, Unreadable
 from nas_a3c.datasets.spelling import is_missing
 
 LONGEST_GAP = 10
@@ -63,16 +56,15 @@ class Roles:
             meanings = columns.split_meanings(distinct := set(own := cells.words(title)))
             for word in distinct:
                 if word.lower() not in meanings:
-                    raise Unreadable(f"'{word}' is not a split. Write train, val or test")
+                    raise Unreadable(f"'{word}' {columns.NO_SPLIT}")
                 splits[own == word] = meanings[word.lower()]
         return labels, groups, splits
 
 
 def label_columns(cells: Cells, asked: str | None) -> tuple[str, ...]:
     """Return the columns that --label-column names, or else the one with a usual title."""
-    if not asked:
-        return tuple(title for title in cells.titles if plain(title) in _LABELS)[:1]
-    return _named(cells, asked, "--label-column")
+    usual = (title for title in cells.titles if plain(title) in _LABELS)
+    return _named(cells, asked, "--label-column") or tuple(usual)[:1]
 
 
 def split_column(cells: Cells, titles: Sequence[str]) -> str | None:
@@ -187,7 +179,7 @@ def recordings_in(cells: Cells, roles: Roles, account: Account) -> Iterator[Reco
 def _in_long_gaps(missing: np.ndarray) -> np.ndarray:
     found = np.zeros(len(missing), bool)
     edges = np.flatnonzero(np.diff(missing, prepend=False, append=False))
-    for start, stop in list(pairwise(edges))[::2]:
+    for start, stop in edges.reshape(-1, 2):
         found[start:stop] = stop - start > min(LONGEST_GAP, len(missing) - 1)
     return found
 

@@ -1,24 +1,21 @@
 """A stretch of signal without a break, whatever file it is in, and how inputs are cut from it."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import soxr
 
-from nas_a3c.datasets.listing import TRAIN, some
+from nas_a3c.datasets.listing import TRAIN
 from nas_a3c.errors import InputError
 from nas_a3c.inputs import InputSpec
 from nas_a3c.text import plural
 
 SAME_RATE = 0.02
 """Two clocks that differ by less than this share are taken to be one."""
-
 OTHER_UNIT = 50
 """A log whose rate is this factor off the usual one has its clock in another unit."""
-
 MOST_CHANNELS = 256
 
 
@@ -31,25 +28,6 @@ class Unreadable(InputError):  # noqa: N818
 
 class NoRecording(Unreadable):
     """The file holds no recording at all. It may be a note that lies beside some."""
-
-
-@dataclass
-class Account:
-    """What became of the lines and the columns of the tables that were read."""
-
-    rows: int = 0
-    """So many lines are part of a recording."""
-    lines: Counter[str] = field(default_factory=Counter)
-    """The other lines that are not blank, counted by why they are left out."""
-    columns: dict[str, str] = field(default_factory=dict)
-    """Each column that is no input, with the reason."""
-
-    def notes(self) -> Iterator[str]:
-        if self.columns:
-            yield f"Not inputs: {some([f'{t} ({why})' for t, why in self.columns.items()], 30)}"
-        if self.rows:
-            others = ", ".join(f"{count:,} {why}" for why, count in (+self.lines).items())
-            yield f"Rows: {self.rows:,} read; other lines: {others or 'none'}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +50,10 @@ class Recording:
     split: int = TRAIN
     filled: int = 0
     """So many values were missing."""
+
+    def __post_init__(self) -> None:
+        if self.width > MOST_CHANNELS:
+            raise Unreadable(f"it has {self.width:,} channels, and the limit is {MOST_CHANNELS}")
 
     def ratio(self, rate: float | None) -> float:
         """Return the factor by which resampling to this rate changes the length."""
@@ -106,11 +88,8 @@ def is_clip(recording: Recording, inputs: InputSpec) -> bool:
 def starts(recording: Recording, inputs: InputSpec) -> range:
     """Return where a recording's windows begin, in steps at the inputs' rate."""
     window = inputs.grid[0]
-    if is_clip(recording, inputs):
-        return range(1)
-    return range(
-        0, recording.length(inputs.rate) - window + 1, inputs.stride or max(1, window // 2)
-    )
+    last = 0 if is_clip(recording, inputs) else recording.length(inputs.rate) - window
+    return range(0, last + 1, inputs.stride or max(1, window // 2))
 
 
 def cut(

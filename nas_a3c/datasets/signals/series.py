@@ -3,21 +3,21 @@
 import io
 import math
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
 
 from nas_a3c.datasets.find import columns, vocabulary
-from nas_a3c.datasets.find.layout import Options
+from nas_a3c.datasets.find.layout import Options, by_key
 from nas_a3c.datasets.formats import has_suffix
-from nas_a3c.datasets.listing import TRAIN, some
+from nas_a3c.datasets.listing import some
 from nas_a3c.datasets.settings import CLASSIFICATION, REGRESSION, Task
 from nas_a3c.datasets.signals import logs
-from nas_a3c.datasets.signals.cells import Cells
+from nas_a3c.datasets.signals.cells import Account, Cells
 from nas_a3c.datasets.signals.clocks import is_ramp, time_columns
-from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Account, Recording, Unreadable
+from nas_a3c.datasets.signals.recording import Recording, Unreadable
 from nas_a3c.datasets.spelling import as_float, is_missing
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
@@ -34,9 +34,7 @@ _STAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
 
 def step_columns(titles: Sequence[str]) -> list[list[str]]:
     """Return each channel's columns: the longest runs of titles that differ only in a number."""
-    runs = defaultdict(list)
-    for title in filter(_STEP.search, titles):
-        runs[_STEP.sub("#", title)].append(title)
+    runs = by_key((_STEP.sub("#", title), title) for title in filter(_STEP.search, titles))
     longest = max(map(len, runs.values()), default=0)
     return [run for run in runs.values() if len(run) == longest]
 
@@ -50,9 +48,7 @@ def channels_in(run: list[str]) -> list[list[str]]:
     if not is_grid or (not named and _CALENDAR.search(run[0])):
         return [run]
     named = named or [own for before, own in counters if not before & _STEP_WORDS]
-    channels = defaultdict(list)
-    for title, *channel in zip(run, *named, strict=True):
-        channels[tuple(channel)].append(title)
+    channels = by_key((tuple(own[n] for own in named), title) for n, title in enumerate(run))
     if len(named) != len(counters) - 1 or len(set(map(len, channels.values()))) > 1:
         raise InputError(
             f"The columns {run[0]} to {run[-1]} may be several channels. If so, title them as "
@@ -158,7 +154,8 @@ def read_series(
             account.lines["without values"] += 1
             continue
         account.rows += 1
-        yield _recording(own, row, label, None if is_missing(key) else key, int(split))
+        group = None if is_missing(key) else key
+        yield replace(_recording(own, row, label), group=group, split=int(split))
 
 
 def abridged(titles: Sequence[str]) -> tuple[str, ...]:
@@ -195,29 +192,16 @@ def _matched(cells: Cells, steps: Sequence[str], titles: Sequence[str]) -> Seque
     return steps
 
 
-def _recording(
-    values: np.ndarray, row: int, label: str, group: str | None = None, split: int = TRAIN
-) -> Recording:
+def _recording(values: np.ndarray, row: int, label: str) -> Recording:
     """Gaps at a series' end only pad it. Others are filled from their neighbours."""
     known = np.isfinite(values)
-    if values.shape[1] > MOST_CHANNELS:
-        raise Unreadable(f"it has {values.shape[1]:,} channels, and the limit is {MOST_CHANNELS}")
     if not known.any(axis=0).all():
         raise Unreadable(f"its series {row + 1} has no values")
     steps = np.arange(np.flatnonzero(known.any(axis=1))[-1] + 1)
     channels = zip(values.T, known.T, strict=True)
     own = np.column_stack([np.interp(steps, np.flatnonzero(at), e[at]) for e, at in channels])
     gaps = own.size - int(known.sum())
-    return Recording(
-        len(own),
-        own.shape[1],
-        [own].copy,
-        row=row,
-        label=label,
-        group=group,
-        split=split,
-        filled=gaps,
-    )
+    return Recording(len(own), own.shape[1], [own].copy, row=row, label=label, filled=gaps)
 
 
 def tags_of(lines: Iterator[str], name: str) -> dict[str, list[str]]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import soundfile
 
-from nas_a3c.datasets.signals.recording import MOST_CHANNELS, Account, Recording, Unreadable
+from nas_a3c.datasets.signals.recording import Recording, Unreadable
 from nas_a3c.datasets.trees import ZIP_DAMAGE, DiskTree, Tree
 
 _BLOCK_VALUES = 2**16
@@ -16,7 +16,7 @@ _UNKNOWN = 0x7FF00000
 """A program that writes to a pipe gives a length of at least this in the header."""
 
 
-def read_sound(tree: Tree, name: str, account: Account) -> Iterator[Recording]:
+def read_sound(tree: Tree, name: str) -> Iterator[Recording]:
     """Read only the file's header. The samples are read when they are asked for."""
 
     def blocks() -> Iterator[np.ndarray]:
@@ -39,8 +39,6 @@ def read_sound(tree: Tree, name: str, account: Account) -> Iterator[Recording]:
         raise Unreadable("its header gives no length. Convert it again, as with ffmpeg")
     if sizes and int(sizes[2]) / 0.9 < int(sizes[1]) < _UNKNOWN:
         raise Unreadable(f"it is cut off after {sizes[2]} of the {sizes[1]} bytes in its header")
-    if width > MOST_CHANNELS:
-        raise Unreadable(f"it has {width:,} channels, and the limit is {MOST_CHANNELS}")
     yield Recording(steps, width, blocks, rate)
 
 
@@ -55,8 +53,7 @@ def _opened(tree: Tree, name: str) -> Iterator[soundfile.SoundFile]:
     except FileNotFoundError as error:
         raise Unreadable("no such file") from error
     except soundfile.LibsndfileError as error:
-        raise Unreadable(
-            f"it is no sound that can be read: {error.error_string.rstrip('.')}"
-        ) from error
+        cause = error.error_string.rstrip(".")
+        raise Unreadable(f"it is no sound that can be read: {cause}") from error
     except (OSError, *ZIP_DAMAGE) as error:
         raise Unreadable(f"it cannot be read: {error}") from error

@@ -15,16 +15,9 @@ from nas_a3c.datasets.decode.values import Values
 from nas_a3c.datasets.find import refining
 from nas_a3c.datasets.find.layout import Entry, Layout, Options, stem
 from nas_a3c.datasets.listing import TEST, TRAIN, Block, Listing, Size, Timeline, block_length
-from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION
-from nas_a3c.datasets.signals import shaping
-from nas_a3c.datasets.signals.recording import (
-    Account,
-    NoRecording,
-    Recording,
-    Unreadable,
-    cut,
-    starts,
-)
+from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION, steps_in
+from nas_a3c.datasets.signals.cells import Account
+from nas_a3c.datasets.signals.recording import NoRecording, Recording, Unreadable, cut, starts
 from nas_a3c.datasets.spelling import is_missing, missing_labels, whole_numbers
 from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import InputError
@@ -32,6 +25,14 @@ from nas_a3c.inputs import InputSpec, Range
 from nas_a3c.text import plural
 
 Read = Callable[[str, Account], Iterable[Recording]]
+
+SPEECH_RATE, HIGHEST_AUDIBLE = 16_000, 48_000
+"""A sound's rate between the two is lowered to the first. Higher ones are meant for ultrasound."""
+LONGEST_SOUND, SOUND_WINDOW = 10.0, 2.0
+"""Sounds of up to the first many seconds are one input. Longer ones give windows of the second."""
+LONGEST_LOG, LOG_WINDOW = 512, 128
+"""Logs of up to the first many steps are one input. Longer ones give windows of the second."""
+SHORTEST = 4
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,13 @@ def list_recordings(
     training = [e for entry, own in found for e in own if TEST not in (entry.split, e.split)]
     if not training:
         raise InputError(f"{title} has no recordings to learn from.")
-    inputs = options.model or shaping.shape_for(training, kind, options)
+    inputs = options.model or _shape_for(training, kind, options)
     checks.require_bearable(inputs.shape, is_picture=False, force=options.force)
     # What is read to learn from is cut alike. Only `predict` takes a long clip as windows.
     cutting = inputs if inputs.stride else replace(inputs, longest_clip=2**62)
     in_rows = {e for _, own in found for r in own if r.labels is not None for e in r.labels[1]}
     at_end = options.task == REGRESSION or any(re.search(r"\d[.,]\d*[1-9]", e) for e in in_rows)
-    usual_rate, entries, places = shaping.usual_rate(training, False), list[Entry](), []
+    usual_rate, entries, places = _usual_rate(training, False), list[Entry](), []
     for file, (entry, own) in enumerate(found):
         for recording in own:
             if misfit := recording.misfit(inputs, usual_rate):
@@ -100,13 +101,11 @@ def list_recordings(
         )
     if not at_end and layout.task != MULTILABEL:
         layout = _require_every_class(layout, in_rows, options)
-    is_listed, (files, steps) = (
-        np.array([e.label != "" for e in layout.entries]),
-        np.array(places).T,
-    )
+    is_listed = np.array([each.label != "" for each in layout.entries])
+    files, steps = np.array(places).T
     masks = np.split(is_listed, files.searchsorted(np.arange(1, len(found))))
     signals = Signals(layout.tree, read, cutting, [entry.name for entry, _ in found], masks)
-    notes = shaping.describe([each for _, own in found for each in own], cutting, len(found))
+    notes = _describe([each for _, own in found for each in own], cutting, len(found))
     if unlabelled := len(layout.entries) - len(entries):
         notes.append(f"Left out: {plural(unlabelled, 'input')} without a label")
     # One file may hold several subjects, or series, which do not belong together.
@@ -201,3 +200,73 @@ def _label_of(changes: np.ndarray, start: float, stop: float) -> str:
     for label, span in zip(labels[first:last], spans, strict=True):
         totals[label] += span
     return totals.most_common(1)[0][0]
+
+
+def _shape_for(recordings: Sequence[Recording], kind: InputSpec, settings: Options) -> InputSpec:
+    """Choose the inputs' rate, length and channels from the recordings that there are."""
+    rate = settings.rate or _usual_rate(recordings, kind.is_sound)
+    lengths = np.array([each.length(rate) for each in recordings])
+    widths = Counter(each.width for each in recordings)
+    width = 1 if kind.is_sound and len(widths) > 1 else widths.most_common(1)[0][0]
+    # By the steps that they hold, so that a few scraps between gaps do not decide.
+    usual = int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
+    longest, window = LONGEST_LOG, min(LOG_WINDOW, 2 ** int(np.log2(max(16, usual / 4))))
+    if kind.is_sound and rate:
+        longest, window = round(LONGEST_SOUND * rate), round(SOUND_WINDOW * rate)
+    is_long = np.median(lengths) > longest and recordings[0].row is None
+    has_parts = recordings[0].labels is not None or not recordings[0].is_whole
+    if settings.window or settings.stride or is_long or has_parts:
+        window = steps_in(settings.window, rate, "--window") or window
+        stride = steps_in(settings.stride, rate, "--stride") or max(1, window // 2)
+        kind = replace(kind, stride=stride)
+    else:
+        window = int(min(lengths.max(), np.ceil(1.25 * np.quantile(lengths, 0.95))))
+        kind = replace(kind, longest_clip=max(2 * window, int(lengths.max())))
+    if window < SHORTEST:
+        raise InputError(f"Inputs would have {plural(window, 'step')}, and need {SHORTEST}.")
+    neutral = (0.0,) * width, (1.0,) * width
+    return replace(kind, shape=(window, width), mean=neutral[0], deviation=neutral[1], rate=rate)
+
+
+def _usual_rate(recordings: Sequence[Recording], is_sound: bool) -> float | None:
+    """Sounds get a rate that nearly all reach, so that a file's rate cannot give its class away."""
+    if not (rates := [each.rate for each in recordings if each.rate]):
+        return None
+    rate = float(np.quantile(rates, 0.05 if is_sound else 0.5, method="lower"))
+    return SPEECH_RATE if is_sound and SPEECH_RATE < rate <= HIGHEST_AUDIBLE else rate
+
+
+def _describe(recordings: Sequence[Recording], inputs: InputSpec, files: int) -> list[str]:
+    rate, window = inputs.rate, inputs.grid[0]
+    lengths = np.array([each.length(rate) for each in recordings])
+
+    def span(steps: float) -> str:
+        return f"{steps / rate:.4g} s" if rate else f"{steps:,.0f} steps"
+
+    extent = f"{span(lengths.min())} to {span(lengths.max())}, usually {span(np.median(lengths))}"
+    notes = [
+        f"Recordings: {len(recordings):,} in {plural(files, 'file')}, of "
+        + (extent if np.ptp(lengths) else span(lengths[0]))
+    ]
+    if rate:
+        resampled = sum(each.ratio(rate) != 1 for each in recordings)
+        others = f", to which {resampled:,} are resampled" if resampled else ""
+        notes.append(f"Rate: {rate:g} Hz{others}")
+    if inputs.stride:
+        counts = [len(starts(each, inputs)) for each in recordings]
+        notes.append(f"Windows: {sum(counts):,} of {span(window)}, one every {span(inputs.stride)}")
+        if lost := lengths[np.equal(counts, 0)].sum():
+            notes.append(f"Left out: {span(lost)} in stretches that are too short for a window")
+    elif np.any(lengths != window):
+        notes.append(
+            f"Clips: fitted to {span(window)}; {np.sum(lengths < window):,} padded, and "
+            f"{np.sum(lengths > window):,} cut down to where most happens"
+        )
+    filled = sum(each.filled for each in recordings)
+    breaks = sum(not each.is_whole and each.start > 0 for each in recordings)
+    if filled or breaks:
+        notes.append(
+            f"Gaps: {plural(filled, 'missing value')} filled from their neighbours; "
+            f"{plural(breaks, 'break')} that no window spans"
+        )
+    return notes

@@ -4,13 +4,12 @@ Thumbnails are dealt into buckets by a few coarse cells, several times over. Nei
 whose thumbnails agree are then compared in more detail.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 from PIL import Image
 
-from nas_a3c.datasets.split.splits import linked
+from nas_a3c.datasets.split.splits import Read, linked
 
 MIN_SIDE = 16
 """Smaller pictures may be alike by chance."""
@@ -22,30 +21,23 @@ _MOST_COPIES = 10
 
 def thumbnails(images: np.ndarray) -> np.ndarray:
     """Return the mean of each of `_CELLS` x `_CELLS` cells, in a row for each picture."""
-    rows, columns = (np.arange(_CELLS) * side // _CELLS for side in images.shape[1:3])
+    count, height, width, channels = images.shape
+    rows, columns = (np.arange(_CELLS) * side // _CELLS for side in (height, width))
     sums = np.stack([band.sum(1, np.uint32) for band in np.split(images, rows[1:], axis=1)], axis=1)
-    sums = np.add.reduceat(sums.reshape(len(images), _CELLS, -1), columns * images.shape[3], axis=2)
-    areas = np.outer(
-        np.diff(rows, append=images.shape[1]), np.diff(columns, append=images.shape[2])
-    )
-    return np.rint(sums / (areas * images.shape[3])).astype(np.uint8).reshape(len(images), -1)
+    sums = np.add.reduceat(sums.reshape(count, _CELLS, -1), columns * channels, axis=2)
+    areas = np.diff(rows, append=height)[:, None] * np.diff(columns, append=width)
+    return np.rint(sums / (areas * channels)).astype(np.uint8).reshape(count, -1)
 
 
-def find(
-    read: Callable[[np.ndarray], np.ndarray],
-    small: np.ndarray,
-    identities: np.ndarray,
-    labels: np.ndarray,
-) -> np.ndarray:
-    """Make `identities` equal for copies. `read(indices)` gives pictures, `small` thumbnails."""
+def find(read: Read, small: np.ndarray, identities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Make `identities` equal for copies. `small` holds the pictures' thumbnails."""
     _, firsts, inverse = np.unique(identities, return_index=True, return_inverse=True)
 
     @lru_cache(maxsize=256)
     def detail(place: int) -> np.ndarray:
         image = Image.fromarray(read(firsts[[place]])[0].squeeze())
-        return np.atleast_3d(
-            np.array(image.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR), float)
-        )
+        image = image.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+        return np.atleast_3d(np.array(image, float))
 
     small = small[firsts]
     others = small[:: 1 + len(small) // 512].astype(np.float32)

@@ -7,13 +7,13 @@ survive the scaling of each window by itself.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nas_a3c.datasets.listing import Timeline
-from nas_a3c.datasets.split.splits import linked
+from nas_a3c.datasets.split.splits import Read, linked
 
 _EVIDENCE = 12
 """So many different ratios must agree. Flags, one-hot letters and silence agree by chance."""
@@ -27,7 +27,7 @@ _BLOCK = 2**16
 """So many values are handled at a time, which fit the processor's cache."""
 
 
-def find(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | None:
+def find(read: Read, count: int) -> Timeline | None:
     """Find overlaps among the grids that `read(indices)` gives. Time may run along either axis."""
     _, height, width, _ = read(np.array([0])).shape
     timeline = _along(lambda at: read(at).reshape(len(at), height, -1), count)
@@ -36,7 +36,7 @@ def find(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | Non
     return _along(lambda at: read(at).swapaxes(1, 2).reshape(len(at), width, -1), count)
 
 
-def _along(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | None:
+def _along(read: Read, count: int) -> Timeline | None:
     """Find overlaps along the second axis of the (windows, steps, channels) that `read` gives."""
     length = read(np.array([0])).shape[1]
     if length < 8:
@@ -66,16 +66,12 @@ def _along(read: Callable[[np.ndarray], np.ndarray], count: int) -> Timeline | N
     return Timeline(recordings, shifts.max() - shifts, length)
 
 
-def _hits(
-    read: Callable[[np.ndarray], np.ndarray], count: int
-) -> Iterator[tuple[int, list[tuple[int, int]]]]:
+def _hits(read: Read, count: int) -> Iterator[tuple[int, list[tuple[int, int]]]]:
     """Yield windows, each with others that seem to begin inside it and their shifts."""
     _, length, channels = read(np.array([0])).shape
     sample = _ratios(read(np.arange(0, count, 1 + count * length * channels // _BLOCK)), axis=1)
     counts = [np.unique(sample[..., n], return_counts=True)[1] for n in range(min(channels, 64))]
-    bits = [
-        -math.log2(np.square(own / own.sum()).sum()) * (len(own) >= _EVIDENCE) for own in counts
-    ]
+    bits = [-math.log2(np.square(e / e.sum()).sum()) if len(e) >= _EVIDENCE else 0 for e in counts]
     if not max(bits):
         return
     channel = int(np.argmax(bits))

@@ -15,12 +15,10 @@ from nas_a3c.text import plural
 
 FEWEST_GROUPS = 8
 """Two models cannot be compared on fewer groups than this."""
-
 _FLATTERED = (
     "There are too few groups to hold one out for validation, so validation scores are of groups "
     "that were trained on, and may be far above the test score."
 )
-
 _STRETCH = 4
 """So many windows' lengths of a long recording count as one independent piece."""
 
@@ -37,6 +35,20 @@ class Ties:
         """Return a mask of the copies of those in the mask `chosen`, and of what overlaps them."""
         copied = np.isin(self.copies, self.copies[chosen])
         return copied | self.timeline.overlapping(chosen) if self.timeline else copied
+
+    def count_groups(self, groups: np.ndarray | None) -> int | None:
+        if groups is not None:
+            return int(np.count_nonzero(np.unique(groups) != NO_GROUP))
+        return len(np.unique(self.timeline.recordings)) if self.timeline else None
+
+    def notes(self, identities: np.ndarray) -> Iterator[str]:
+        if near := len(np.unique(identities)) - len(np.unique(self.copies)):
+            yield f"Copies: {plural(near, 'image')} resized or recompressed, kept with the original"
+        if self.timeline:
+            sizes = np.bincount(self.timeline.recordings)
+            shared = plural(int(np.sum(sizes > 1)), "recording")
+            windows = f"{sizes[sizes > 1].sum():,} windows"
+            yield f"Overlaps: {windows} share samples, in {shared}; no two splits do"
 
 
 @dataclass(frozen=True)
@@ -75,11 +87,13 @@ def partition(
     is_scarce = groups is not None and len(np.unique(groups[cut != TEST])) < FEWEST_GROUPS
     if shares := listing.guesses_groups and is_scarce and not timeline and VALIDATION not in start:
         # One voice of four is too little to choose by, and too much to do without.
-        cut = splits.complete(
-            np.where(cut == VALIDATION, TRAIN, cut), labels, ties.copies, origins, seed
-        )
+        cut[cut == VALIDATION] = TRAIN
+        cut = splits.complete(cut, labels, ties.copies, origins, seed)
     if timeline and (by_time := is_long & (start == TRAIN)).any():
-        cut = _cut_by_time(np.where(by_time, TRAIN, cut), start, by_time, labels, timeline, ties)
+        cut[by_time] = TRAIN
+        in_order = np.flatnonzero(by_time)[np.argsort(timeline.starts[by_time], kind="stable")]
+        strata = splits.by_value((timeline.recordings * len(labels) + labels)[in_order])
+        _cut_by_time(cut, start, [in_order[places] for places in strata], ties)
         checks.require_training_left(listing, given, cut)
     caveats = tuple(_caveats(listing, cut, ties, shares))
     return Partition(cut, pieces, caveats, (_FLATTERED,) if shares else ())
@@ -108,24 +122,14 @@ def _in_long_recordings(
     return np.isin(timeline.recordings, long) & (groups is None or groups == NO_GROUP)
 
 
-def _cut_by_time(
-    cut: np.ndarray,
-    start: np.ndarray,
-    chosen: np.ndarray,
-    labels: np.ndarray,
-    timeline: Timeline,
-    ties: Ties,
-) -> np.ndarray:
+def _cut_by_time(cut: np.ndarray, start: np.ndarray, strata: list[np.ndarray], ties: Ties) -> None:
     """The end of each class in each recording is the test, and what comes before it validation."""
     share = splits.held_out_share(int(np.sum(start == TRAIN)))
-    in_order = np.flatnonzero(chosen)[np.argsort(timeline.starts[chosen], kind="stable")]
-    strata = splits.by_value((timeline.recordings * len(labels) + labels)[in_order])
     for split in (split for split in (TEST, VALIDATION) if split not in start):
-        for members in (in_order[places] for places in strata):
+        for members in strata:
             free = members[cut[members] == TRAIN]
             cut[free[max(1, len(free) - round(share * len(members))) :]] = split
         cut[(cut == TRAIN) & ties.known_from(cut == split)] = LEFT_OUT  # The gap.
-    return cut
 
 
 def _caveats(listing: Listing, cut: np.ndarray, ties: Ties, shares: bool) -> Iterator[str]:

@@ -6,10 +6,14 @@ few or too many is its boundary moved.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from nas_a3c.datasets.listing import NO_GROUP, TEST, TRAIN, VALIDATION
+
+Read = Callable[[np.ndarray], np.ndarray]
+"""This returns the inputs at some indices."""
 
 
 def held_out_share(images: int) -> float:
