@@ -58,7 +58,6 @@ def fetch(key: str, build: Callable[[Path], None]) -> Dataset:
 
 
 def with_fingerprint(start: str) -> Dataset | None:
-    """Open an entry whose fingerprint begins with `start`, if one is still there."""
     for entry in (cache_folder() / "datasets").glob("*"):
         with contextlib.suppress(NasError):
             if (dataset := Dataset.open(entry)).fingerprint.startswith(start):

@@ -21,8 +21,6 @@ _INPUTS = TypeAdapter(InputSpec)
 
 @dataclass(frozen=True)
 class Skipped:
-    """An input that was left out."""
-
     name: str
     reason: str
 

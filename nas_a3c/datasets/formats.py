@@ -64,5 +64,4 @@ SERIES_SUFFIXES = (*TEXT_SUFFIXES, ".ts")
 
 
 def advice_on(name: str) -> str | None:
-    """Say what to do with a file of a format that is known and not read."""
     return next((text for own, text in _ADVICE.items() if has_suffix(name, (*own.split(),))), None)

@@ -94,7 +94,7 @@ class DataSettings(BaseModel):
 
     @property
     def asked_size(self) -> tuple[int, int] | None:
-        return parse_size(self.image_size) if self.image_size else None
+        return _height_and_width(self.image_size) if self.image_size else None
 
     @property
     def group_by(self) -> str | None:
@@ -120,7 +120,7 @@ class DataSettings(BaseModel):
     @classmethod
     def _size_is_usable(cls, value: str | None) -> str | None:
         if value is not None:
-            parse_size(value)
+            _height_and_width(value)
         return value
 
     @field_validator("rate", mode="before")
@@ -162,8 +162,7 @@ def steps_in(length: str | None, rate: float | None, option: str) -> int | None:
     return max(1, round(float(found[1]) * unit))
 
 
-def parse_size(text: str) -> tuple[int, int]:
-    """Return the height and width meant by "64" or "48x64"."""
+def _height_and_width(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*(\d+)\s*(?:[xX\u00d7]\s*(\d+)\s*)?", text)
     if not match:
         raise ValueError(f"'{text}' is not a size; write 64, or height x width as 48x64")

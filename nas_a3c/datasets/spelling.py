@@ -14,6 +14,10 @@ _DOUBTFUL = {"na", "none", "null", "-"}
 """Among names, these may be names too."""
 
 
+def are_numbers(labels: Collection[str]) -> bool:
+    return bool(labels) and all(map(NUMBER.fullmatch, labels))
+
+
 def as_float(number: str) -> float:
     return float(number.replace(",", ".").replace("\u2212", "-"))
 
@@ -44,12 +48,10 @@ def in_one_spelling(labels: Iterable[str]) -> dict[str, str]:
 
 
 def is_missing(cell: str) -> bool:
-    """Tell whether an id says that there is none."""
     return not cell or bool(_MISSING.fullmatch(cell)) or cell.casefold() in _DOUBTFUL
 
 
 def missing_labels(labels: Collection[str]) -> set[str]:
-    """Return the labels that say that there is none."""
     suspects = set(filter(is_missing, labels))
     others = [label for label in labels if label not in suspects]
     if len(others) > 1 and all(map(_DECIMAL.fullmatch, others)):

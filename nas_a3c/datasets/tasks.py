@@ -1,6 +1,5 @@
 """Whether a listing's labels are classes, amounts or lists, and those as a model learns them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from nas_a3c.datasets.decode.values import MARKER
 from nas_a3c.datasets.find.vocabulary import words
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, Listing, Targets
 from nas_a3c.datasets.settings import CLASSIFICATION, MULTILABEL, REGRESSION, Task
-from nas_a3c.datasets.spelling import NUMBER, as_float, doubtful_comma
+from nas_a3c.datasets.spelling import NUMBER, are_numbers, as_float, doubtful_comma
 from nas_a3c.errors import InputError
 from nas_a3c.text import figure, plural
 
@@ -38,10 +37,6 @@ def interpreted(listing: Listing, asked: Task | None) -> Listing:
             f"{MAX_CLASSES:,} classes. Check that the labels are classes, not identifiers."
         )
     return _counting_the_missing(replace(listing, task=task))
-
-
-def are_numbers(labels: Sequence[str]) -> bool:
-    return bool(labels) and all(map(NUMBER.fullmatch, labels))
 
 
 def _numbers(listing: Listing) -> np.ndarray:
@@ -138,7 +133,6 @@ def _as_lists(listing: Listing) -> Listing:
 
 
 def _counting_the_missing(listing: Listing) -> Listing:
-    """Name the inputs that are left out because they lack their number."""
     if not len(rows := np.flatnonzero(listing.splits == checks.LEFT_OUT)):
         return listing
     if listing.task != REGRESSION:

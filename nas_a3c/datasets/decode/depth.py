@@ -99,8 +99,7 @@ class DeepImage:
     decode: Callable[[], np.ndarray]
     """This returns grey or RGB bands, which an alpha band may follow."""
 
-    def values(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """Decode the grey or RGB values, and the alpha channel if there is one."""
+    def colour_and_alpha(self) -> tuple[np.ndarray, np.ndarray | None]:
         bands = np.atleast_3d(self.decode())
         if not np.isfinite(bands).all():
             raise ValueError("it has NaN or infinite pixels")
@@ -109,7 +108,7 @@ class DeepImage:
 
     def flattened(self, pixel_range: Range | None) -> Image.Image:
         """Convert to 8 bits a channel. With no range, the values' type decides the scale."""
-        colour, alpha = self.values()
+        colour, alpha = self.colour_and_alpha()
         # A range of floats says nothing of integers.
         if pixel_range is None or (pixel_range == (0, 1) and colour.dtype.kind != "f"):
             pixel_range = _range_by_type(colour)

@@ -57,9 +57,7 @@ class UnreadableImage(InputError):  # noqa: N818
         return f"Cannot read {self.path}: {self.reason}."
 
 
-class _PixelLimit:
-    """A semaphore that counts pixels."""
-
+class _PixelSemaphore:
     def __init__(self) -> None:
         self._held = 0
         self._changed = threading.Condition()
@@ -77,7 +75,7 @@ class _PixelLimit:
                 self._changed.notify_all()
 
 
-_LIMIT = _PixelLimit()
+_LIMIT = _PixelSemaphore()
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class Photo:
     def deep_values(self) -> np.ndarray | None:
         """The file's values as they are stored, or None if they are plain bytes."""
         with self._opened() as image:
-            return image.values()[0] if isinstance(image, DeepImage) else None
+            return image.colour_and_alpha()[0] if isinstance(image, DeepImage) else None
 
     def pixels(self, size: tuple[int, int], pixel_range: Range | None) -> np.ndarray:
         """The picture as a viewer shows it on a white page, as uint8 RGB of this size."""
@@ -228,7 +226,7 @@ class FilePixels:
 
     def typical_size(self, among: np.ndarray) -> Size:
         """The size with the median area and the median aspect ratio of a sample."""
-        sizes = self._survey(_spread(among), Photo.size) or [(MIN_SIDE, MIN_SIDE)]
+        sizes = self._survey(among, Photo.size) or [(MIN_SIDE, MIN_SIDE)]
         heights, widths = np.transpose(sizes)
         area, ratio = np.median(heights * widths), np.median(heights / widths)
         # A mix of upright and sideways photos distorts least as squares.
@@ -237,7 +235,7 @@ class FilePixels:
         return round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
 
     def pixel_range(self, among: np.ndarray) -> Range | None:
-        samples = self._survey(_spread(among), _deep_sample)
+        samples = self._survey(among, _deep_sample)
         # Floats and integers have no scale in common.
         if len({sample.dtype.kind == "f" for sample in samples}) != 1:
             return None
@@ -268,14 +266,10 @@ class FilePixels:
 
     def _survey(self, among: np.ndarray, ask: Callable[[Photo], Fact | None]) -> list[Fact]:
         facts = []
-        for index in among:
+        for index in among[:: math.ceil(len(among) / _SURVEYED) or 1]:
             with suppress(UnreadableImage), quiet_pillow():  # Decoding reports it.
                 facts.append(ask(Photo(self.tree, self.names[index])))
         return [fact for fact in facts if fact is not None]
-
-
-def _spread(among: np.ndarray) -> np.ndarray:
-    return among[:: math.ceil(len(among) / _SURVEYED)]
 
 
 def _deep_sample(photo: Photo) -> np.ndarray | None:

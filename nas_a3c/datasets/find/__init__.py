@@ -12,9 +12,10 @@ from nas_a3c.datasets import formats
 from nas_a3c.datasets.dataset import Skipped
 from nas_a3c.datasets.decode.images import FilePixels
 from nas_a3c.datasets.find import auditing, media, npz, paths, refining, tables
-from nas_a3c.datasets.find.layout import Layout, Options, by_top_folder, counted
+from nas_a3c.datasets.find.layout import Layout, Options, by_top_folder, warnings_of
 from nas_a3c.datasets.find.sheets import Locator, read_sheet
 from nas_a3c.datasets.listing import TRAIN, Listing
+from nas_a3c.datasets.signals.recording import Unreadable
 from nas_a3c.datasets.trees import ZIP_DAMAGE, DiskTree, Tree, ZipTree, inputs_in
 from nas_a3c.errors import InputError
 
@@ -63,7 +64,7 @@ def _find_in(given: Tree, options: Options) -> Listing:
         elif arrays := npz.array_files(tree):
             listing = npz.read_arrays(tree, arrays, tree.path.resolve().name, options)
             ignored = tuple(Skipped(name, "beside the arrays") for name in inputs_in(given))
-            return replace(listing, ignored=ignored).warning(*counted(ignored))
+            return replace(listing, ignored=ignored).warning(*warnings_of(ignored))
         else:
             raise auditing.why_unrecognised(tree)
     layout = auditing.account_for_all(_checked(layout, options), given, wrapper)
@@ -80,8 +81,6 @@ def _find_by_table(tree: DiskTree, name: str, options: Options) -> Listing:
         return found
     listed = replace(tree, medium=named) if named else media.with_medium(tree, options)
     if not named and not read_sheet(Locator(listed), name, options.encoding):
-        from nas_a3c.datasets.signals.recording import Unreadable
-
         try:
             if found := _measurements_in(own, options, given, is_sure=True):
                 return found

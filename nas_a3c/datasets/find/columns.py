@@ -72,7 +72,6 @@ def _are_flags(cells: Collection[str]) -> bool:
 
 
 def number(cell: str) -> float | None:
-    """Read a cell as a number or a truth value, or return None."""
     try:
         return float(cell.replace(",", "."))
     except ValueError:

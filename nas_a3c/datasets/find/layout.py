@@ -63,7 +63,7 @@ class Layout(Findings):
     def listing(self, title: str, pixels: Pixels) -> Listing:
         names, labels, splits, groups = list(zip(*self.entries, strict=True)) or [()] * 4
         findings = {each.name: getattr(self, each.name) for each in fields(Findings)}
-        findings["warnings"] = (*counted(self.ignored), *self.warnings)
+        findings["warnings"] = (*warnings_of(self.ignored), *self.warnings)
         findings["task"] = CLASSIFICATION if self.labelled_by == "folders" else self.task
         ids = encode_groups(groups) if any(groups) else None
         return Listing(
@@ -71,8 +71,7 @@ class Layout(Findings):
         )
 
 
-def counted(ignored: Sequence[Skipped]) -> Iterator[str]:
-    """Yield a warning for each reason for which files were left out."""
+def warnings_of(ignored: Sequence[Skipped]) -> Iterator[str]:
     for reason, names in by_key((each.reason, each.name) for each in ignored).items():
         yield f"Ignored {plural(len(names), 'file')} {reason}: {some(names, 3)}."
 

@@ -23,7 +23,8 @@ def with_medium(tree: Tree, options: Options) -> Tree:
     logs = list(filter(medium.holds, tree.names))
     if options.kind == "signal" and (sounds or logs):
         pictures = 0
-    if len(logs) <= 3 * max(pictures, sounds) or _are_stacks(logs):
+    is_one_array = any(npz.holds_inputs(stem(name)) for name in logs if name.endswith(".npy"))
+    if len(logs) <= 3 * max(pictures, sounds) or is_one_array:
         return replace(tree, medium=SOUNDS if sounds > pictures else PICTURES)
     if len(logs) <= 3 and (named := _named_in(tree, logs[0], (PICTURES, SOUNDS))):
         return replace(tree, medium=named)  # They lie elsewhere, or are missing.
@@ -60,11 +61,6 @@ def _log_suffixes(tree: Tree, least: int) -> tuple[str, ...]:
             if 2 * sum(bool(NUMBER.fullmatch(word)) for word in words) > len(words):
                 found.append(suffix)
     return tuple(found)
-
-
-def _are_stacks(names: list[str]) -> bool:
-    """Tell whether one file holds all the inputs, as x.npy does."""
-    return any(npz.holds_inputs(base_name(name)[:-4]) for name in names if name.endswith(".npy"))
 
 
 def _lists(tree: Tree, logs: list[str]) -> frozenset[str]:

@@ -30,7 +30,6 @@ class _Array:
 
     @property
     def labels_title(self) -> str:
-        """The title that the labels of these inputs would have."""
         return self.title.lower().replace(self.kind, "y" if self.kind == "x" else "labels", 1)
 
 

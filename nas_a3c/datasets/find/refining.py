@@ -1,6 +1,5 @@
 """Conventions that may go with any layout. Each step takes a layout and returns a fuller one."""
 
-import posixpath
 import re
 import statistics
 from collections import Counter, defaultdict
@@ -14,8 +13,7 @@ from nas_a3c.datasets.find.sheets import Locator
 from nas_a3c.datasets.formats import PICTURES, SOUNDS, TEXT_SUFFIXES, has_suffix
 from nas_a3c.datasets.listing import BETWEEN_LABELS, TRAIN, some
 from nas_a3c.datasets.settings import MULTILABEL
-from nas_a3c.datasets.spelling import in_one_spelling, missing_labels, whole_numbers
-from nas_a3c.datasets.tasks import are_numbers
+from nas_a3c.datasets.spelling import are_numbers, in_one_spelling, missing_labels, whole_numbers
 from nas_a3c.errors import InputError
 from nas_a3c.text import plural
 
@@ -40,13 +38,8 @@ def refine(layout: Layout) -> Layout:
 def set_aside_unlabelled(layout: Layout) -> Layout:
     """A held-out split without labels is no fault, and a stray image without one is."""
     labels = {n: {e.label for e in layout.entries if e.split == n} for n in range(len(SPLITS))}
-    unlabelled = {
-        split
-        for split, own in labels.items()
-        if split != TRAIN
-        and all(vocabulary.is_unlabelled(label) for label in own)
-        and not (own - {""}) & labels[TRAIN]
-    }
+    blank = {n for n, own in labels.items() if all(map(vocabulary.is_unlabelled, own))} - {TRAIN}
+    unlabelled = {n for n in blank if labels[TRAIN].isdisjoint(labels[n] - {""})}
     # A measurement is often not taken, where a class is seldom forgotten.
     known = sorted(set().union(*labels.values()) - {""})
     are_amounts = len(known) > 10 and are_numbers(known)
@@ -67,7 +60,7 @@ def set_aside_unlabelled(layout: Layout) -> Layout:
 def group(layout: Layout, options: Options) -> Layout:
     """Group by what --group names, or else by a column or the part of a name that is a source."""
     if layout.labelled_by != "table" and not layout.group_column and not options.ignores_groups:
-        layout = _with_groups_of(tables.groups_beside(layout.tree, options), layout)
+        layout = tables.with_groups_beside(layout, options)
     ids = [entry.group for entry in layout.entries]
     if layout.group_column and (note := groups_note(layout.group_column, ids, options)):
         layout = layout.noting(note)
@@ -81,19 +74,16 @@ def group(layout: Layout, options: Options) -> Layout:
 
 
 def group_by_names(layout: Layout, options: Options) -> Layout:
-    keys: list[str | None] = [None] * len(layout.entries)
-    medium = layout.tree.medium
-    if options.group_by and keys:
-        keys = paths.groups_in_names([entry.name for entry in layout.entries], options.group_by)
-    elif (
-        not options.group
-        and medium != PICTURES
-        and (found := paths.sources_in_names(layout.entries, medium == SOUNDS))
-    ):
+    entries, medium = layout.entries, layout.tree.medium
+    keys: list[str | None] = [None] * len(entries)
+    may_guess = not options.group and medium != PICTURES
+    if options.group_by and entries:
+        keys = paths.groups_in_names([entry.name for entry in entries], options.group_by)
+    elif may_guess and (found := paths.sources_in_names(entries, medium == SOUNDS)):
         note = f"Groups: by the word in the names, as '{statistics.mode(found)}'"
         layout = replace(layout, guesses_groups=True).noting(f"{note}; --group none turns that off")
         keys = found
-    entries = [entry._replace(group=key) for entry, key in zip(layout.entries, keys, strict=True)]
+    entries = [entry._replace(group=key) for entry, key in zip(entries, keys, strict=True)]
     return replace(layout, entries=entries)
 
 
@@ -125,15 +115,6 @@ def _without_mp3_copies(layout: Layout) -> Layout:
     others = {name.rpartition(".")[0] for name, is_mp3 in names.items() if not is_mp3}
     copies = (name for name, is_mp3 in names.items() if is_mp3 and name[:-4] in others)
     return layout.ignoring(copies, "with a copy in another format")
-
-
-def _with_groups_of(table: Layout | None, layout: Layout) -> Layout:
-    if table is None or table.group_column is None:
-        return layout
-    keys = {posixpath.normpath(entry.name): entry.group for entry in table.entries}
-    entries = [entry._replace(group=keys.get(entry.name)) for entry in layout.entries]
-    read = (*layout.tables, *table.tables)
-    return replace(layout, entries=entries, group_column=table.group_column, tables=read)
 
 
 def _splits_in_paths(layout: Layout) -> Layout:

@@ -27,7 +27,6 @@ class Locator:
         self.tree = tree
 
     def path(self, cell: str, table: str) -> str:
-        """Return a cell as a path relative to its table."""
         return posixpath.join(posixpath.dirname(table), cell.replace("\\", "/"))
 
     def respelled(self, path: str) -> str:
@@ -129,7 +128,6 @@ class Sheet:
 
     @cached_property
     def used(self) -> list[int]:
-        """The columns that are not empty."""
         rows = [self.header, *self.sample] if self.header else self.sample
         return sorted({column for row in rows for column in row.filled})
 

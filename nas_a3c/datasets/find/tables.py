@@ -125,16 +125,22 @@ def rival_of(layout: Layout, options: Options) -> Layout | None:
     return None
 
 
-def groups_beside(tree: Tree, options: Options) -> Layout | None:
-    """Read the groups in a table beside labelled files, as if they were its labels."""
-    for name in tables_in(tree):
+def with_groups_beside(layout: Layout, options: Options) -> Layout:
+    """Add the groups in a table beside labelled files. They are read as if they were its labels."""
+    for name in tables_in(tree := layout.tree):
         with contextlib.suppress(InputError):  # It is reported as not read.
             sheet = _sheet(Locator(tree), name, options)
             counts = {sheet.title(n): len({e.cell(n) for e in sheet.sample}) for n in sheet.used}
             if title := options.group_by or vocabulary.group_title(counts, counts.__getitem__):
                 asked = options.model_copy(update={"label_column": title, "group": title})
-                return read_tables(tree, {name: TRAIN}, asked)
-    return None
+                table = read_tables(tree, {name: TRAIN}, asked)
+                break
+    else:
+        return layout
+    keys = {posixpath.normpath(entry.name): entry.group for entry in table.entries}
+    entries = [entry._replace(group=keys.get(entry.name)) for entry in layout.entries]
+    read = (*layout.tables, name) if table.group_column else layout.tables
+    return replace(layout, entries=entries, group_column=table.group_column, tables=read)
 
 
 def _has_class_folders(tree: Tree) -> bool:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,7 @@ _ZONE = r"(?<=[\dM]) (?![AP]M\b)([A-Z]{2,5}\b(?![-+])|[A-Z]\w+/[\w/]+)| ?[(\[][A
 """A time zone's name. It shifts all rows alike, and pandas knows few."""
 
 
-@dataclass(frozen=True, eq=False)
-class Clock:
+class Clock(NamedTuple):
     places: np.ndarray
     """Each row's step. Steps that have no row are skipped."""
     rate: float | None = None

@@ -25,8 +25,7 @@ from nas_a3c.inputs import LOG, SERIES, SOUND, VALUES, InputSpec
 
 ReadCells = Callable[[str], Cells]
 
-_SURVEYED = 24
-"""The columns' roles are told from so many logs."""
+_LOGS_SURVEYED = 24
 _KIND = InputSpec((), VALUES, "none")
 
 
@@ -145,7 +144,7 @@ def _sample(layout: Layout) -> list[str]:
     names = [each.name for each in layout.entries if each.split != TEST]
     forms = {name: name_form(name) for name in names}
     usual = [form for form, count in Counter(forms.values()).most_common(8) if count > 1]
-    spread, examples = names[:: 1 + len(names) // _SURVEYED], {f: n for n, f in forms.items()}
+    spread, examples = names[:: 1 + len(names) // _LOGS_SURVEYED], {f: n for n, f in forms.items()}
     return spread + [examples[form] for form in usual if form not in map(forms.get, spread)]
 
 

@@ -62,7 +62,6 @@ class Roles:
 
 
 def label_columns(cells: Cells, asked: str | None) -> tuple[str, ...]:
-    """Return the columns that --label-column names, or else the one with a usual title."""
     usual = (title for title in cells.titles if plain(title) in _LABELS)
     return _named(cells, asked, "--label-column") or tuple(usual)[:1]
 
@@ -172,7 +171,7 @@ def recordings_in(cells: Cells, roles: Roles, account: Account) -> Iterator[Reco
             labels=labels[own[places.searchsorted(steps, "right") - 1]] if roles.labels else None,
             group=None if is_missing(groups[own[0]]) else groups[own[0]],
             split=int(splits[own[0]]),
-            filled=filled.size - int(np.sum(known)),
+            filled_values=filled.size - int(np.sum(known)),
         )
 
 
@@ -202,12 +201,8 @@ def _why_no_sensor(title: str, logs: Sequence[Cells], labels: Sequence[str]) -> 
     if not (distinct % 1).any() and all(len(e) > 8 and (np.diff(e) == 1).all() for e in values):
         return "a count"
     if labels and 1 < len(distinct) <= min(_FEW_VALUES, sum(map(len, values)) / 8):
-        pairs = {
-            pair
-            for each, own in found
-            if (theirs := each.find(labels[0]))
-            for pair in zip(each.words(own), each.words(theirs), strict=True)
-        }
+        words = ((e.words(own), e.words(t)) for e, own in found if (t := e.find(labels[0])))
+        pairs = {pair for own, theirs in words for pair in zip(own, theirs, strict=True)}
         if len(pairs) == len(dict(pairs)):
             return "it gives the label away"
     return None

@@ -48,8 +48,7 @@ class Recording:
     """A label for each step, where a log has those."""
     group: str | None = None
     split: int = TRAIN
-    filled: int = 0
-    """So many values were missing."""
+    filled_values: int = 0
 
     def __post_init__(self) -> None:
         if self.width > MOST_CHANNELS:

@@ -201,7 +201,7 @@ def _recording(values: np.ndarray, row: int, label: str) -> Recording:
     channels = zip(values.T, known.T, strict=True)
     own = np.column_stack([np.interp(steps, np.flatnonzero(at), e[at]) for e, at in channels])
     gaps = own.size - int(known.sum())
-    return Recording(len(own), own.shape[1], [own].copy, row=row, label=label, filled=gaps)
+    return Recording(len(own), own.shape[1], [own].copy, row=row, label=label, filled_values=gaps)
 
 
 def tags_of(lines: Iterator[str], name: str) -> dict[str, list[str]]:

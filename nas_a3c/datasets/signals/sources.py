@@ -185,14 +185,14 @@ def _inputs(
         label, place = recording.label or entry.label, round(recording.start * ratio) + start
         if recording.labels is not None:
             stop = (start + inputs.grid[0]) / ratio
-            label = _label_of(recording.labels, max(0, stop - 1) if at_end else start / ratio, stop)
+            first = max(0, stop - 1) if at_end else start / ratio
+            label = _commonest_label(recording.labels, first, stop)
         where = f"@{place / inputs.rate:.10g}s" if inputs.rate else f"@{place}"
         is_part = inputs.stride or not recording.is_whole
         yield place, Entry(name + where if is_part else name, label, split, group)
 
 
-def _label_of(changes: np.ndarray, start: float, stop: float) -> str:
-    """Return the label that most of a window's steps have."""
+def _commonest_label(changes: np.ndarray, start: float, stop: float) -> str:
     places, labels = changes
     first, last = places.searchsorted(start, "right") - 1, places.searchsorted(stop)
     spans = np.diff([start, *places[first + 1 : last], stop])
@@ -262,7 +262,7 @@ def _describe(recordings: Sequence[Recording], inputs: InputSpec, files: int) ->
             f"Clips: fitted to {span(window)}; {np.sum(lengths < window):,} padded, and "
             f"{np.sum(lengths > window):,} cut down to where most happens"
         )
-    filled = sum(each.filled for each in recordings)
+    filled = sum(each.filled_values for each in recordings)
     breaks = sum(not each.is_whole and each.start > 0 for each in recordings)
     if filled or breaks:
         notes.append(

@@ -73,7 +73,6 @@ def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def group_or(own: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Return each image's group, or its own number if it has none."""
     return own if groups is None else np.where(groups == NO_GROUP, own, groups)
 
 
