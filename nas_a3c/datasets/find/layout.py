@@ -15,7 +15,8 @@ from nas_a3c.datasets.trees import Tree
 from nas_a3c.inputs import InputSpec
 from nas_a3c.text import plural
 
-Key, Value = TypeVar("Key"), TypeVar("Value")
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class Options(DataSettings):
