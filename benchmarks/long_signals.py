@@ -10,8 +10,8 @@ import time
 import timeit
 
 import numpy as np
-from nas_a3c.evaluator.devices import Placement
 
+from nas_a3c.evaluator.hardware import Placement
 from nas_a3c.layers.blocks import Conv, Section, Separable
 from nas_a3c.layers.ends import Learned, Whitening
 

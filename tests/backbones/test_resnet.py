@@ -4,7 +4,7 @@ import safetensors.numpy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nas_a3c.backbones.pretrained import fetch_weights
-from nas_a3c.evaluator.builder import assemble, backbone_weights
+from nas_a3c.evaluator.builder import assemble, with_backbone
 from nas_a3c.files import unpack
 from nas_a3c.frameworks import keras
 from tests.backbones.resnet_weights import random_tensors
@@ -45,7 +45,8 @@ def as_pytorch_computes_it(image, tensors, stages):
 def test_the_folded_network_computes_what_the_original_does(shape, stages, tmp_path):
     safetensors.numpy.save_file(random_tensors(), tmp_path / "weights")
     network, built = backbone(shape, stages)
-    built.load(unpack(backbone_weights(fetch_weights(str(tmp_path / "weights")), network)))
+    published = fetch_weights(str(tmp_path / "weights"))
+    built.load(unpack(with_backbone(network, b"", lambda _: published)))
     image = np.random.default_rng(0).uniform(0, 255, shape).astype("float32")
     expected = as_pytorch_computes_it(image, random_tensors(), stages)
     actual = built.model(image[np.newaxis])[0]

@@ -98,6 +98,11 @@ def test_several_labels_read_alike_from_columns_and_from_a_cell(tmp_path, header
     assert [labels_of(dataset)[f"{n}.png"] for n in range(4)] == ["rust", "scab", "rust;scab", ""]
 
 
+def test_labels_in_a_cell_are_respelled_as_classes_are(tmp_path):
+    cells = ["rust;CO", "Rust;Co", "rust.", "CO;Co"] * 6
+    assert set(load(table(tmp_path, "labels", cells)).classes) == {"rust", "CO", "Co"}
+
+
 def test_words_that_may_be_one_class_or_two_labels_need_the_task(tmp_path):
     source = table(tmp_path, "label", ["rust", "scab", "rust scab"] * 8)
     with pytest.raises(InputError, match="--task classification or --task multilabel"):
