@@ -104,7 +104,7 @@ class Mix:
     solved: str
 
 
-Method = TypeVar("Method", bound=Training | BranchFit | HeadFit | Mix)
+AnyMethod = TypeVar("AnyMethod", bound=Training | BranchFit | HeadFit | Mix)
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,9 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Spec(Generic[Method]):
+class Spec(Generic[AnyMethod]):
     network: Network
-    method: Method
+    method: AnyMethod
     seed: int = 0
     data: str = ""
     """The fingerprint of the training and validation splits."""

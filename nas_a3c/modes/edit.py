@@ -60,7 +60,7 @@ class Editing(Mode):
         return self._incumbent.with_weights()
 
     def finish(self, winner: Evaluation) -> Outcome:
-        return trained.Trained(self._session).finish(winner)
+        return trained.TrainedNetworks(self._session).finish(winner)
 
     def _try_openings(self, most: int | None) -> Evaluation | None:
         """Let the others challenge the default, the best first. Return the default's score."""

@@ -19,7 +19,12 @@ from nas_a3c.executors.trainers import expected_device
 from nas_a3c.layers.choices import EMPTY, Architecture, parse_architecture
 from nas_a3c.modes import grow_plan
 from nas_a3c.modes.grow_plan import GrowNotes, GrowRound
-from nas_a3c.modes.methods.trained import FAIR_CHANCE, Trained, next_training, trainable_model
+from nas_a3c.modes.methods.trained import (
+    FAIR_CHANCE,
+    TrainedNetworks,
+    next_training,
+    trainable_model,
+)
 from nas_a3c.records import Evaluation, ranked
 from nas_a3c.run import ladder, warm_start
 from nas_a3c.run.budget import CHOOSING_SHARE, FINAL_SHARE
@@ -120,7 +125,7 @@ class Growing(Mode):
             if winner.architecture == earlier.architecture or not (is_ahead or can_catch_up):
                 winner = earlier
         session.journal.update_round(winner=winner.key)
-        return Trained(session).finish(winner)
+        return TrainedNetworks(session).finish(winner)
 
     def _first(
         self, architecture: Architecture, again: bool = False, is_parent: bool = False

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.display import Display
-from nas_a3c.evaluator.spec import Method, Spec, Start
+from nas_a3c.evaluator.spec import AnyMethod, Spec, Start
 from nas_a3c.executors import Executor
 from nas_a3c.export.limits import holds_when_measured
 from nas_a3c.records import Episode, Evaluation
@@ -65,7 +65,9 @@ class Session:
     def network(self, evaluation: Evaluation) -> Network:
         return self.task.named(evaluation.architecture)
 
-    def spec(self, network: Network, method: Method, inherits: str | None = None) -> Spec[Method]:
+    def spec(
+        self, network: Network, method: AnyMethod, inherits: str | None = None
+    ) -> Spec[AnyMethod]:
         start = Start(inherits, network.design.backbone, self.journal.state.pretrained)
         return Spec(network, method, self.settings.seed, self.dataset.fingerprint, start)
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from nas_a3c.modes.methods.branches import Branches
 from nas_a3c.modes.methods.heads import Heads
-from nas_a3c.modes.methods.trained import Trained
+from nas_a3c.modes.methods.trained import TrainedNetworks
 from nas_a3c.records import Evaluation
 from nas_a3c.run.mode import Outcome
 from nas_a3c.run.session import Session
@@ -25,7 +25,7 @@ class Method(Protocol):
 
 
 METHODS: dict[MethodName, Callable[[Session], Method]] = {
-    "trained": Trained,
+    "trained": TrainedNetworks,
     "branches": Branches,
     "taps": Heads,
 }

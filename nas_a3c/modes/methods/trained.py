@@ -52,7 +52,7 @@ class TrainedNotes(Notes, frozen=True):
     """The steps of a rematch. With none, first scores decide."""
 
 
-class Trained:
+class TrainedNetworks:
     def __init__(self, session: Session) -> None:
         self._session = session
 
