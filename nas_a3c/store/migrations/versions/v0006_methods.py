@@ -12,15 +12,21 @@ from alembic import op
 revision = "0006"
 down_revision = "0005"
 
+# Most trials have one score, which the index alone shows. The + keeps SQLite on that index.
 FIRST_SCORES = """
 CREATE VIEW first_scores AS
 SELECT e.trial, t.architecture, e.score, e.val_accuracy, t.params, t.flops, e.elapsed
 FROM evaluations e CROSS JOIN trials t ON t.id = e.trial
-WHERE e.status = 'done' AND e.purpose = 'score' AND e.score IS NOT NULL AND e.id = (
-    SELECT min(id) FROM evaluations
-    WHERE trial = e.trial AND status = 'done' AND purpose = 'score' AND spec IS (
-        SELECT spec FROM evaluations
-        WHERE trial = e.trial AND status = 'done' AND purpose = 'score' ORDER BY id DESC LIMIT 1
+WHERE e.status = 'done' AND e.purpose = 'score' AND e.score IS NOT NULL AND (
+    NOT EXISTS (
+        SELECT 1 FROM evaluations
+        WHERE trial = e.trial AND status = 'done' AND purpose = 'score' AND id != e.id
+    ) OR e.id = (
+        SELECT min(id) FROM evaluations
+        WHERE trial = e.trial AND status = 'done' AND purpose = 'score' AND +spec IS (
+            SELECT spec FROM evaluations
+            WHERE trial = e.trial AND status = 'done' AND purpose = 'score' ORDER BY id DESC LIMIT 1
+        )
     )
 )
 """
