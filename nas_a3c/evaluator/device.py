@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nas_a3c.evaluator.jobs import Calibration
-from nas_a3c.layers.cost import Speed
+from nas_a3c.layers.cost import Cost, Speed
 
 DOUBLING = 1.7
 """How many times faster one network trains with twice the cores."""
@@ -63,6 +63,10 @@ class Device:
     @property
     def setup_seconds(self) -> float:
         return BUILDING_SECONDS + self.speed.compile_seconds
+
+    def forward_seconds(self, cost: Cost) -> float:
+        """Estimate one input's forward pass, which costs a third of a training step."""
+        return self.speed.seconds(cost) / 3
 
     def slowdown(self, trainers: int) -> float:
         """Say how many times longer a step takes while these trainers take turns on the GPUs."""

@@ -12,7 +12,6 @@ from nas_a3c.layers.solved import SOLVED
 from nas_a3c.modes.methods import trained
 from nas_a3c.modes.methods.branches import (
     MOST_LIKENESSES,
-    forward_seconds,
     of_branches,
     sample_fit,
     solving_seconds,
@@ -118,7 +117,7 @@ def usable_views(problem: Problem) -> tuple[list[Choice], list[Choice]]:
 def time_limit(planner: Planner) -> Constraint:
     inputs = min(planner.problem.dataset.examples, MOST_CENTRES) + len(planner.problem.dataset.test)
     most = FEATURES_SHARE * planner.seconds / inputs
-    return Constraint(BUDGET, most, lambda network: forward_seconds(planner.device, network))
+    return Constraint(BUDGET, most, lambda network: planner.device.forward_seconds(network.cost))
 
 
 def _centres(planner: Planner) -> int:

@@ -58,9 +58,7 @@ class Growing(Mode):
         self._frozen_images = notes.frozen_images
         if backbone:
             whole = session.task.grown(cuts_of(backbone)[-1:]).cost
-            session.budget.keep(
-                session.problem.closing_passes * plan.device.speed.seconds(whole) / 3
-            )
+            session.budget.keep(session.problem.closing_passes * plan.device.forward_seconds(whole))
         warm_start.adopt_scores(session, self._spec_if_offered)
 
     @staticmethod

@@ -75,5 +75,5 @@ def _cacheable(planner: Planner) -> int:
     if not cuts:
         return fitting
     # Passing the images through the backbone must leave time to search.
-    forward = planner.device.speed.seconds(planner.task.grown(cuts[-1:]).cost) / 3
+    forward = planner.device.forward_seconds(planner.task.grown(cuts[-1:]).cost)
     return min(fitting, max(64, round(0.35 * SEARCH_SHARE * planner.seconds / forward)))

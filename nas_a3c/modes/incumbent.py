@@ -12,7 +12,7 @@ from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator.spec import Amount, Training
 from nas_a3c.layers.choices import Architecture
 from nas_a3c.modes.methods.trained import TrainedNotes, first_spec
-from nas_a3c.records import Evaluation, Origin, ranked
+from nas_a3c.records import Evaluation, Origin
 from nas_a3c.run import ladder
 from nas_a3c.run.memo import Request
 from nas_a3c.run.session import Session
@@ -66,6 +66,10 @@ def patience(seconds: float, plan: Plan, mistakes: float) -> int:
     return max(1, round(PATIENCE_SHARE * min(1, mistakes / TELLING_MISTAKES) * seconds / child))
 
 
+def _if_done(evaluation: Evaluation | None) -> Evaluation | None:
+    return evaluation if evaluation and evaluation.status == "done" else None
+
+
 class Incumbent:
     """Threads may share an incumbent."""
 
@@ -83,7 +87,7 @@ class Incumbent:
         """The incumbent's rematch if it has had one, or else its first score."""
         first = self.first
         rematch = self._session.memo.known(self._request(first).spec) if first else None
-        return next(iter(ranked([rematch])), first)
+        return _if_done(rematch) or first
 
     def crown(self, first: Evaluation) -> Evaluation:
         self._journal.note(EditNotes, incumbent=first.key)
@@ -94,7 +98,7 @@ class Incumbent:
         """Score the incumbent again if children no longer train as it did."""
         if first := self.first:
             spec = first_spec(self._session, self._session.network(first))
-            self.crown(next(iter(ranked([self._session.memo.score(spec, needed=True)[0]])), first))
+            self.crown(_if_done(self._session.memo.score(spec, needed=True)[0]) or first)
 
     def with_weights(self) -> Evaluation:
         """Return the incumbent's highest evaluation, which is now made if it was never needed."""
@@ -104,7 +108,7 @@ class Incumbent:
         if not self._steps:
             return first
         hurry = MOST_SHARE * self._session.budget.left + self._session.plan.device.setup_seconds
-        return next(iter(ranked([self._session.memo.train(self._request(first), hurry)])), first)
+        return _if_done(self._session.memo.train(self._request(first), hurry)) or first
 
     def challenge(self, first: Evaluation, *, is_start: bool = False, is_new: bool = False) -> None:
         """Take a first score up the ladder. A new one that loses uses up the search's patience."""
@@ -152,10 +156,8 @@ class Incumbent:
         if first.status != "done" or not self._steps:
             return first.status == "done"
         is_deeper = self._session.network(first).depth > self._session.network(holder).depth
-        test, is_open = (
-            partial(promises, is_deeper=is_deeper),
-            self._mistakes >= ladder.FEWEST_MISTAKES,
-        )
+        test = partial(promises, is_deeper=is_deeper)
+        is_open = self._mistakes >= ladder.FEWEST_MISTAKES
         return is_open and ladder.leads(self._session, first, holder, test)
 
     def _rematch(self, first: Evaluation, is_start: bool) -> Evaluation | None:

@@ -10,7 +10,6 @@ from functools import partial
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.modes.edit import Editing
-from nas_a3c.modes.methods import METHODS
 from nas_a3c.modes.methods.heads import FEWEST_RANKED, MOST_RANKED, Heads
 from nas_a3c.modes.methods.pricing import UNTIMED_SECONDS, Features, Fits
 from nas_a3c.records import Evaluation
@@ -87,8 +86,9 @@ class Transfer(Editing):
         return self._leader() or super().winner()
 
     def finish(self, winner: Evaluation) -> Outcome:
-        method = METHODS[self._session.network(winner).design.method]
-        return (self._heads if method is Heads else method(self._session)).finish(winner)
+        if self._session.network(winner).design.backbone:
+            return self._heads.finish(winner)
+        return super().finish(winner)
 
     def _leader(self) -> Evaluation | None:
         """Return the best backbone's first score, or None if a design from nothing unseats it.

@@ -141,6 +141,11 @@ class Memo:
         network = self._task.named(evaluation.architecture)
         return weights and with_backbone(network, weights, self._backbones)
 
+    def required_weights(self, evaluation: Evaluation) -> bytes:
+        if (weights := self.weights(evaluation)) is None:
+            raise NasError("The winner's weights were lost, and could not be made again.")
+        return weights
+
     def predictions(self, evaluation: Evaluation) -> Predictions | None:
         """Return its predictions for inputs that it did not learn from, unless they are lost."""
         if content := self._cache.get(predictions_key(evaluation.key)):

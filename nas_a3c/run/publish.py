@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from nas_a3c.datasets.listing import hash_each
-from nas_a3c.errors import NasError
 from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors.calls import run_with_retry
@@ -22,9 +21,8 @@ from nas_a3c.targets import ANSWERINGS, threshold
 
 def publish(session: Session, evaluation: Evaluation) -> list[str]:
     """Write the evaluation's model, test it and store the result. Return any warnings."""
-    weights, held_out = session.memo.weights(evaluation), session.memo.predictions(evaluation)
-    if weights is None:
-        raise NasError("The winner's weights were lost, and could not be made again.")
+    weights = session.memo.required_weights(evaluation)
+    held_out = session.memo.predictions(evaluation)
     dataset, store, settings = session.dataset, session.store, session.settings
     state, file = session.journal.state, session.folder.model
     network, executor = session.network(evaluation), session.executor

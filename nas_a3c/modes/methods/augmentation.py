@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from nas_a3c.errors import NasError
 from nas_a3c.evaluator.augmentation import SHIFT_SHARE, SHIFTING_EPOCHS, Augmentation, asked_for
 from nas_a3c.evaluator.jobs import Probe
 from nas_a3c.evaluator.spec import Amount, Training
@@ -122,8 +121,7 @@ def keeps(share: float, plain: Predictions, changed: Predictions) -> bool:
 def _probe(
     session: Session, first: Evaluation, changes: tuple[Augmentation, ...], practice: Choice | None
 ) -> Sequence[Predictions]:
-    if (weights := session.memo.weights(first)) is None:
-        raise NasError("The winner's weights were lost, and could not be made again.")
+    weights = session.memo.required_weights(first)
     images = min(PROBED_IMAGES, PROBED_VALUES // session.dataset.validation.images[0].size)
     job = Probe(network := session.network(first), weights, changes, images, session.settings.seed)
     if practice:

@@ -88,7 +88,8 @@ class Branches:
         seconds, examples = spare * (0.15 if is_large else 0.5), session.dataset.examples
         device, centres = session.plan.device, int(design.head.get("centres"))
         while examples > fit.sample and seconds < (
-            examples * forward_seconds(device, network) + solving_seconds(device, examples, centres)
+            examples * device.forward_seconds(network.cost)
+            + solving_seconds(device, examples, centres)
         ):
             examples = max(fit.sample, int(0.9 * examples))
         # A threshold is set on the validation split, which must then be unseen.
@@ -103,7 +104,7 @@ class Branches:
         return solved
 
     def _closing_seconds(self, network: Network) -> float:
-        price = forward_seconds(self._session.plan.device, network)
+        price = self._session.plan.device.forward_seconds(network.cost)
         building = BUILDING_SECONDS * len(network.design.branches)
         return self._session.problem.closing_passes * price + building
 
@@ -117,11 +118,6 @@ def sample_fit(dataset: Dataset) -> BranchFit:
 def of_branches(branches: Iterable[Branch], head: Choice) -> Design:
     """Put branches in one order, so that the memo knows their design however it was come by."""
     return Design(tuple(sorted(set(branches), key=str)), head)
-
-
-def forward_seconds(device: Device, network: Network) -> float:
-    """Estimate one input's forward pass, which costs a third of a training step."""
-    return device.speed.seconds(network.cost) / 3
 
 
 def solving_seconds(device: Device, examples: int, centres: int) -> float:

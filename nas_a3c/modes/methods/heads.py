@@ -42,10 +42,8 @@ class Heads:
 
     def rank(self, features: Features, images: int = 0, has_centres: bool = True) -> Evaluation:
         """Give a backbone its first score, on at least the usual number of images."""
-        session, images = (
-            self._session,
-            min(max(images, self.ranked_images), len(features.examples)),
-        )
+        session = self._session
+        images = min(max(images, self.ranked_images), len(features.examples))
         session.budget.take_trial(features.network.name)
         while features.count < images:
             features.extend(images)
@@ -119,7 +117,8 @@ class Heads:
             options = list(filter(self.pricing.within_limits, map(session.task.network, designs)))
         if images > MOST_RANKED:  # Each head takes seconds, and so many images suit centres.
             options = options[-1:]
-        solved = (solve_head(each, *features.leading(images)) for each in options)
+        values, examples = features.leading(images)
+        solved = (solve_head(each, values, examples) for each in options)
         return min(solved, key=lambda head: head.loss)
 
     def _record(

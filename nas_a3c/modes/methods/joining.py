@@ -172,7 +172,9 @@ class TrainedBranch:
         if self._solved.key in session.journal.state.saw_validation:
             theirs = memo.predictions(self._solved)
         else:
-            job = Predict(session.network(self._solved), self._weights(self._solved), "validation")
+            job = Predict(
+                session.network(self._solved), memo.required_weights(self._solved), "validation"
+            )
             theirs = run_with_retry(session.executor, job)
         ours = memo.predictions(trained)
         assert ours is not None and theirs is not None
@@ -182,7 +184,9 @@ class TrainedBranch:
         self, network: Network, trained: Evaluation, factors: np.ndarray, mixed: Predictions
     ) -> Evaluation:
         session, width = self._session, self._task.target.width
-        solved, own = (unpack(self._weights(each)) for each in (self._solved, trained))
+        solved, own = (
+            unpack(session.memo.required_weights(each)) for each in (self._solved, trained)
+        )
         weights = solved | {branches.TRAINED + name: each for name, each in own.items()}
         weights[f"{branches.JOIN}/Dense.kernel"] = np.kron(factors[:, None], np.eye(width))
         weights[f"{branches.JOIN}/Dense.bias"] = np.zeros(width)
@@ -193,11 +197,6 @@ class TrainedBranch:
         origin = Origin(self._solved.architecture, "with a trained branch")
         result = Trained("done", predictions=mixed, weights=pack(weights))
         return session.memo.add(Request(spec, "final", final.FINAL_RUNG, origin), result)
-
-    def _weights(self, evaluation: Evaluation) -> bytes:
-        weights = self._session.memo.weights(evaluation)
-        assert weights is not None
-        return weights
 
 
 def _helps(mixed: Predictions, solved: Predictions) -> bool:
