@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nas_a3c.backbones.folded import Family
-from nas_a3c.backbones.mobile import Mobile, Row, repeated
+from nas_a3c.backbones.mobile import Mobile, Plain, Row, Universal, repeated
 from nas_a3c.backbones.resnet import ResNet
 from nas_a3c.backbones.transformer import Transformer
 from nas_a3c.layers.choices import Choice
@@ -47,11 +47,19 @@ _MOBILENET_V2 = repeated(
     *((1, 3, 1, 1, 16), (2, 3, 2, 6, 24), (3, 3, 2, 6, 32), (4, 3, 2, 6, 64)),
     *((3, 3, 1, 6, 96), (3, 3, 2, 6, 160), (1, 3, 1, 6, 320)),
 )
-_EFFICIENTNET_B0 = repeated(
-    32,
+_MOBILENET_V4_SMALL = (
+    (Plain(3, 2, 32), Plain(1, 1, 32)),
+    (Plain(3, 2, 96), Plain(1, 1, 64)),
+    (Universal(5, 5, 2, 192, 96), *[Universal(0, 3, 1, 192, 96)] * 4, Universal(3, 0, 1, 384, 96)),
+    (
+        *(Universal(3, 3, 2, 576, 128), Universal(5, 5, 1, 512, 128)),
+        *(Universal(0, 5, 1, 512, 128), Universal(0, 5, 1, 384, 128)),
+        *(Universal(0, 3, 1, 512, 128), Universal(0, 3, 1, 512, 128)),
+    ),
+)
+_EFFICIENTNET_B0 = (
     *((1, 3, 1, 1, 16), (2, 3, 2, 6, 24), (2, 5, 2, 6, 40), (3, 3, 2, 6, 80)),
     *((3, 5, 1, 6, 112), (4, 5, 2, 6, 192), (1, 3, 1, 6, 320)),
-    squeeze=4,
 )
 
 BACKBONES = {
@@ -70,7 +78,7 @@ BACKBONES = {
         "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
         "d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
         _ON_IMAGENET,
-        Mobile(32, _EFFICIENTNET_B0, ("conv_head", "bn2", 1280), "silu"),
+        Mobile(32, repeated(32, *_EFFICIENTNET_B0, squeeze=4), ("conv_head", "bn2", 1280), "silu"),
         cuts=(3, 4),
         survives_int8=False,
     ),
@@ -105,8 +113,24 @@ BACKBONES = {
         cuts=(3, 4),
         survives_int8=False,
     ),
+    "efficientnet-lite": Backbone(
+        "timm/efficientnet_lite0.ra_in1k",
+        "29046ba6cc39eacfd5c7e6ffc1ae6188cfaa7609",
+        "96c33bc4ce15e6f834b0f7da41d4bae33547fff1e88e0ba1e812a148693d5dd4",
+        _ON_IMAGENET,
+        Mobile(32, repeated(32, *_EFFICIENTNET_B0), ("conv_head", "bn2", 1280), "relu6"),
+        cuts=(3, 4),
+    ),
+    "mobilenetv4": Backbone(
+        "timm/mobilenetv4_conv_small.e2400_r224_in1k",
+        "331fb803779522b685cf942e15f914fb6741c1eb",
+        "7a7102ec18f62bbfb555b6fe829bbb5af749516b84174926c29ffdfdfc03aec4",
+        _ON_IMAGENET,
+        Mobile(32, _MOBILENET_V4_SMALL, ("blocks.4.0.conv", "blocks.4.0.bn1", 960), "relu"),
+        cuts=(3, 4),
+    ),
 }
-"""The backbones are listed strongest first."""
+"""A search that uses a backbone whole tries them in this order."""
 
 
 def cuts_of(name: str) -> tuple[Choice, ...]:

@@ -22,7 +22,8 @@ HUB_FILE = "model.safetensors"
 _BUSY = (429, 500, 502, 503, 504)
 _OF_THE_DISK = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
 _UNUSED = re.compile(
-    r"(fc|classifier|conv_head|layernorm)\.\w+|embeddings\.mask_token|.*\.num_batches_tracked"
+    r"(fc|classifier|conv_head|norm_head|layernorm)\.\w+|embeddings\.mask_token"
+    r"|.*\.num_batches_tracked"
 )
 """A published file may hold these tensors too. Any others mark a related network."""
 _FLOATS = ("F16", "F32", "F64")

@@ -10,7 +10,7 @@ from nas_a3c.errors import InputError
 Value = bool | int | float | str
 
 WORD = r"[A-Za-z_][A-Za-z0-9_]*"
-_CHOICE = re.compile(rf"({WORD})(?:\((.*)\))?")
+_CHOICE = re.compile(rf"({WORD}(?:-{WORD})*)(?:\((.*)\))?")
 _OPTION = re.compile(rf"({WORD})\s*=\s*([\w.+-]+)")
 EMPTY = "empty"
 
