@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nas_a3c.errors import InputError, NasError
-from nas_a3c.export import micro, runtimes
+from nas_a3c.export import micro, resizing, runtimes
 from nas_a3c.export.bands import Bands
 from nas_a3c.export.card import read_card, replace_card
 from nas_a3c.export.checks import Comparison, as_if_unseen, largest_difference
@@ -113,6 +113,8 @@ def export_model(
                 notes += _for_microcontrollers(partial, arena_estimate)
             elif read_card(partial) != own:
                 raise ValueError("the class names did not read back")
+            if card.inputs.is_picture and output.suffix not in (".h", ".py"):
+                notes += resizing.advice(card.inputs, given.integer_io)
     except NasError:
         raise
     except Exception as error:  # each converter has errors of its own
@@ -185,4 +187,6 @@ def _into_header(file: Path, given: Conversion, output: Path, estimate: int) -> 
     notes = [f"The model in it has {len(content):,} bytes.", f"Tensor arena: {arena}."]
     if given.calibration is None:
         notes.append("Solved branches need floats. For an int8 model, search with --max-ram.")
+    if card.inputs.is_picture:
+        notes.append("Feed it with its prepare function, which resizes a frame as training did.")
     return [*notes, f"Operators: {', '.join(operators)}."]

@@ -33,6 +33,10 @@ class Outside(NamedTuple):
     size: int = 0
 
 
+OF_PICTURES = Outside(256, 2_000)
+"""The stack and the code with which a header resizes a frame. The frame is the camera's own."""
+
+
 def of_bands(sample_bytes: int, window: int, features: int) -> Outside:
     """Count the bands' RAM (the samples and an FFT's buffers) and size (their code and tables)."""
     return Outside(sample_bytes + 8 * window + 512, 6_200 + 24 * window + 8 * features)

@@ -20,7 +20,7 @@ from nas_a3c.records import Origin, Trial
 from nas_a3c.space import branches
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design
-from nas_a3c.space.footprint import Outside, arena_bytes, int8_bytes, of_bands
+from nas_a3c.space.footprint import OF_PICTURES, Outside, arena_bytes, int8_bytes, of_bands
 from nas_a3c.targets import Target
 
 FRONT = "front"
@@ -139,17 +139,21 @@ class Network:
 
     @property
     def outside(self) -> Outside:
-        """The flash and RAM that a header needs beside the file, to compute bands in C."""
+        """The flash and RAM that a header needs beside the file, to prepare an input in C."""
         inputs, view = self.task.inputs, self.design.branches[0].view
-        if view.kind != "bands" or self.design.is_branched:
-            return Outside()
+        if not self._reads_bands:
+            return OF_PICTURES if inputs.is_picture else Outside()
         samples = math.prod(inputs.shape) * (2 if inputs.is_sound else 4)
         return of_bands(samples, int(view["window"]), int(view["count"]) * inputs.grid[2])
 
     @property
+    def _reads_bands(self) -> bool:
+        return self.design.branches[0].view.kind == "bands" and not self.design.is_branched
+
+    @property
     def _in_the_file(self) -> tuple[Shape, tuple[Cost, ...]]:
         """The shape that the int8 file takes, and the costs of what it holds."""
-        if not any(self.outside):
+        if not self._reads_bands:
             return self.task.inputs.shape, self.costs
         front, stem = self.task.stem(self.design)
         shape = front.block.cost(self.task.inputs.grid).shape

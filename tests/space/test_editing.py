@@ -7,6 +7,7 @@ from nas_a3c.layers.choices import NOTHING, parse_architecture
 from nas_a3c.layers.cost import Speed
 from nas_a3c.space.constraints import BUDGET, Constraint, whole_cost_cap
 from nas_a3c.space.design import Design
+from nas_a3c.space.footprint import OF_PICTURES
 from nas_a3c.space.moves.editing import EDITS, MOST_EDITS, EditingSpace, edited
 from nas_a3c.space.openings import openings
 from nas_a3c.space.sizing import sized
@@ -95,7 +96,7 @@ def test_a_tight_limit_costs_width_and_then_layers():
 
 
 def test_late_layers_grow_on_where_ram_stops_the_early_ones():
-    ram = Constraint("--max-ram", 24_000, lambda network: network.ram_bytes)
+    ram = Constraint("--max-ram", 24_000 + OF_PICTURES.ram, lambda network: network.ram_bytes)
     filled, scaled = (
         start((32, 32, 3), constraints=[each]) for each in (ram, replace(ram, option=BUDGET))
     )
