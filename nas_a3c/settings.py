@@ -142,8 +142,10 @@ class Settings(DataSettings, ControllerSettings):
     )
     child_epochs: float | None = _setting(None, "Fix each child's amount of training.", gt=0)
     final_epochs: float | None = _setting(None, "Fix the winner's amount of training.", gt=0)
-    augment: Literal["auto", "none", "flip", "shift", "both"] = _setting(
-        "auto", "How training images are varied; auto mirrors them only where that keeps the label."
+    augment: Literal["auto", "none", "flip", "shift", "both", "camera"] = _setting(
+        "auto",
+        "How training images are varied; auto mirrors them only where that keeps the label. "
+        "camera is auto, and also varies light, colour balance, noise and sharpness.",
     )
     metric: Literal["auto", "accuracy", "balanced_accuracy"] = _setting(
         "auto", "What is rewarded; auto is balanced accuracy when classes are uneven."

@@ -90,7 +90,7 @@ CHOICES = {
     "policy": "mlp lstm hierarchical",
     "update": "a3c a2c ga3c",
     "inherit": "frozen none",
-    "augment": "auto none flip shift both",
+    "augment": "auto none flip shift both camera",
     "metric": "auto accuracy balanced_accuracy",
     "device": "auto cpu gpu",
     "task": "classification regression multilabel",

@@ -5,19 +5,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nas_a3c.evaluator.camera import Camera, retaken
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.cost import Shape, Sides, pair
+from nas_a3c.space.design import CAMERA
+
+MEASURED = "auto", "camera"
+"""With these values of `--augment`, mirrors and shifts are chosen by measurement."""
 
 SHIFT_SHARE = 1 / 15
 SHIFTING_EPOCHS = 10
 """Shifts slow learning down, and pay only when images come round this many times."""
 
 CALM_SHARE = 0.25
-"""In this last share of a training, pictures are only moved and mirrored."""
+"""In this last share of a training, pictures get no zoom, gain or patches."""
 
 _NOISY, _QUIETEST = 0.6, 0.04
 """The share of sounds that get a hiss, and its lowest level against its highest."""
 
+_NONE = np.zeros((), np.float32)
 _FIELDS = {"upend": "flip_vertical", "erase": "cutmix"}
 """A design's text has its own words for these fields."""
 
@@ -34,6 +40,11 @@ class Draws(NamedTuple):
     fractions: Any
     hiss: Any
     """A sound's steps lie `fractions` of the way to the next, and get `hiss`. Others have 0."""
+    camera_gains: Any = _NONE
+    blurs: Any = _NONE
+    levels: Any = _NONE
+    noise: Any = _NONE
+    """A camera's changes to the first half of the batch. The other pictures stay clean."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +63,14 @@ class Augmentation:
     """The side of a patch that is taken from another input, as a share of the input's own."""
     noise: float = 0.0
     """For a sound: the loudest hiss that is added, as a share of its own level."""
+    camera: Camera = Camera()  # noqa: RUF009 (it is frozen)
 
     @classmethod
     def of(cls, part: Choice) -> "Augmentation":
         options: dict[str, Any] = {_FIELDS.get(name, name): value for name, value in part.options}
         options.pop("average", None)  # That is for answering, not for training.
-        return cls(**options)
+        camera = Camera(**{name: options.pop(name) for name in CAMERA if name in options})
+        return cls(**options, camera=camera)
 
     def at(self, progress: float, grid: Shape) -> "Augmentation":
         """Return the augmentation for this much `progress`. Pictures end without distortions."""
@@ -89,7 +102,8 @@ class Augmentation:
             rows, fractions = _between_steps(shape[0], shifts[0], zooms[0], moves[1])
             levels = self.noise * _QUIETEST ** rng.random(count) * (rng.random(count) < _NOISY)
             hiss = np.float32(levels[:, None]) * rng.standard_normal((count, shape[0]), np.float32)
-        return Draws(rows, columns, np.float32(gains), down, across, fractions, hiss)
+        camera = self.camera.draw(count // 2, shape, rng) if self.camera else ()
+        return Draws(rows, columns, np.float32(gains), down, across, fractions, hiss, *camera)
 
     def apply(self, inputs: Any, draws: Draws, ops: Any = np) -> Any:
         if draws.hiss.shape[1] > 1:
@@ -103,6 +117,10 @@ class Augmentation:
         if self.cutmix:
             patches = draws.patch_rows[:, :, None, None] & draws.patch_columns[:, None, :, None]
             inputs = ops.where(patches, ops.roll(inputs, 1, axis=0), inputs)
+        if len(draws.noise.shape):
+            half = draws.blurs.shape[0]
+            changes = draws.camera_gains, draws.blurs, draws.levels, draws.noise
+            inputs = ops.concatenate([retaken(inputs[:half], *changes, ops), inputs[half:]])
         return inputs
 
     def surely(self, inputs: np.ndarray) -> np.ndarray:
@@ -127,8 +145,10 @@ ANY = Augmentation(flip=True, gain=1, cutmix=1)
 """Applies whatever was drawn, so that one compiled step serves every augmentation."""
 
 
-def asked_for(setting: str, grid: Shape) -> Choice:
-    """Translate a value of `--augment` other than auto into a design's `augment` part."""
+def asked_for(setting: str, grid: Shape, auto: Choice = Choice("augment")) -> Choice:  # noqa: B008
+    """Translate `--augment` into a design's `augment` part. `auto` is what auto stands for."""
+    if setting in MEASURED:
+        return auto.but(**CAMERA) if setting == "camera" else auto
     shift = round(min(side for side in grid[:2] if side > 1) * SHIFT_SHARE)
     flips, shifts = setting in ("flip", "both"), setting in ("shift", "both")
     return Choice.of("augment", flip=flips, shift=shift if shifts else 0)

@@ -11,7 +11,9 @@ import numpy as np
 
 from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend, winograd
+from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.builder import Weights, assemble, section_of, with_published
+from nas_a3c.evaluator.camera import Camera, retaken
 from nas_a3c.evaluator.examples import Examples
 from nas_a3c.evaluator.jobs import Embed, Embedded
 from nas_a3c.frameworks import keras
@@ -129,11 +131,26 @@ class Embedder:
             )
             self._forward(batch)
             self._design = job.network.design
+        camera = Augmentation.of(job.network.design.augment).camera
         started, features = time.perf_counter(), []
         for start in range(job.start, job.stop, size):
-            images = self._examples[start : min(job.stop, start + size)].images
+            images = _varied(self._examples[start : min(job.stop, start + size)], camera)
             batch[: len(images)] = images
             features.append(keras.ops.convert_to_numpy(self._forward(batch))[: len(images)])
             self._tick()
         seconds = (time.perf_counter() - started) / (size * len(features))
         return Embedded(np.concatenate(features), seconds)
+
+
+def _varied(examples: Examples, camera: Camera) -> np.ndarray:
+    """Return the images, with a camera's changes to half of the training split's.
+
+    A solved head sees each image once, so an image is changed in the same way every time.
+    """
+    images = examples.images
+    for place in np.flatnonzero(examples.is_training) if camera else ():
+        rng = np.random.default_rng(~examples.rows[place])
+        if rng.random() < 0.5:
+            changes = camera.draw(1, images.shape[1:], rng)
+            images[place] = retaken(images[place, np.newaxis], *changes)[0].round()
+    return images

@@ -21,6 +21,7 @@ from nas_a3c.run.problem import Problem
 from nas_a3c.run.state import RunState
 from nas_a3c.settings import Settings
 from nas_a3c.space.definition import SpaceDefinition, read_definition
+from nas_a3c.space.design import Design, camera_of
 from nas_a3c.space.given import GivenDesign
 from nas_a3c.targets.threshold import require_positives
 
@@ -87,7 +88,10 @@ def pose(
     problem = Problem(settings, dataset, target, definition, backbones)
     planner = Planner(problem, Device(), settings.seconds)
     if order:
-        problem = replace(problem, given=str(order.design.network(planner.task).design))
+        design = order.design.network(planner.task).design
+        if design.method == "taps" and settings.augment != "auto":
+            design = design.but(augment=camera_of(planner.task.base.augment))
+        problem = replace(problem, given=str(design))
     _check_data(problem)
     MODES[name].check(replace(planner, problem=problem))
     return problem, opening.new_state(problem, name, short_names=name == "grow", image_side=side)
@@ -121,6 +125,10 @@ def _check_data(problem: Problem) -> None:
     backbone = next(iter(problem.backbones), None)
     if backbone and not dataset.inputs.is_picture:
         raise InputError("--pretrained is for pictures, and this data is not. Leave it out.")
+    given = problem.given and camera_of(Design.parse(problem.given).augment).options
+    if (given or settings.augment == "camera") and not dataset.inputs.is_picture:
+        cause = f"The design's {given[0][0]}" if given else "--augment camera"
+        raise InputError(f"{cause} is for pictures, and this data is not. Leave it out.")
     if dataset.inputs.grid[0] < 2:
         raise InputError(
             f"One input has the shape {dataset.input_shape}, which is a single row or step. "

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nas_a3c.evaluator.augmentation import SHIFTING_EPOCHS, asked_for
+from nas_a3c.evaluator.augmentation import MEASURED, SHIFTING_EPOCHS, asked_for
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.spec import Recipe
 from nas_a3c.executors.trainers import expected_device
@@ -88,7 +88,7 @@ class Planner:
         problem, asked = self.problem, self.problem.settings.augment
         inputs, auto = problem.dataset.inputs, "both" if problem.dataset.mirror else "shift"
         branch = bare(inputs.grid, problem.definition.stem, self.is_fine)
-        augment = asked_for(auto if asked == "auto" else asked, inputs.grid)
+        augment = asked_for(asked, inputs.grid, asked_for(auto, inputs.grid))
         base = Design((branch,), Choice("pooled"), augment)
         return Task(inputs, problem.target, problem.definition, base)
 
@@ -116,7 +116,7 @@ class Planner:
         values = math.prod(self.task.grown(()).costs[0].shape)
         cap = max(cap, speed.seconds_per_flop * 1_000 * values)
         batch = 32 if tunes else self.device.batch if images >= 10_000 else 64
-        child = Recipe(max(32, batch // 2), shifts=settings.augment != "auto")
+        child = Recipe(max(32, batch // 2), shifts=settings.augment not in MEASURED)
         is_long = self.final_epochs(tunes, is_timed=bool(self.length)) >= SHIFTING_EPOCHS
 
         def steps(epochs: float) -> int:

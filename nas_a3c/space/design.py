@@ -30,6 +30,13 @@ PLAIN = Choice("scale")
 """The stem that does nothing."""
 TRAINED_STEM = "learned"
 BETWEEN_BRANCHES = re.compile(r"\+(?![^()]*\))")
+CAMERA = {"light": 0.9, "tint": 0.3, "grain": 0.05, "focus": 0.3}
+"""The options that `--augment camera` adds to a design's `augment` part."""
+
+
+def camera_of(augment: Choice) -> Choice:
+    """Keep only the camera's options of an `augment` part."""
+    return replace(augment, options=tuple(each for each in augment.options if each[0] in CAMERA))
 
 
 def method_of(head: Choice) -> MethodName:

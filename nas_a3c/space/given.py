@@ -17,7 +17,7 @@ from nas_a3c.layers.fixed import KERNELS, POOLINGS, Kernels
 from nas_a3c.layers.front_ends import FRONT_ENDS
 from nas_a3c.layers.solved import SOLVED, TAPS
 from nas_a3c.space.definition import OPTION_TYPES, SpaceDefinition
-from nas_a3c.space.design import BETWEEN_BRANCHES, TRAINED_STEM, Design
+from nas_a3c.space.design import BETWEEN_BRANCHES, CAMERA, TRAINED_STEM, Design
 from nas_a3c.space.network import Network, Task
 
 Options = Mapping[str, Any]
@@ -55,7 +55,7 @@ _ENDS: dict[str, dict[str, Options]] = {
     "solved head": {SOLVED: {"centres": int}},
     "augment": {
         "augment": dict.fromkeys(("flip", "upend", "turn", "average"), bool)
-        | dict.fromkeys(("zoom", "gain", "noise", "erase"), _SHARE)
+        | dict.fromkeys(("zoom", "gain", "noise", "erase", *CAMERA), _SHARE)
         | {"shift": _SHIFT}
     },
 }

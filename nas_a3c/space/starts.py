@@ -7,7 +7,7 @@ from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.cost import Shape, pair
 from nas_a3c.layers.solved import TAPS
-from nas_a3c.space.design import Branch, Design
+from nas_a3c.space.design import Branch, Design, camera_of
 from nas_a3c.space.network import Network, Task
 
 SMALLEST_SIDE, FAIR_SIDE = 48, 72
@@ -34,7 +34,7 @@ def resolutions(task: Task, backbone: str, cut: int) -> Iterator[Network]:
 
 def tapped(task: Task, backbone: str, cut: int, view: Choice) -> Network:
     stem = Choice.of(backbone, stages=cut)
-    return task.network(Design((Branch(view, stem),), Choice(TAPS)))
+    return task.network(Design((Branch(view, stem),), Choice(TAPS), camera_of(task.base.augment)))
 
 
 def is_coarse(network: Network) -> bool:

@@ -49,11 +49,13 @@ def pretend(monkeypatch):
         monkeypatch.setattr(module, "gpu_name", lambda: "Pretended")
 
 
-def test_many_steps_in_one_call_train_as_single_steps_do(trainer, monkeypatch):
-    single, calls, real = trainer.train(JOB), [], CompiledModel.steps
+@pytest.mark.parametrize("more", ["", "focus=0.3, grain=0.05, light=0.5, "])
+def test_many_steps_in_one_call_train_as_single_steps_do(trainer, monkeypatch, more):
+    job = Train(replace(JOB.spec, network=task().named(DESIGN.replace("erase", f"{more}erase"))))
+    single, calls, real = trainer.train(job), [], CompiledModel.steps
     pretend(monkeypatch)
     monkeypatch.setattr(CompiledModel, "steps", lambda *given: calls.append(given) or real(*given))
-    many = trainer.train(JOB)
+    many = trainer.train(job)
     # The augmentation calms down after step 23, which is not where a call of 16 steps would end.
     assert [(given[2].dtype, given[5]) for given in calls] == [("float16", n) for n in (16, 7, 7)]
     assert (many.steps, many.train_loss) == (30, pytest.approx(single.train_loss, rel=1e-3))

@@ -8,7 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from nas_a3c.evaluator.augmentation import SHIFT_SHARE, SHIFTING_EPOCHS, Augmentation, asked_for
+from nas_a3c.evaluator.augmentation import (
+    MEASURED,
+    SHIFT_SHARE,
+    SHIFTING_EPOCHS,
+    Augmentation,
+    asked_for,
+)
 from nas_a3c.evaluator.jobs import Probe
 from nas_a3c.evaluator.spec import Amount, Training
 from nas_a3c.executors.calls import run_with_retry
@@ -46,14 +52,14 @@ The network first practises with the augmentation, if one is given.
 def augmented(session: Session, first: Evaluation, final: Network) -> Design:
     """Give a design the augmentation that it has, that the user asks for, or that is measured."""
     asked, inputs = session.settings.augment, session.task.inputs
-    augment = final.design.augment if asked == "auto" else asked_for(asked, inputs.grid)
-    if not augment.options:
+    augment = final.design.augment
+    if asked in MEASURED and not augment.options:
         images = len(session.dataset.train)
         epochs = session.budget.final_steps(final) * session.plan.final_recipe.batch / images
         is_heard = inputs.is_sequence and is_audible(inputs.grid[0], inputs.rate)
         probe = partial(_probe, session, first)
         augment = measured(probe, inputs.grid, epochs, final.cost.params / images, is_heard)
-    return final.design.but(augment=augment)
+    return final.design.but(augment=asked_for(asked, inputs.grid, augment))
 
 
 def measured(
