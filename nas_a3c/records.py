@@ -206,6 +206,20 @@ class Int8:
 
 
 @dataclass(frozen=True)
+class Robustness:
+    """A model's headline figure on `count` pictures, as they are and under each change."""
+
+    count: int = 0
+    figure: str = ""
+    """The figure's key, such as balanced_accuracy or rmse."""
+    is_share: bool = True
+    clean: float = 0.0
+    scores: Mapping[str, float] = field(default_factory=dict)
+    harmful: tuple[str, ...] = ()
+    """The changes that cost more than luck explains."""
+
+
+@dataclass(frozen=True)
 class FinalModel:
     """A model that became `best.keras`. The latest one stored is the run's answer."""
 
@@ -229,6 +243,8 @@ class FinalModel:
     """Each test input's `labels`, `answers` and `groups`, packed. Intervals are made of them."""
     settled: Mapping[str, Any] = field(default_factory=dict)
     """The fields of its card that held-out inputs set: a margin, or thresholds."""
+    robustness: Robustness | None = None
+    """This is set only for a user's photos."""
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ SWITCHES = {
     "show": "--json --csv --episodes",
     "predict": "--json",
     "train": "--json",
-    "evaluate": "--json",
+    "evaluate": "--json --robustness",
     "inspect": "--json --list",
     "replay": "--guide --no-guide --json",
 }
@@ -167,7 +167,7 @@ SIGNATURES = {
     "nas_a3c:search": "dataset * config quiet **",
     "nas_a3c:resume": "folder * time trials quiet **",
     "nas_a3c:train": "design dataset * trial quiet **",
-    "nas_a3c:evaluate": "model dataset * card **",
+    "nas_a3c:evaluate": "model dataset * card robustness **",
     "nas_a3c:load_run": "folder",
     "nas_a3c:Run": "folder",
     "nas_a3c:Run.summary": "self",

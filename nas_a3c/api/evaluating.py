@@ -34,17 +34,23 @@ OPTIONS = tuple(
 
 
 def evaluate(
-    model: "Place | Run", dataset: Any, *, card: Place | None = None, **options: Any
+    model: "Place | Run",
+    dataset: Any,
+    *,
+    card: Place | None = None,
+    robustness: bool = False,
+    **options: Any,
 ) -> dict[str, Any]:
     """Score a run or a model file on every labelled input of `dataset`, whatever its split.
 
     `dataset` and the keywords that say how to read it are those of `search`. `card` is a run or
-    another model file, for a model that has lost its own. Returns what `evaluate --json` prints,
-    whose figures leave out the inputs that the model was trained on.
+    another model file, for a model that has lost its own. `robustness` also scores pictures in
+    other light, with noise or blur, and resized by the nearest pixel. Returns what `evaluate
+    --json` prints, whose figures leave out the inputs that the model was trained on.
     """
     path = Path(model if isinstance(model, str | os.PathLike) else model.folder)
     dataset, options = gather(dataset, options)
-    return assessment(path, dataset, card, options).to_json()
+    return assessment(path, dataset, card, options, robustness).to_json()
 
 
 def assessment(
@@ -52,6 +58,7 @@ def assessment(
     source: Any,
     card: Place | None,
     options: Mapping[str, Any],
+    robustness: bool,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Assessment:
     settings = make_settings(options)
@@ -66,9 +73,13 @@ def assessment(
         model, run = open_model(path, lender), RunFolder((lender or path).parent)
     if settings.task not in (None, model.card.task):
         raise InputError(f"This model is for {model.card.task}. Leave out --task.")
+    if robustness and not model.card.inputs.is_picture:
+        raise InputError("--robustness is for models of pictures, and this is not. Leave it out.")
     settings = settings.model_copy(update={"task": model.card.task})
     listing = datasets.listing_of(source, settings, model.card.classes, model.card.inputs)
-    return assess(model, listing, _trained_on(run, model.card), progress, settings.force)
+    return assess(
+        model, listing, _trained_on(run, model.card), progress, settings.force, robustness
+    )
 
 
 def card_file(given: Place | None) -> Path | None:

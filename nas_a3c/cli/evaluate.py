@@ -13,6 +13,7 @@ from nas_a3c.cli.predict import Card, progress_bar
 from nas_a3c.evaluator.hardware import use_every_core
 from nas_a3c.inference.assessment import Assessment
 from nas_a3c.report import terminal
+from nas_a3c.report.robustness import figure_name, rows
 from nas_a3c.text import percent
 
 MOST_ROWS = 20
@@ -25,13 +26,20 @@ def evaluate(
     ],
     dataset: Annotated[str, typer.Option(help="Labelled data, in any form that search takes.")],
     card: Card = None,
+    robustness: Annotated[
+        bool,
+        typer.Option(
+            "--robustness",
+            help="Also score pictures that are dim, warm, noisy, blurred or coarsely resized.",
+        ),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     **options: Any,
 ) -> None:
     """Score a model on every labelled input, whatever its split."""
     use_every_core()
     with progress_bar("Scoring") as progress:
-        result = assessment(model, dataset, card, options, progress)
+        result = assessment(model, dataset, card, options, robustness, progress)
     if as_json:
         print(json.dumps(result.to_json(), indent=2))
     else:
@@ -65,3 +73,8 @@ def print_assessment(result: Assessment) -> None:
     terminal.print_rows(
         ("Probability", "Wrong") if pairs else ("", "Furthest off"), files, MOST_ROWS, console
     )
+    if found := result.robustness:
+        changes = [
+            (e.score, f"{e.change}. {e.advice}" if e.advice else e.change) for e in rows(found)
+        ]
+        terminal.print_rows((figure_name(found), "Robustness"), changes, MOST_ROWS, console)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from nas_a3c.datasets.settings import CLASSIFICATION
+from nas_a3c.datasets.trees import Tree
 from nas_a3c.errors import NasError
 from nas_a3c.inputs import InputSpec
 
@@ -73,6 +74,8 @@ class Dataset:
     task: str = CLASSIFICATION
     """In any task but classification, `classes` are the names of the outputs."""
     download_seconds: float = 0.0
+    photos: Tree | None = None
+    """Where the inputs' names lead, if they are image files. Only `load` knows this."""
 
     @property
     def input_shape(self) -> tuple[int, ...]:

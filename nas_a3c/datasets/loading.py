@@ -13,6 +13,7 @@ import numpy as np
 from nas_a3c.datasets import builtin, cache, checks, find, in_memory, tasks
 from nas_a3c.datasets.build import build
 from nas_a3c.datasets.dataset import Dataset
+from nas_a3c.datasets.decode.images import FilePixels
 from nas_a3c.datasets.find.layout import Options
 from nas_a3c.datasets.listing import TEST, Listing, Progress, Size
 from nas_a3c.datasets.settings import CLASSIFICATION, MAX_SIDE, MAX_VALUES, MIN_SIDE, DataSettings
@@ -55,7 +56,9 @@ def load(
         checks.require_classes(listing, listing.splits)
         size = _size(listing, settings.asked_size, default_side)
         key = _key(listing.stamp(), size, settings)
-        return cache.fetch(key, lambda folder: build(folder, listing, size, settings, decoding))
+        found = cache.fetch(key, lambda folder: build(folder, listing, size, settings, decoding))
+        photos = listing.pixels.tree if isinstance(listing.pixels, FilePixels) else None
+        return replace(found, photos=photos)
     except MemoryError as error:
         raise InputError(
             "There is too little memory to read the data. Allow more, or give smaller images."

@@ -8,6 +8,7 @@ import numpy as np
 from nas_a3c.errors import InputError
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.targets import Predictions, Target, beats, lead
+from nas_a3c.targets.predictions import Answers
 from nas_a3c.targets.scores import Figure
 from nas_a3c.text import metric_name
 
@@ -16,14 +17,6 @@ FLOAT_TOLERANCE = 1e-3
 CLOSE_AGREEMENT = 0.97
 MOST_LOST = 0.1
 """The most that training on may take off a trial's score."""
-
-
-class _Answers(Predictions):
-    """Predictions whose outputs are answers already, as a threshold has decided them."""
-
-    @property
-    def answers(self) -> np.ndarray:
-        return self.outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +70,7 @@ class Comparison:
 
         def pair(target: Target) -> tuple[Predictions, Predictions, float]:
             ours, keras = (
-                _Answers.of(target, e, self.labels, None) for e in (self.ours, self.keras)
+                Answers.of(target, e, self.labels, None) for e in (self.ours, self.keras)
             )
             return ours, keras, target.tolerance(1 - keras.score)
 

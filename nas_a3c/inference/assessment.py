@@ -10,10 +10,14 @@ import numpy as np
 from nas_a3c.datasets import Skipped
 from nas_a3c.datasets.batches import batches, labels_for, name_of, pixels_for
 from nas_a3c.datasets.checks import LEFT_OUT
+from nas_a3c.datasets.decode.images import FilePixels
+from nas_a3c.datasets.decode.pictures import ArrayPixels
 from nas_a3c.datasets.listing import Listing, hash_each, some
 from nas_a3c.datasets.split import splits
 from nas_a3c.errors import InputError
 from nas_a3c.inference.model import Model
+from nas_a3c.inference.robustness import answers_under_changes, compared
+from nas_a3c.records import Robustness
 from nas_a3c.targets import Scorecard
 from nas_a3c.text import plural
 
@@ -63,18 +67,22 @@ class Assessment:
     unknown_classes: list[str]
     skipped: list[Skipped]
     warnings: list[str]
+    robustness: Robustness | None = None
 
     def to_json(self) -> dict[str, Any]:
         whole = self.whole.to_json()
         empty = {k: type(v)() for k, v in whole.items() if isinstance(v, dict) or k in _COUNTED}
         nothing = dict.fromkeys(whole) | empty
-        return (self.untrained.to_json() if self.untrained else nothing) | {
+        found = (self.untrained.to_json() if self.untrained else nothing) | {
             "seen_in_training": self.seen,
             "all_inputs": whole if self.seen else None,
             "unknown_classes": self.unknown_classes,
             "skipped": [{"file": each.name, "reason": each.reason} for each in self.skipped],
             "warnings": self.warnings,
         }
+        if changes := self.robustness:
+            found |= {"robustness": dict(changes.scores), "robustness_figure": changes.figure}
+        return found
 
 
 def assess(
@@ -83,6 +91,7 @@ def assess(
     trained_on: np.ndarray | None,
     progress: Callable[[int, int], None],
     force: bool = False,
+    robustness: bool = False,
 ) -> Assessment:
     """Score a model. `trained_on` holds the hashes of its training inputs, if they are known."""
     card, inputs = model.card, model.card.inputs
@@ -90,7 +99,7 @@ def assess(
     answering = replace(card, classes=(*card.classes, *unknown)).answering
     outputs, read = np.zeros((len(labels), len(card.classes))), np.zeros(len(labels), bool)
     hashes, skipped = np.zeros(len(labels), np.uint64), list(listing.skipped)
-    for batch in batches(pixels_for(listing, inputs, force), inputs):
+    for batch in batches(pixels := pixels_for(listing, inputs, force), inputs):
         skipped += [Skipped(listing.names[n], reason) for n, reason in batch.unreadable]
         if len(places := batch.places):
             outputs[places], read[places] = model.classify(batch.inputs), True
@@ -121,7 +130,11 @@ def assess(
     seen = None if trained_on is None else int(read.sum() - new.sum())
     whole, warnings = result(read), [*listing.warnings, *_warnings(seen, unknown, skipped)]
     untrained = whole if not seen else result(new) if new.any() else None
-    return Assessment(untrained, whole, seen, unknown, skipped, warnings)
+    changes = None
+    if robustness and isinstance(pixels, FilePixels | ArrayPixels):
+        rows, changed = answers_under_changes(model, pixels, new if untrained else read, progress)
+        changes = compared(answering, labels[rows], groups[rows], answers[rows], changed)
+    return Assessment(untrained, whole, seen, unknown, skipped, warnings, changes)
 
 
 def _warnings(seen: int | None, unknown: list[str], skipped: list[Skipped]) -> list[str]:

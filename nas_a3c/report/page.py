@@ -10,7 +10,7 @@ from nas_a3c import text
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.choices import EMPTY
-from nas_a3c.report import controller, findings, plots, wording
+from nas_a3c.report import controller, findings, plots, robustness, wording
 from nas_a3c.report.branches import described
 from nas_a3c.report.measures import CostName, LayerGain, front, fronts, gains
 from nas_a3c.report.output import check_page
@@ -62,6 +62,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
         **_controller(history),
         model=history.final_model,
         plots=plots,
+        robustness=robustness,
         **_accounts(history),
     )
     return output

@@ -23,6 +23,8 @@ ENOUGH_CHILDREN, OVERTIME = 24, 0.1
 """Until a search has had enough children, it may take this share of the later stages' time."""
 FIRST_OVERTIME = 0.45
 """A search may take this share of that time for its starts, and for the plan's fewest children."""
+SPARE_SHARE, UNTIMED_SPARE = 0.05, 10.0
+"""The most of a run's time that is `Budget.spare`, and the seconds where it has no limit."""
 CLOSING_SECONDS = 9.0
 """The time for saving the model, writing the report and leaving."""
 CONVERTING_SECONDS = 4.0
@@ -147,6 +149,14 @@ class Budget:
         spare = explaining_seconds(limits) + 0.005 * (limits.seconds or 0)
         self._passing = passes * forward
         self.keep(CLOSING_SECONDS + CONVERTING_SECONDS * int8 + self._passing + spare)
+
+    @property
+    def spare(self) -> float:
+        """The seconds that a finished run may spend on a measurement that it can do without."""
+        if not (limit := self._journal.round.seconds):
+            return UNTIMED_SPARE
+        unspent = limit - self.clock.spent - CLOSING_SECONDS / 3
+        return max(1 + 0.005 * limit, min(unspent, SPARE_SHARE * limit))
 
     def keep_for_mirrors(self, winner: Network) -> None:
         self.keep(self._passing * (winner.mirrors.count - 1) / self._plan.device.speedup)

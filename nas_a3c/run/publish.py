@@ -8,8 +8,8 @@ from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export.formats import save_keras, shipped_latency
 from nas_a3c.files import pack
-from nas_a3c.inference import mistakes
-from nas_a3c.inference.model import keras_classifier
+from nas_a3c.inference import mistakes, robustness
+from nas_a3c.inference.model import Model, keras_classifier
 from nas_a3c.records import CurvePoint, Evaluation, FinalModel, Threshold
 from nas_a3c.run import quantised
 from nas_a3c.run.budget import explaining_seconds
@@ -48,7 +48,10 @@ def publish(session: Session, evaluation: Evaluation) -> list[str]:
     small = quantised.measure(session, network, weights, card, notes.append)
     latency, runtime = (small.latency_ms, "LiteRT") if small else shipped_latency(model, card)
     seconds = explaining_seconds(session.journal.round)
-    worst = mistakes.worst(dataset, card, tested, keras_classifier(model), latency, seconds)
+    runnable = Model(card, lambda: keras_classifier(model))
+    worst = mistakes.worst(dataset, card, tested, runnable.classifier, latency, seconds)
+    balanced, spare = state.target.metric == "balanced_accuracy", session.budget.spare
+    under_changes = robustness.of_test_photos(runnable, dataset, answers, balanced, latency, spare)
     learned = [dataset.train, dataset.validation] if card.saw_validation else [dataset.train]
     store.add_final_model(
         FinalModel(
@@ -65,6 +68,7 @@ def publish(session: Session, evaluation: Evaluation) -> list[str]:
             threshold=chosen,
             int8=small.figures if small else None,
             settled=settled,
+            robustness=under_changes,
         ),
         trained_on=b"".join(hash_each(each.images).astype("<u8").tobytes() for each in learned),
     )

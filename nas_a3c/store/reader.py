@@ -18,6 +18,7 @@ from nas_a3c.store.schema import evaluations, trials
 SAMPLES = "samples"
 CONTROLLER = "controller"
 TRAINED_ON = "trained on"
+ROBUSTNESS = "robustness"
 
 _LIGHT = [column for column in evaluations.c if column.name != "outcomes"]
 _EVALUATIONS = sa.select(*_LIGHT, trials.c.architecture).join(trials)
@@ -191,7 +192,8 @@ class Reader:
                 .order_by(*table.primary_key)
                 for table in (schema.confusions, schema.mistakes)
             )
-            return records.read_final_model(found[0], *map(self._all, details))
+            cells, mistakes = map(self._all, details)
+            return records.read_final_model(found[0], cells, mistakes, self._attachment(ROBUSTNESS))
 
     def _attachment(self, name: str) -> bytes | None:
         table = schema.attachments

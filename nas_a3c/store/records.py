@@ -15,6 +15,7 @@ from nas_a3c.records import (
     Metric,
     Mistake,
     Purpose,
+    Robustness,
     Threshold,
     Timing,
     Trial,
@@ -141,6 +142,7 @@ def record(kind: type[Record], row: Row, **given: Any) -> Record:
 
 
 read_info = TypeAdapter(RunInfo).validate_python
+ROBUSTNESS_JSON = TypeAdapter[Robustness | None](Robustness | None)
 
 
 def read_trial(row: Row) -> Trial:
@@ -160,7 +162,9 @@ def read_evaluation(row: Row) -> Evaluation:
     return record(Evaluation, row, timing=timing)
 
 
-def read_final_model(row: Row, confusions: Iterable[Row], mistakes: Iterable[Row]) -> FinalModel:
+def read_final_model(
+    row: Row, confusions: Iterable[Row], mistakes: Iterable[Row], robustness: bytes | None
+) -> FinalModel:
     threshold = None
     if stored := row["threshold"]:
         threshold = Threshold(**stored | {"recall_interval": tuple(stored["recall_interval"])})
@@ -173,4 +177,5 @@ def read_final_model(row: Row, confusions: Iterable[Row], mistakes: Iterable[Row
         mistakes=tuple(record(Mistake, mistake) for mistake in mistakes),
         threshold=threshold,
         int8=Int8(**row["int8"]) if row["int8"] else None,
+        robustness=ROBUSTNESS_JSON.validate_json(robustness or b"null"),
     )

@@ -14,7 +14,7 @@ from nas_a3c.records import Episode, Evaluation, FinalModel, Trial
 from nas_a3c.store import disk, records, schema
 from nas_a3c.store.database import Database
 from nas_a3c.store.folder import RunFolder
-from nas_a3c.store.reader import CONTROLLER, SAMPLES, TRAINED_ON, Reader
+from nas_a3c.store.reader import CONTROLLER, ROBUSTNESS, SAMPLES, TRAINED_ON, Reader
 from nas_a3c.store.records import Progress, RunInfo
 from nas_a3c.store.schema import evaluations, trials
 
@@ -121,7 +121,7 @@ class Store(Reader):
                 raise LookupError(f"No evaluation with weights has the key {model.evaluation}.")
             row = records.columns(
                 model,
-                without=["confusion", "mistakes"],
+                without=["confusion", "mistakes", "robustness"],
                 evaluation=found[-1]["id"],
                 settled=dict(model.settled),
                 curve=[asdict(point) for point in model.curve],
@@ -138,6 +138,7 @@ class Store(Reader):
             self._insert_all(schema.mistakes, mistakes)
             self._set_status("done", trials.c.id == found[-1]["trial"])
             self._attach(TRAINED_ON, trained_on)
+            self._attach(ROBUSTNESS, records.ROBUSTNESS_JSON.dump_json(model.robustness))
 
     def _describe(self, info: RunInfo, splits: Mapping[str, Sequence[str]], samples: bytes) -> None:
         self._insert(schema.run, asdict(info) | {"created_at": records.now()})

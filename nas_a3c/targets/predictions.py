@@ -93,6 +93,14 @@ class Predictions:
         return (self.score - least) / max(1 - least, 1e-9)
 
 
+class Answers(Predictions):
+    """Predictions whose outputs are answers already, as a threshold has decided them."""
+
+    @property
+    def answers(self) -> np.ndarray:
+        return self.outputs
+
+
 class Lead(NamedTuple):
     value: float
     noise: float

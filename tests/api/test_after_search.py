@@ -62,6 +62,8 @@ def test_the_whole_way(in_process, tmp_path, monkeypatch):
 
     page = write_report(second.folder).read_text("utf-8")
     assert "nas-a3c resume second --time" in page
+    changes = nas_a3c.evaluate(second, "photos/test", robustness=True)["robustness"]
+    assert "30 test photos" in page and f">{changes['dim']:.1%}<" in page
     assert "The answer is &#39;faulty&#39; from a probability of" in page
     assert not re.search(r"RUN_FOLDER|\bNone\b", re.sub(r"base64,[^\"]*", "", page))
 

@@ -66,7 +66,7 @@ def test_odd_exif_data_costs_neither_the_photo_nor_its_orientation(tmp_path):
 
 
 def test_a_photo_that_does_not_fit_in_memory_stops_the_loading_with_its_name(tmp_path, monkeypatch):
-    def fit(image, size):
+    def fit(*_):
         raise MemoryError
 
     write_images(tmp_path, class_files())

@@ -27,6 +27,7 @@ from nas_a3c.quiet import no_warnings, process_wide
 
 STRETCH = "stretch"
 """The whole picture is scaled to the target's height and width: bilinear, with antialiasing."""
+SMOOTHLY = Image.Resampling.BILINEAR
 
 OUT_OF_MEMORY = "too little memory to decode it; scale it down, or allow more memory"
 MAX_PIXELS = 150_000_000
@@ -101,16 +102,21 @@ class Photo:
         with self._opened() as image:
             return image.colour_and_alpha()[0] if isinstance(image, DeepImage) else None
 
-    def pixels(self, size: tuple[int, int], pixel_range: Range | None) -> np.ndarray:
+    def pixels(
+        self,
+        size: tuple[int, int],
+        pixel_range: Range | None,
+        resampling: Image.Resampling = SMOOTHLY,
+    ) -> np.ndarray:
         """The picture as a viewer shows it on a white page, as uint8 RGB of this size."""
         with self._opened() as image:
-            if not isinstance(image, DeepImage):
+            if not isinstance(image, DeepImage) and resampling == SMOOTHLY:
                 # JPEG decodes several times faster if reduced. Twice the target loses nothing.
                 image.draft(None, (2 * max(size),) * 2)
             with _LIMIT.holding(image.width * image.height):
                 flat = image.flattened(pixel_range) if isinstance(image, DeepImage) else image
                 _turn_upright(flat)
-                return fit(flat, size)
+                return fit(flat, size, resampling)
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image | DeepImage]:
@@ -134,14 +140,16 @@ class Photo:
             raise UnreadableImage(self.tree.path / self.name, _reason(self.name, error)) from error
 
 
-def fit(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
+def fit(
+    image: Image.Image, size: tuple[int, int], resampling: Image.Resampling = SMOOTHLY
+) -> np.ndarray:
     """Convert an 8-bit image of any mode to uint8 RGB of this height and width."""
     if image.has_transparency_data:
         page = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(page, image.convert("RGBA"))
     if image.mode not in ("L", "RGB"):  # Those two need no copy at full size.
         image = image.convert("RGB")
-    return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR).convert("RGB"))
+    return np.array(image.resize(size[::-1], resampling).convert("RGB"))
 
 
 def with_channels(images: np.ndarray, count: int) -> np.ndarray:
@@ -220,6 +228,7 @@ class FilePixels:
     names: Sequence[str]
     channels: None = None
     values: None = None
+    resampling: Image.Resampling = SMOOTHLY
 
     def stamp(self) -> str:
         return self.tree.stamp(self.names)
@@ -251,7 +260,7 @@ class FilePixels:
             for start in range(0, len(self.names), length):
                 photos = [Photo(self.tree, name) for name in self.names[start : start + length]]
                 with quiet_pillow():
-                    block = _decode(photos, size, pixel_range, pool)
+                    block = _decode(photos, size, pixel_range, self.resampling, pool)
                 yield block
         finally:
             pool.shutdown(cancel_futures=True)  # Ctrl-C need not wait for the rest of a block.
@@ -278,10 +287,14 @@ def _deep_sample(photo: Photo) -> np.ndarray | None:
 
 
 def _decode(
-    photos: list[Photo], size: Size, pixel_range: Range | None, pool: ThreadPoolExecutor
+    photos: list[Photo],
+    size: Size,
+    pixel_range: Range | None,
+    resampling: Image.Resampling,
+    pool: ThreadPoolExecutor,
 ) -> Block:
     def read(photo: Photo) -> tuple[np.ndarray, int]:
-        return photo.pixels(size, pixel_range), as_number(photo.digest())
+        return photo.pixels(size, pixel_range, resampling), as_number(photo.digest())
 
     images = np.zeros((len(photos), *size, 3), np.uint8)
     origins = np.zeros(len(photos), np.uint64)

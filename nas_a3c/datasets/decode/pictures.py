@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from nas_a3c.datasets.decode import depth
-from nas_a3c.datasets.decode.images import MAX_PIXELS, fit, with_channels
+from nas_a3c.datasets.decode.images import MAX_PIXELS, SMOOTHLY, fit, with_channels
 from nas_a3c.datasets.decode.stacks import Stack, chunks_of, first_rows, stamp_of, without_gaps
 from nas_a3c.datasets.decode.values import unlike_share
 from nas_a3c.datasets.listing import Block, Size, block_length, hash_each
@@ -32,6 +32,7 @@ class ArrayPixels:
     stacks: tuple[Stack, ...]
     ranges: tuple[Range, ...]
     values: None = None
+    resampling: Image.Resampling = SMOOTHLY
 
     @property
     def channels(self) -> int:
@@ -53,7 +54,7 @@ class ArrayPixels:
             is_usual = own_range == depth.usual_range(stack.dtype, *own_range)
             for chunk, gaps in map(without_gaps, chunks_of(stack, longest)):
                 whole = depth.eight_bit(channels_last(chunk), own_range)
-                images = _fitted(whole, size)
+                images = _fitted(whole, size, self.resampling)
                 # A measured range moves as images are added, and their splits must not.
                 given = whole if is_usual else chunk
                 yield Block(images, None if given is images else hash_each(given), gaps)
@@ -124,13 +125,14 @@ def channels_last(images: np.ndarray) -> np.ndarray:
     return images if images.shape[3] <= 4 else np.moveaxis(images, 1, 3)
 
 
-def _fitted(images: np.ndarray, size: Size) -> np.ndarray:
+def _fitted(images: np.ndarray, size: Size, resampling: Image.Resampling) -> np.ndarray:
     """Resize 8-bit pictures and flatten their alpha, just as files of them would be decoded."""
     channels = 1 if images.shape[3] < 3 else 3
     if images.shape[1:] == (*size, channels):
         return images
     planes = images[..., 0] if images.shape[3] == 1 else images
-    return with_channels(np.stack([fit(Image.fromarray(each), size) for each in planes]), channels)
+    fitted = [fit(Image.fromarray(each), size, resampling) for each in planes]
+    return with_channels(np.stack(fitted), channels)
 
 
 def channels_last_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
