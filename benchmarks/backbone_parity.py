@@ -32,13 +32,14 @@ def run_torch(exchange: Path, repositories: list[str]) -> None:
     """Replace the images in the file with each network's last features."""
     import timm
     import torch
-    import transformers
 
     cases, outputs = dict(np.load(exchange)), {}
     for repository in repositories:
         if is_timms := repository.startswith("timm/"):
             model = timm.create_model(f"hf-hub:{repository}", pretrained=True).eval()
         else:
+            import transformers
+
             model = transformers.AutoModel.from_pretrained(repository).eval()
         for case, images in cases.items():
             pixels = (
@@ -54,10 +55,11 @@ def run_torch(exchange: Path, repositories: list[str]) -> None:
                     ]
             outputs[f"{Path(repository).name} {case}"] = features.numpy()
     np.savez(exchange, **outputs)
-    print(*(f"{each.__name__} {each.__version__}" for each in (timm, transformers, torch)))
+    used = filter(None, map(sys.modules.get, ("timm", "transformers", "torch")))
+    print(*(f"{each.__name__} {each.__version__}" for each in used))
 
 
-def compare(torch_python: str, folder: Path | None) -> float:
+def compare(torch_python: str, folder: Path | None, names: list[str] | None) -> float:
     """Print a table, and return the largest difference."""
     from nas_a3c.backbones.catalogue import BACKBONES
     from nas_a3c.backbones.pretrained import fetch_weights
@@ -65,16 +67,17 @@ def compare(torch_python: str, folder: Path | None) -> float:
     from nas_a3c.layers.blocks import Section
     from nas_a3c.layers.ends import Chain
 
+    chosen = {name: BACKBONES[name] for name in names or BACKBONES}
     cases = {"x".join(map(str, shape)): load_images(folder, shape) for shape in SHAPES}
     with tempfile.TemporaryDirectory() as scratch:
         exchange = Path(scratch, "arrays.npz")
         np.savez(exchange, **cases)
-        repositories = [each.repository for each in BACKBONES.values()]
+        repositories = [each.repository for each in chosen.values()]
         subprocess.run([torch_python, __file__, "--run-torch", exchange, *repositories], check=True)
         expected = dict(np.load(exchange))
     worst = 0.0
     print("| Backbone | Input | Largest output | Largest difference |\n|" + " --- |" * 4)
-    for name, backbone in BACKBONES.items():
+    for name, backbone in chosen.items():
         stages = Section("backbone", Chain(tuple(backbone.family.stages())))
         for case, images in cases.items():
             model = assemble([stages], images.shape[1:]).model
@@ -92,12 +95,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("photos", nargs="?", type=Path, help="a folder of JPEGs; else noise")
     parser.add_argument("--torch-python", default=sys.executable)
+    parser.add_argument("--only", nargs="+", help="the names of some backbones")
     parser.add_argument("--run-torch", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.run_torch:
         run_torch(Path(options.run_torch[0]), options.run_torch[1:])
         return
-    sys.exit(int(compare(options.torch_python, options.photos) > TOLERANCE))
+    sys.exit(int(compare(options.torch_python, options.photos, options.only) > TOLERANCE))
 
 
 if __name__ == "__main__":

@@ -46,6 +46,8 @@ PEERS = {f"frozen-{name}": ["--backbone", name] for name in BACKBONES}
 """Run by `frozen_peer.py`, in place of a search."""
 AEON = ("minirocket", "multirocket-hydra", "quant", "pls")
 """Run by `aeon_peer.py`, with the Python that `--aeon` names."""
+TIMM = "timm-finetune"
+"""Run by `timm_peer.py`, which trains with the Python that `--timm` names."""
 BAD_INPUT = 2
 
 
@@ -71,12 +73,15 @@ class Run:
         extra = (*self.extra, f"--max-flops={round(share * flops)}")
         return replace(self, results=Path(f"{self.results}-flops-{share}"), extra=extra)
 
-    def measure(self, limit: str, checkout: Path, python: str, core: int) -> None:
+    def measure(self, limit: str, checkout: Path, pythons: dict[str, str], core: int) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         options = ["--dataset", self.task, "--time", limit, "--seed", self.seed]
+        python = pythons["aeon"] if self.contender in AEON else sys.executable
         if self.contender in PEERS:
             program = ["benchmarks.frozen_peer", *PEERS[self.contender], *self.extra]
+        elif self.contender == TIMM:
+            program = ["benchmarks.timm_peer", "--timm", pythons["timm"]]
         elif self.contender in AEON:
             program = ["benchmarks.aeon_peer", "--classifier", self.contender, *self.extra]
         else:
@@ -175,12 +180,13 @@ def with_policy(fold: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="+")
-    names = [*CONTENDERS, *PEERS, *AEON]
+    names = [*CONTENDERS, *PEERS, *AEON, TIMM]
     parser.add_argument("--only", nargs="+", choices=names, default=["nas-a3c", "none"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--time", default="4m")
     parser.add_argument("--earlier", type=Path, help="A checkout of an earlier release.")
     parser.add_argument("--aeon", default=sys.executable, help="A Python that has aeon and torch.")
+    parser.add_argument("--timm", default=sys.executable, help="A Python that has timm.")
     parser.add_argument("--flops", type=float, help="Limit each task to this share of none's.")
     options, extra = parser.parse_known_args()
     if "earlier" in options.only and not options.earlier:
@@ -203,9 +209,9 @@ def main() -> None:
         checkout = options.earlier if run.contender == "earlier" else Path(__file__).parents[1]
         if run.contender.startswith("held-out"):
             checkout = held_out[fold_of(Path(run.task).stem)]
-        python, core = options.aeon if run.contender in AEON else sys.executable, cores.get()
+        pythons, core = {"aeon": options.aeon, "timm": options.timm}, cores.get()
         try:
-            run.measure(options.time, checkout.resolve(), python, core)
+            run.measure(options.time, checkout.resolve(), pythons, core)
         finally:
             cores.put(core)
 
