@@ -128,7 +128,10 @@ class Settings(DataSettings, ControllerSettings):
     max_params: Count | None = _setting(None, "Limit on the model's parameters, such as 50k.")
     max_flops: Count | None = _setting(None, "Limit on its FLOPs for one image, such as 10M.")
     max_latency_ms: float | None = _setting(
-        None, "Limit on its time for one image, with Keras on this machine's CPU.", gt=0
+        None,
+        "Limit on its time for one input on this machine's CPU: as int8 in LiteRT under a limit "
+        "on size or RAM, and else in Keras.",
+        gt=0,
     )
     max_size: Bytes | None = _setting(None, "Limit on its int8 LiteRT file, such as 250KB.")
     max_ram: Bytes | None = _setting(

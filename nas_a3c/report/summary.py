@@ -44,6 +44,8 @@ class Best:
     design: str | None
     runtime: str | None = None
     """What `latency_ms` was measured in."""
+    limit_runtime: str | None = None
+    """What `--max-latency-ms` was timed in, if it was given."""
     ram_bytes: int | None = None
     int8: Int8 | None = None
     threshold: Threshold | None = None
@@ -143,6 +145,8 @@ def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) ->
     best = _best(leaders[0], model, scores) if leaders and leaders[0].is_best else None
     if best and info.settings.get("max_ram") and not best.ram_bytes:
         best = replace(best, ram_bytes=store.trial(best.trial).ram_bytes)
+    if best and (line := info.plan.get("latency")):
+        best = replace(best, limit_runtime=line.get("runtime", "Keras"))
     cheaper = _cheaper(store, best) if best else None
     # A gain on validation means nothing if the test split shows that the model only guesses.
     is_real = scores is None or scores.beats_baseline

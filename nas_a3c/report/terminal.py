@@ -108,6 +108,8 @@ def _print_answer(summary: Summary, console: Console) -> None:
     size = f"{best.params:,} parameters, {text.compact(best.flops)} FLOPs"
     if best.latency_ms is not None:
         size += f", {best.latency_ms:.2f} ms an input in {best.runtime}"
+    if best.limit_runtime:
+        size += f"; --max-latency-ms was timed in {best.limit_runtime}"
     _line(console, "Size", size)
     if summary.cheaper:
         _line(console, "Cheaper", wording.cheaper(summary.cheaper))

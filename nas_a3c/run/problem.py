@@ -5,7 +5,8 @@ from functools import cached_property
 
 from nas_a3c.backbones.pretrained import BackboneFiles
 from nas_a3c.datasets import Dataset
-from nas_a3c.export.limits import LatencyModel, constraints_of
+from nas_a3c.export.latency import LatencyModel
+from nas_a3c.export.limits import constraints_of
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.explain import WINDOWS
 from nas_a3c.settings import Settings

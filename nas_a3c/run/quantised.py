@@ -14,6 +14,7 @@ from nas_a3c.evaluator.jobs import Predict
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.export import micro, runtimes
 from nas_a3c.export.formats import FORMATS, Conversion, check_output
+from nas_a3c.export.latency import int8_latency_ms
 from nas_a3c.export.writing import with_own_threshold
 from nas_a3c.files import unpack
 from nas_a3c.inference.card import ModelCard
@@ -50,6 +51,12 @@ def measure(
         outside = network.outside
         arena = micro.arena(content, network.ram_bytes - outside.ram)
         size, ram = len(content) + outside.size, arena.bytes + outside.ram
+        # A header computes any bands in C, so those are timed in the file that holds them too.
+        took = (
+            int8_latency_ms(given.model, card)
+            if any(outside)
+            else latency_ms(run, card.input_shape)
+        )
     except Exception as error:  # The trained model must not be lost for a converter's sake.
         cause = error if isinstance(error, NasError) else runtimes.first_line(error)
         warn(f"The int8 model was not measured, so its size and RAM are estimates. {cause}")
@@ -64,6 +71,8 @@ def measure(
     for name, found in (("max_size", size), ("max_ram", ram)):
         if found > (getattr(settings, name) or found):
             warn(f"The int8 model needs {found:,} bytes, which is over {flag(name)}.")
+    if took > (settings.max_latency_ms or took):
+        warn(f"The int8 model takes {took:.3g} ms here, which is over {flag('max_latency_ms')}.")
     floats = run_with_retry(session.executor, Predict(network, weights, "validation")).outputs
     validation = score(dataset.validation, answers(dataset.validation))
     cost = score(dataset.validation, card.decide(floats)) - validation
@@ -71,4 +80,4 @@ def measure(
     scores = card.answering.scorecard(test.labels, said, test.groups)
     shown = {each.key: each.value for each in scores.figures(balanced=True)}
     figures = Int8(size, ram, arena.is_measured, validation, cost, score(test, said), shown)
-    return Measured(figures, latency_ms(run, card.input_shape))
+    return Measured(figures, took)

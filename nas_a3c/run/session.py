@@ -73,7 +73,8 @@ class Session:
 
     def fits(self, network: Network) -> bool:
         """Tell whether the user's limits hold when measured. Call it with the trainers idle."""
-        return holds_when_measured(self.settings, self.problem.card, network)
+        latency = self.journal.state.latency
+        return holds_when_measured(self.settings, self.problem.card, latency, network)
 
     def work_behind(self, evaluation: Evaluation) -> float:
         """Return the seconds of one trainer that have gone into the evaluation's weights."""

@@ -15,7 +15,7 @@ from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.device import Device
 from nas_a3c.executors import trainers
-from nas_a3c.export.limits import fit_latency
+from nas_a3c.export.latency import fit_latency
 from nas_a3c.files import is_whole_archive
 from nas_a3c.run import episodes, ladder
 from nas_a3c.run.mode import Mode, Outcome
@@ -74,7 +74,7 @@ def _trainers(session: Session, kind: type[Mode], client: Any) -> Iterator[None]
         display.say(f"Training on {session.store.info.device}, {executor.capacity()} at a time.")
         session.attach(executor)
         if settings.max_latency_ms and journal.state.latency is None:
-            journal.update(latency=fit_latency(session.task))
+            journal.update(latency=fit_latency(session.task, settings.is_tight))
         yield
 
 

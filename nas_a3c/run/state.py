@@ -9,7 +9,7 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator, TypeAdapter
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.device import Device
 from nas_a3c.evaluator.spec import Amount, Recipe, Training
-from nas_a3c.export.limits import LatencyModel
+from nas_a3c.export.latency import LatencyModel
 from nas_a3c.inputs import InputSpec
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design

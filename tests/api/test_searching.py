@@ -157,6 +157,7 @@ def test_limits_hold_for_the_exported_model(search, tmp_path, depth):
     )
     assert 200 < run.best_model().count_params() <= 3_000
     assert run.export(tmp_path / "small.tflite", quantize="int8").stat().st_size <= 12_000
+    assert run.summary()["best"]["limit_runtime"] == "LiteRT"
 
 
 @pytest.mark.parametrize("depth", [2, None], ids=["grow", "edit"])
