@@ -161,7 +161,7 @@ class Settings(DataSettings, ControllerSettings):
 
     workers: int | None = _setting(
         None,
-        "Trainers on this machine; by default one for each core, or up to six for each GPU.",
+        "Trainers on this machine; by default one for each core, or for each GPU.",
         ge=1,
         le=256,
     )

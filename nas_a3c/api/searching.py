@@ -3,7 +3,7 @@
 import os
 import time as clock
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from typing import Any
 
 from nas_a3c.api.run import Run
@@ -11,6 +11,7 @@ from nas_a3c.backbones.catalogue import AUTO, NONE
 from nas_a3c.datasets.in_memory import Arrays, Pair, gather
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError, require_extra
+from nas_a3c.executors import trainers
 from nas_a3c.modes import MODES
 from nas_a3c.modes.choosing import Order, pose
 from nas_a3c.modes.transfer import NoBackboneFits
@@ -89,7 +90,10 @@ def start(
         return resume_search(settings.out, None, None, changes, launch)
     if settings.out:
         RunFolder(settings.out).require_free()
-    with _cluster(settings.scheduler, client) as client:
+    with (
+        _cluster(settings.scheduler, client) as client,
+        nullcontext() if client else trainers.head_start(settings),
+    ):
 
         def begin(settings: Settings, *warnings: str) -> Run:
             problem, state = pose(settings, arrays, given, launch.display, launch.started, warnings)

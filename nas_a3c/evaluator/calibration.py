@@ -1,4 +1,4 @@
-"""Timing two small networks, since FLOPs alone predict a CPU's speed badly."""
+"""Timing a device on small networks, since FLOPs alone predict a CPU's speed badly."""
 
 import os
 import platform
@@ -27,19 +27,25 @@ STEPS, BATCH = 7, 64
 FLOPS_PER_VALUE = (50, 1000)
 """The measured price of moving a value, in FLOPs, is clipped to this range."""
 GPU_FLOPS_PER_VALUE = 1000
+LEAST_GPU_STEP = 2e-3
+"""A narrow network's step took these seconds on an H100. Timing it would cost a compilation."""
+REAL_COMPILING = 3
+"""A real network compiles about this many times as long as the one that is timed here."""
 
 
 def calibrate(timed: bool, leads: bool = True) -> Calibration:
     """Name the device and, if `timed`, time it. On a shared GPU only one trainer `leads`."""
     if (gpu := backend.gpu_name()) is None:
         return Calibration("CPU", False, _cpu_speed() if timed else None)
-    # A framework may see a card that it cannot run on, and only a real step shows that.
-    _, step, compiling = _time_on_gpu([Conv(16)] * (6 if timed and leads else 1), (8, 8, 16))
-    card, speed = f"{platform.node()} {os.environ.get('CUDA_VISIBLE_DEVICES')}", None
-    if timed and leads:
-        cost, seconds, _ = _time_on_gpu([Conv(512), Conv(512, pool=True)], (16, 16, 512))
-        per_flop = seconds / GPU_BATCH / (cost.flops + GPU_FLOPS_PER_VALUE * cost.traffic)
-        speed = Speed(per_flop, GPU_FLOPS_PER_VALUE * per_flop, False, step, compiling)
+    card = f"{platform.node()} {os.environ.get('CUDA_VISIBLE_DEVICES')}"
+    if not (timed and leads):
+        # A framework may see a card that it cannot run on, and only a real step shows that.
+        _time_on_gpu([Conv(16)], (8, 8, 16))
+        return Calibration(gpu, True, None, card)
+    cost, seconds, compiling = _time_on_gpu([Conv(512), Conv(512, pool=True)], (16, 16, 512))
+    per_flop = seconds / GPU_BATCH / (cost.flops + GPU_FLOPS_PER_VALUE * cost.traffic)
+    prices = per_flop, GPU_FLOPS_PER_VALUE * per_flop
+    speed = Speed(*prices, False, LEAST_GPU_STEP, REAL_COMPILING * compiling)
     return Calibration(gpu, True, speed, card)
 
 

@@ -22,7 +22,7 @@ from nas_a3c.space.design import Design
 
 CHUNK_VALUES = 2**19
 """A pass over this many input values hides Python's overhead, and stays in the cache."""
-GPU_CHUNK_VALUES = 2**21
+GPU_CHUNK_VALUES, GPU_CHUNK = 2**21, 1024
 
 Kept = TypeVar("Kept")
 
@@ -33,9 +33,16 @@ def in_chunks(
     tick: Callable[[], None],
     most: int | None = None,
 ) -> np.ndarray:
-    """Apply the function to chunks of one shape, so that it is compiled only once."""
+    """Apply the function to chunks of one shape, so that it is compiled only once.
+
+    On a GPU that shape is the same for any number of inputs, and too few are repeated to fill it.
+    """
     size = max(16, (GPU_CHUNK_VALUES if backend.gpu_name() else CHUNK_VALUES) // inputs[0].size)
-    size = math.ceil(len(inputs) / math.ceil(len(inputs) / min(size, most or size)))
+    size = min(size, most or size)
+    if not backend.gpu_name():
+        size = math.ceil(len(inputs) / math.ceil(len(inputs) / size))
+    elif len(inputs) < (size := min(size, GPU_CHUNK)):
+        return function(np.resize(inputs, (size, *inputs.shape[1:])))[: len(inputs)]
     first = function(inputs[:size])
     outputs = np.empty((len(inputs), *first.shape[1:]), first.dtype)
     outputs[:size] = first

@@ -21,9 +21,8 @@ DeviceKind = Literal["auto", "cpu", "gpu"]
 TRAINER_BYTES = 2 * 2**30
 COORDINATOR_BYTES = 2**30
 MOST_CPU_TRAINERS = 16
-TRAINERS_PER_GPU = 6
-GPU_TRAINER_BYTES = 3 * 2**30
-"""A trainer needs this much of a GPU's memory for CUDA's context, a child and compiling."""
+KEPT_ON_A_GPU = 8
+"""A GPU's trainer keeps this many networks compiled, as each takes it many seconds."""
 RESIDENT_SHARE, RESIDENT_BYTES = 1 / 3, 2**30
 """Data may take this share of a trainer's GPU memory, or these bytes if that is unknown."""
 COMPILED_BYTES = 2**30
@@ -54,6 +53,10 @@ class Placement:
         free = self.gpu.free_bytes if self.gpu else None
         return RESIDENT_BYTES if free is None else int(RESIDENT_SHARE * free / self.sharers)
 
+    @property
+    def kept_models(self) -> int:
+        return KEPT_ON_A_GPU if self.gpu else 1
+
     def environment(self) -> dict[str, str]:
         """List the variables that must be set before TensorFlow is imported."""
         return {
@@ -61,6 +64,7 @@ class Placement:
             "NAS_A3C_BFLOAT16": "1" if self.gpu and self.gpu.bfloat16 else "0",
             "JAX_PLATFORMS": "" if self.gpu else "cpu",
             "NAS_A3C_RESIDENT_BYTES": str(self.resident_bytes),
+            "NAS_A3C_KEPT_MODELS": str(self.kept_models),
             "NAS_A3C_OWN_PROCESS": "1",
             **MEMORY_ON_DEMAND,
             "TF_NUM_INTRAOP_THREADS": str(self.threads),
@@ -96,24 +100,17 @@ def usable_memory() -> int:
 
 
 def place(workers: int | None, cores: int, memory: int, gpus: Sequence[Gpu]) -> list[Placement]:
-    """Share the machine among trainers: by default one for each core, as far as memory allows.
+    """Share the machine among trainers: one for each GPU, or for each core as memory allows.
 
-    Several share each GPU, so that some compile while others train.
+    Trainers that share a GPU hold up each other's compiling, so only `workers` makes them share.
     """
-    room = max(1, (memory - COORDINATOR_BYTES) // TRAINER_BYTES)
     if not gpus:
+        room = max(1, (memory - COORDINATOR_BYTES) // TRAINER_BYTES)
         count = workers or min(cores, room, MOST_CPU_TRAINERS)
         return [Placement(max(1, cores // count))] * count
-    wanted = workers or max(1, min(TRAINERS_PER_GPU, min(cores, room) // 2 // len(gpus)))
-    seats = [gpu for turn in range(wanted) for gpu in gpus if _admits(gpu, turn, bool(workers))]
+    seats = [gpu for turn in range(workers or 1) for gpu in gpus if not (turn and gpu.is_exclusive)]
     sharers = Counter(seats := seats[:workers])
     return [Placement(max(1, cores // len(seats)), gpu, sharers[gpu]) for gpu in seats]
-
-
-def _admits(gpu: Gpu, others: int, is_asked: bool) -> bool:
-    """Say whether the GPU takes one more trainer. A number that the user asked for beats memory."""
-    has_room = gpu.free_bytes is None or gpu.free_bytes >= (others + 1) * GPU_TRAINER_BYTES
-    return not others or (not gpu.is_exclusive and (has_room or is_asked))
 
 
 def place_here(workers: int | None, device: DeviceKind) -> list[Placement]:

@@ -1,5 +1,6 @@
 """A network's compiled training step, and the state that the step carries along."""
 
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -96,6 +97,8 @@ class CompiledModel:
         return loss
 
     def logits(self, state: State, inputs: Any) -> np.ndarray:
+        if backend.gpu_name():  # Each type of input would be compiled apart.
+            inputs = np.asarray(inputs, np.float32)
         return ops.convert_to_numpy(self._forward(*state.arrays[:2], inputs))
 
     def weights(self, state: State) -> Weights:
@@ -147,5 +150,5 @@ class CompiledModel:
         return loss, ([new for new, _ in updates], list(fixed), [moment for _, moment in updates])
 
 
-compiled_model = lru_cache(maxsize=1)(CompiledModel)
-"""Keeps the latest model, so that training it again needs no tracing."""
+compiled_model = lru_cache(int(os.environ.get("NAS_A3C_KEPT_MODELS", 1)))(CompiledModel)
+"""Keeps the latest models, so that training one again needs no tracing."""

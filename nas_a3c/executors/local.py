@@ -26,7 +26,8 @@ class LocalExecutor:
         self._changed = threading.Condition()
         self._closed = False
         self._trainers: list[TrainerProcess] = []
-        self._holds: dict[TrainerProcess, str] = {}
+        self._holds: dict[TrainerProcess, list[str]] = {}
+        """The networks that each trainer has compiled, the latest last."""
         self.restart(placements)
 
     def capacity(self) -> int:
@@ -48,11 +49,13 @@ class LocalExecutor:
                 reversed(idle),
                 key=lambda each: (
                     busy.count(each.placement.gpu),
-                    bool(network) and self._holds.get(each) != network,
+                    bool(network) and network not in self._holds[each],
                 ),
             )
             idle.remove(trainer)
-            self._holds[trainer] = network or self._holds.get(trainer, "")
+            if network:
+                others = [each for each in self._holds[trainer] if each != network]
+                self._holds[trainer] = [*others, network][-trainer.placement.kept_models :]
         try:
             return trainer.run(job)
         finally:
@@ -67,7 +70,7 @@ class LocalExecutor:
                 self.restart([replace(first, threads=usable_cores())])
             return
         with self._changed:
-            kept = max(self._trainers, key=lambda e: self._holds.get(e) == repr(network.sections()))
+            kept = max(self._trainers, key=lambda e: repr(network.sections()) in self._holds[e])
             for trainer in set(self._trainers) - {kept}:
                 trainer.close()
             self._trainers, self._idle = [kept], [kept]
@@ -85,11 +88,11 @@ class LocalExecutor:
             for trainer in self._trainers:
                 trainer.close()
             self._trainers = [TrainerProcess(self._setup, placement) for placement in placements]
-            self._idle, self._holds = list(self._trainers), {}
+            self._idle, self._holds = list(self._trainers), {each: [] for each in self._trainers}
 
 
 def compiled_for(job: Job) -> str | None:
-    """Name the network that a trainer compiles for the job, and keeps until it gets another."""
+    """Name the network that a trainer compiles for the job."""
     if isinstance(job, Train) and isinstance(job.spec.method, Training):
         return repr(job.spec.network.sections())
     return repr(job.network.sections()) if isinstance(job, Probe) else None

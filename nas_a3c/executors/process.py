@@ -39,9 +39,11 @@ def environment_of(placement: Placement) -> dict[str, str]:
 
 
 class _Child:
-    def __init__(self, setup: TrainerSetup, placement: Placement) -> None:
+    """A process that imports its `runner`, and then waits for its setup."""
+
+    def __init__(self, placement: Placement, runner: str) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nas_a3c.executors.serve"],
+            [sys.executable, "-P", "-m", "nas_a3c.executors.serve", runner],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -58,7 +60,6 @@ class _Child:
         self._logger = _spawn(self._log, self.process.stderr)
         _spawn(self._write, self.process.stdin)
         _spawn(self._read, self.process.stdout)
-        self.requests.put(setup)
 
     def kill(self) -> None:
         self.process.kill()
@@ -102,6 +103,27 @@ def _spawn(target: Any, pipe: IO[bytes] | None) -> threading.Thread:
     return thread
 
 
+_waiting: dict[tuple[Placement, str], _Child] = {}
+"""The processes that were started before their data was ready, by placement and runner."""
+
+
+def start_early(placement: Placement, runner: str = TrainerSetup.runner) -> None:
+    """Start a process now, for the next trainer with this placement to take over."""
+    _waiting[placement, runner] = _Child(placement, runner)
+
+
+def end_unclaimed() -> None:
+    """End the processes that were started early, and that no trainer has taken over."""
+    while _waiting:
+        _waiting.popitem()[1].kill()
+
+
+def _started(setup: TrainerSetup, placement: Placement) -> _Child:
+    child = _waiting.pop((placement, setup.runner), None) or _Child(placement, setup.runner)
+    child.requests.put(setup)
+    return child
+
+
 class TrainerProcess:
     """Runs one job at a time. `close` may come from any thread."""
 
@@ -109,7 +131,7 @@ class TrainerProcess:
         self._setup, self.placement = setup, placement
         self._lock = threading.Lock()
         self._closed = False
-        self._child = _Child(setup, placement)
+        self._child = _started(setup, placement)
 
     def run(self, job: Job) -> Any:
         child = self._fit_child()
@@ -146,5 +168,5 @@ class TrainerProcess:
                 raise SearchOver
             if self._child.process.poll() is not None or self._child.jobs >= JOBS_PER_LIFE:
                 self._child.kill()
-                self._child = _Child(self._setup, self.placement)
+                self._child = _started(self._setup, self.placement)
             return self._child

@@ -37,9 +37,9 @@ def main() -> None:
             last_tick = time.monotonic()
             send("tick")
 
-    setup = pickle.load(requests)
     try:
-        runner_class = pkgutil.resolve_name(setup.runner)
+        runner_class = pkgutil.resolve_name(sys.argv[1])  # The data may still be loading.
+        setup = pickle.load(requests)
         runner = runner_class(Dataset.open(setup.data), setup.cache_bytes, tick)
     except InputError as error:
         send("unusable", str(error))

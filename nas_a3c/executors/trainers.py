@@ -1,5 +1,7 @@
 """Starting a run's trainers, and finding out what they run on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from nas_a3c.datasets import Dataset
@@ -11,6 +13,7 @@ from nas_a3c.evaluator.jobs import Calibrate, Calibration
 from nas_a3c.executors import Executor, JobError, TrainerFault, TrainerSetup
 from nas_a3c.executors.calls import all_at_once, run_with_retry
 from nas_a3c.executors.local import LocalExecutor, gpu_works
+from nas_a3c.executors.process import end_unclaimed, start_early
 from nas_a3c.settings import Settings
 
 
@@ -18,6 +21,20 @@ def expected_device(settings: Settings) -> Device:
     """Guess the trainers' device. This is slow where there is a GPU, which is tried first."""
     gpus = hardware.find_gpus() if settings.device != "cpu" and not settings.scheduler else ()
     return Device.expected(hardware.usable_cores(), bool(gpus) and gpu_works(gpus[0]))
+
+
+@contextmanager
+def head_start(settings: Settings) -> Iterator[None]:
+    """Let the trainers of this machine's GPUs import their framework while the data is read."""
+    if settings.device != "cpu" and not settings.workers:
+        for placement in hardware.place_here(None, "auto"):
+            # A card that admits one process may yet be tried by `expected_device`.
+            if placement.gpu and not placement.gpu.is_exclusive:
+                start_early(placement)
+    try:
+        yield
+    finally:
+        end_unclaimed()
 
 
 def start(
@@ -29,7 +46,9 @@ def start(
         from nas_a3c.executors.cluster import DaskExecutor
 
         return DaskExecutor(setup, client, settings.device, display.say)
-    return LocalExecutor(setup, hardware.place_here(count, settings.device))
+    executor = LocalExecutor(setup, hardware.place_here(count, settings.device))
+    end_unclaimed()
+    return executor
 
 
 def wake(

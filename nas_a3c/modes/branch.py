@@ -15,6 +15,7 @@ from nas_a3c.run import ladder
 from nas_a3c.run.episodes import Moves
 from nas_a3c.run.mode import Mode, Outcome
 from nas_a3c.run.planning import Planner
+from nas_a3c.run.problem import Problem
 from nas_a3c.run.session import Session
 from nas_a3c.settings import Settings
 from nas_a3c.space.constraints import Constraint, excess
@@ -45,6 +46,11 @@ class Branching(Mode):
         """Real rewards are so cheap here that the policy learns from those, and not a guide's."""
         is_asked = "guide" in settings.model_fields_set
         return settings if is_asked else settings.model_copy(update={"guide": False})
+
+    @staticmethod
+    def suits_gpus(problem: Problem) -> bool:
+        """Each branch has shapes of its own, which a GPU would have to compile for."""
+        return False
 
     @staticmethod
     def check(planner: Planner) -> None:

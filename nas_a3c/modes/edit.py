@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from nas_a3c.errors import NasError, SearchOver
@@ -23,6 +24,8 @@ from nas_a3c.space.sizing import require_room, sized, widest
 
 NARROWEST_OPENING = 12
 """An opening that its cost leaves narrower learns little, and takes far longer than counted."""
+BAD_SKILL = 0.5
+"""If the default's first score has less skill, other openings are worth their compilations."""
 
 
 class Editing(Mode):
@@ -70,7 +73,10 @@ class Editing(Mode):
 
         def score(opening: tuple[Network, Origin]) -> Evaluation | None:
             with suppress(SearchOver):
-                return session.memo.score(trained.first_spec(session, opening[0]), opening[1])[0]
+                first = session.memo.score(trained.first_spec(session, opening[0]), opening[1])[0]
+                if opening is openings[0]:
+                    self._allow_more_if_poor(first)
+                return first
             return None
 
         trainers = session.budget.count_trainers()
@@ -81,9 +87,18 @@ class Editing(Mode):
             all_at_once(session.executor, challenge, list(dict.fromkeys(field)), trainers)
         return default
 
+    def _allow_more_if_poor(self, default: Evaluation) -> None:
+        """A plan that spares compilations has no overtime, unless the default learns badly."""
+        session = self._session
+        if session.plan.fewest_children:
+            return
+        if not (found := session.memo.predictions(default)) or found.skill < BAD_SKILL:
+            plan = replace(session.plan, fewest_children=trained.FEWEST_CHILDREN)
+            session.journal.update(plan=plan)
+
     def _openings(self) -> list[tuple[Network, Origin]]:
         task, notes = self._session.task, self._session.journal.state.read(trained.TrainedNotes)
-        designs = openings_for(task.inputs, notes.fine, self._session.settings.is_tight)
+        designs = openings_for(task.inputs, notes.fine, self._session.settings.is_tight, notes.deep)
         require_room(task, designs.values(), self._constraints)
         fitting = [
             (network, Origin(None, f"opening: {name}"))

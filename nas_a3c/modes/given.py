@@ -5,8 +5,10 @@ from nas_a3c.modes.methods import METHODS, trained
 from nas_a3c.records import Evaluation
 from nas_a3c.run.mode import Mode, Outcome
 from nas_a3c.run.planning import Planner
+from nas_a3c.run.problem import Problem
 from nas_a3c.run.session import Session
 from nas_a3c.run.state import Plan
+from nas_a3c.space.design import Design
 
 
 class Given(Mode):
@@ -16,6 +18,10 @@ class Given(Mode):
         super().__init__(session)
         self._network = session.task.named(session.problem.given or "")
         self._method = METHODS[self._network.design.method](session)
+
+    @staticmethod
+    def suits_gpus(problem: Problem) -> bool:
+        return not Design.parse(problem.given or "").is_branched
 
     @staticmethod
     def check(planner: Planner) -> None:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from nas_a3c.errors import InputError, SearchOver
+from nas_a3c.evaluator.device import BUILDING_SECONDS
 from nas_a3c.evaluator.jobs import Train
-from nas_a3c.evaluator.spec import BranchFit, Spec
+from nas_a3c.evaluator.spec import BranchFit, Spec, Training
 from nas_a3c.layers.choices import EMPTY
-from nas_a3c.records import Evaluation, Phase
+from nas_a3c.records import Evaluation, Phase, Timing
 from nas_a3c.run.state import Journal, Plan, Round
 from nas_a3c.settings import MINIMUM_SECONDS
 from nas_a3c.space.network import Network
@@ -29,6 +30,10 @@ CLOSING_SECONDS = 9.0
 """The time for saving the model, writing the report and leaving."""
 CONVERTING_SECONDS = 4.0
 """The time for making an int8 file and measuring its arena."""
+PREDICTING_COST = 2
+"""On a GPU, testing the finished model may take this many times a network's first validation."""
+SLOW_COMPILING = 3
+"""A compilation cannot be interrupted, so the run must hold one that is this many times as slow."""
 
 
 class Clock:
@@ -128,6 +133,9 @@ class Budget:
         self._scored = scored_designs(store.evaluations("score"))
         self._children, self._closing, self._passing = len(self._scored), 0.0, 0.0
         self._validation, self._lock = store.info.images.validation, threading.Lock()
+        self._compiled: dict[str, float] = {}
+        """The seconds that this process's GPUs took to compile each network."""
+        self._predictions, self._first_validation = 0, 0.0
 
     @property
     def _plan(self) -> Plan:
@@ -136,7 +144,23 @@ class Budget:
     @property
     def left(self) -> float:
         limit = self._journal.round.seconds or math.inf
-        return max(0.0, limit - self.clock.spent - self._closing)
+        predicting = self._predictions * PREDICTING_COST * self._first_validation
+        return max(0.0, limit - self.clock.spent - self._closing - predicting)
+
+    def compile_seconds(self, network: Network | None = None) -> float:
+        """Price a compilation as the slowest so far, or at nothing if this network has had one."""
+        if self._compiled and network and repr(network.sections()) in self._compiled:
+            return 0.0
+        return max([self._plan.device.speed.compile_seconds, *self._compiled.values()])
+
+    def note_compiled(self, spec: Spec, timing: Timing) -> None:
+        """Learn the price of compiling from a training that has ended on a GPU."""
+        if not (self._plan.device.gpus and isinstance(spec.method, Training) and timing.building):
+            return
+        if (name := repr(spec.network.sections())) not in self._compiled:
+            with self._lock:
+                self._compiled = self._compiled | {name: timing.building + timing.validating}
+                self._first_validation = max(self._first_validation, timing.validating)
 
     def keep(self, seconds: float) -> None:
         """Set this much more time aside for the end of the run."""
@@ -147,7 +171,7 @@ class Budget:
         limits, bare = self._journal.round, self._journal.state.task().grown(())
         forward = (self._plan.device.speed.seconds(bare.cost) + self._plan.cost_cap) / 3
         spare = explaining_seconds(limits) + 0.005 * (limits.seconds or 0)
-        self._passing = passes * forward
+        self._passing, self._predictions = passes * forward, 1 + int8
         self.keep(CLOSING_SECONDS + CONVERTING_SECONDS * int8 + self._passing + spare)
 
     @property
@@ -188,10 +212,13 @@ class Budget:
         left, expected = self._search_left(is_start), self.expected_seconds(spec)
         if left == math.inf:
             return Train(spec)
+        compiling = self.compile_seconds(spec.network) if isinstance(spec.method, Training) else 0.0
         if needed or self._children == 0:
             hurry = 2 * self._plan.device.setup_seconds + FIRST_OVERTIME * self.left
+            if compiling:  # The winner needs most of the time that compiling leaves.
+                hurry = compiling + FIRST_OVERTIME * max(0.0, self.left - compiling)
             return Train(spec, hurry=hurry)
-        if expected > left:
+        if expected > left or SLOW_COMPILING * compiling > self.left:
             raise SearchOver
         return Train(spec, cutoff=left + expected / 2)
 
@@ -232,7 +259,7 @@ class Budget:
             passes = (method.train_images + passes) // 2  # The other half are cached.
         step = max(device.speed.least_step, method.recipe.batch * learning)
         training = method.amount.steps * step * device.slowdown(self._trainers())
-        return device.setup_seconds + training + passes * whole / 3
+        return BUILDING_SECONDS + self.compile_seconds(network) + training + passes * whole / 3
 
     def _search_left(self, is_start: bool = False) -> float:
         limits = self._journal.round

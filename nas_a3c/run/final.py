@@ -29,6 +29,8 @@ def train(session: Session, winner: Evaluation) -> Outcome:
     _concentrate(session, network, reached)
     done, origin = None, Origin(winner.architecture, RESIZED)
     while amount := _next_stretch(reached, budget.most_final_steps, budget.left):
+        if budget.compile_seconds(network) > budget.left:
+            break
         session.cache.pin("checkpoint", [latest.key] if latest else [])
         journal.update_round(stretch=Stretch(inherits := latest.key if latest else None, amount))
         method = session.plan.long_training(network, amount, budget.final_steps(network))

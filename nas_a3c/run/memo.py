@@ -234,6 +234,7 @@ class Memo:
             val_accuracy=figures.get("accuracy"),
             val_balanced_accuracy=figures.get("balanced_accuracy"),
         )
+        self._budget.note_compiled(spec, result.timing)
         self._put(evaluation.key, result)
         self._store.add_evaluation(evaluation)
         log.info("%s", evaluation)

@@ -9,6 +9,7 @@ from nas_a3c.records import Evaluation
 from nas_a3c.run.budget import SEARCH_SHARE
 from nas_a3c.run.episodes import Moves
 from nas_a3c.run.planning import Planner
+from nas_a3c.run.problem import Problem
 from nas_a3c.run.session import Session
 from nas_a3c.run.state import Notes, Plan
 from nas_a3c.settings import Settings
@@ -43,6 +44,11 @@ class Mode(ABC):
     def completed(settings: Settings) -> Settings:
         """Fill in any defaults of the mode's own."""
         return settings
+
+    @staticmethod
+    def suits_gpus(problem: Problem) -> bool:
+        """Tell whether `--device auto` should take a GPU for this problem."""
+        return True
 
     @staticmethod
     @abstractmethod

@@ -83,6 +83,11 @@ class Planner:
         """Whether there is time for twice the usual resolution."""
         return self.effort > 100 and not self.problem.limits()
 
+    @property
+    def is_deep(self) -> bool:
+        """Whether pictures get a third stage. A minute and a quarter of an H100 is enough."""
+        return self.is_fine and self.effort > 500 and self.problem.dataset.inputs.grid[1] > 1
+
     @cached_property
     def task(self) -> Task:
         problem, asked = self.problem, self.problem.settings.augment

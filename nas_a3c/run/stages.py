@@ -47,6 +47,8 @@ def _trainers(session: Session, kind: type[Mode], client: Any) -> Iterator[None]
     """Start the trainers, and plan for them. They are timed unless their kind has been before."""
     settings, journal, display = session.settings, session.journal, session.display
     count = settings.workers or kind.trainers
+    if settings.device == "auto" and not kind.suits_gpus(session.problem):
+        settings = settings.model_copy(update={"device": "cpu"})
     with ExitStack() as stack:
         executor = trainers.start(settings, session.dataset, count, display, client)
         stack.enter_context(closing(executor))

@@ -20,11 +20,14 @@ STEM_WIDTH = 64
 MOST_PLANES = 8
 
 
-def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, Design]:
+def openings(
+    grid: Shape, fine: bool = False, tight: bool = False, deep: bool = False
+) -> dict[str, Design]:
     """Make the openings by name, the default first. `fine` halves the stride, for a large budget.
 
     `tight` is for a limit on the file or on RAM, where weights and large maps are what run out.
     Only one design then has room for the finer stem, and `fine` makes that one the default.
+    `deep` gives the default for pictures a third stage, for a larger budget still.
     """
     kind = "channels" if 1 < grid[2] <= MOST_PLANES else "picture"
     if grid[1] == 1:
@@ -37,7 +40,7 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
     for each in entries:
         is_detailed = each.get("detailed", False)
         if tight or not is_detailed:
-            parts = each | each.get("tight", {}) if tight else each
+            parts = each | (each.get("tight" if tight else "deep", {}) if tight or deep else {})
             layers, head = parse_architecture(parts["layers"]), parse_choice(parts["head"])
             if kind != "sequence" and not tight:
                 layers = tuple(e.but(silu=True) if e.get("kernel") else e for e in layers)
@@ -51,9 +54,11 @@ def openings(grid: Shape, fine: bool = False, tight: bool = False) -> dict[str, 
     return designs
 
 
-def openings_for(inputs: InputSpec, fine: bool = False, tight: bool = False) -> dict[str, Design]:
+def openings_for(
+    inputs: InputSpec, fine: bool = False, tight: bool = False, deep: bool = False
+) -> dict[str, Design]:
     """Make the openings for these inputs. A sound or a vibration is first of all read in bands."""
-    plain = openings(inputs.grid, fine, tight)
+    plain = openings(inputs.grid, fine, tight, deep)
     if not (inputs.is_sequence and is_audible(inputs.grid[0], inputs.rate)):
         return plain
     heard, raw = {}, next(iter(plain.items()))

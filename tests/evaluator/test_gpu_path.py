@@ -9,9 +9,10 @@ import tensorflow as tf
 from nas_a3c import autodiff
 from nas_a3c.backbones.pretrained import fetch_weights
 from nas_a3c.evaluator import backend, feeds, fused, initial, winograd
+from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.calibration import calibrate
 from nas_a3c.evaluator.features import ArrayCache
-from nas_a3c.evaluator.jobs import Embed, Train
+from nas_a3c.evaluator.jobs import Embed, Probe, Train
 from nas_a3c.evaluator.runner import JobRunner
 from nas_a3c.evaluator.spec import Amount, Recipe, Spec, Training
 from nas_a3c.evaluator.step import CompiledModel, compiled_model
@@ -62,6 +63,20 @@ def test_many_steps_in_one_call_train_as_single_steps_do(trainer, monkeypatch, m
     np.testing.assert_allclose(
         *(unpack(e.weights)["layer0/Conv2D.kernel"] for e in (single, many)), atol=2e-3
     )
+
+
+def test_one_compilation_serves_the_first_score_the_probe_and_the_final_training(
+    trainer, monkeypatch
+):
+    pretend(monkeypatch)
+    plain = task().named(DESIGN.partition("(erase")[0])
+    method = replace(JOB.spec.method, amount=Amount(2), validation_images=50)
+    first = trainer.train(Train(Spec(plain, method)))
+    trainer.probe(Probe(plain, first.weights, (Augmentation(flip=True),), 100))
+    final = trainer.train(JOB)
+    used = compiled_model(tuple(plain.sections()), (8, 8, 1), plain.task.target, 0)
+    assert (len(first.predictions.rows), final.steps) == (50, 30)
+    assert [e.experimental_get_tracing_count() for e in (used._steps, used._forward)] == [1, 1]
 
 
 @pytest.fixture

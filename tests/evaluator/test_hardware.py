@@ -19,16 +19,15 @@ def test_trainers_follow_cores_and_memory_without_oversubscribing(workers, cores
 @pytest.mark.parametrize(
     ("workers", "free", "is_exclusive", "seats"),
     [
-        (None, 80, False, "abababab"),
+        (None, 80, False, "ab"),
         (3, 80, False, "aba"),
-        (None, 7, False, "ababbb"),
-        (None, 1, False, "abbbb"),
+        (None, 1, False, "ab"),
         (4, 1, False, "abab"),
-        (None, 80, True, "abbbb"),
+        (None, 80, True, "ab"),
         (4, 80, True, "abbb"),
     ],
 )
-def test_trainers_take_turns_on_each_gpu_as_far_as_it_admits_them(
+def test_each_gpu_has_one_trainer_unless_more_are_asked_for_and_admitted(
     workers, free, is_exclusive, seats
 ):
     cards = Gpu("a", True, free * GIB, is_exclusive), Gpu("b", True)

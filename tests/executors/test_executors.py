@@ -8,26 +8,30 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
 from nas_a3c import InputError, NasError
+from nas_a3c.display import Display
 from nas_a3c.errors import SearchOver
+from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.hardware import Placement
-from nas_a3c.executors import JobError, TrainerFault, TrainerSetup, process
+from nas_a3c.executors import JobError, TrainerFault, TrainerSetup, process, trainers
 from nas_a3c.executors import cluster as dask_side
 from nas_a3c.executors.local import LocalExecutor
+from nas_a3c.settings import make_settings
 from tests.cluster import Cluster
 from tests.running import wait_for
 
-ECHO = ("echo", None)
+ECHO, PUPPET = ("echo", None), "tests.trainers:Puppet"
 
 
 @pytest.fixture(scope="module")
 def setup(digits):
-    return TrainerSetup(digits.folder, 10**6, stall_seconds=3, runner="tests.trainers:Puppet")
+    return TrainerSetup(digits.folder, 10**6, stall_seconds=3, runner=PUPPET)
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +82,21 @@ def test_a_trainer_does_not_wait_on_standard_input_where_windows_would_hang_for_
         assert executor.run(ECHO) == {"threads at the start": 1, "input is null": True}
 
 
+def test_a_gpus_trainer_starts_while_the_data_loads_and_ends_if_it_is_not_needed(
+    monkeypatch, digits
+):
+    monkeypatch.setattr(hardware, "find_gpus", lambda: (hardware.Gpu("0", bfloat16=True),))
+    monkeypatch.setattr(trainers, "start_early", partial(process.start_early, runner=PUPPET))
+    monkeypatch.setattr(trainers, "TrainerSetup", partial(TrainerSetup, runner=PUPPET))
+    for device in ("auto", "cpu"):
+        with trainers.head_start(make_settings({})):
+            (early,) = (each.process for each in process._waiting.values())
+            settings = make_settings({"device": device})
+            with closing(trainers.start(settings, digits, 1, Display())) as executor:
+                is_used = executor.run(ECHO)["pid"] == early.pid
+                assert is_used == (early.poll() is None) == (device == "auto")
+
+
 def test_jobs_run_side_by_side_in_other_processes_with_the_data(executor, digits):
     answers = in_parallel(executor, ("work", 0.5), count=4)
     assert len({answer["pid"] for answer in answers} - {os.getpid()}) == 2
@@ -125,7 +144,7 @@ def test_an_old_trainer_is_replaced_between_jobs(setup, monkeypatch):
 
 def test_a_trainer_ends_when_its_coordinator_dies_halfway_through_sending_a_job(setup):
     trainer = subprocess.Popen(
-        [sys.executable, "-m", "nas_a3c.executors.serve"],
+        [sys.executable, "-m", "nas_a3c.executors.serve", setup.runner],
         env=process.environment_of(Placement(1)),
         **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
     )

@@ -26,11 +26,11 @@ def test_a_change_is_safe_if_a_skilled_network_bears_it_in_every_class(plain, ch
     assert keeps(0.85, plain, changed) == safe
 
 
-def choose(grid, epochs, harmful=lambda change: False, capacity=50):
+def choose(grid, epochs, harmful=lambda change: False, capacity=50, is_deep=False):
     def probe(changes, practice):
         return [right(0.9), *(right(0.2 if harmful(each) else 0.9) for each in changes)]
 
-    return dict(measured(probe, grid, epochs, capacity).options)
+    return dict(measured(probe, grid, epochs, capacity, is_deep=is_deep).options)
 
 
 def test_longer_trainings_get_more_of_what_is_safe():
@@ -42,6 +42,12 @@ def test_longer_trainings_get_more_of_what_is_safe():
 
 def test_a_network_too_small_to_overfit_gets_no_strong_changes():
     assert choose((30, 30, 3), 100, capacity=2) == choose((30, 30, 3), 15)
+
+
+def test_a_deep_network_gets_shifts_twice_as_far_if_those_are_safe_too():
+    assert choose((30, 30, 3), 100, is_deep=True) == choose((30, 30, 3), 100) | {"shift": 4}
+    near = choose((30, 30, 3), 100, lambda change: change.shift == "4x4", is_deep=True)
+    assert near == choose((30, 30, 3), 100)
 
 
 def test_each_axis_is_judged_by_itself():

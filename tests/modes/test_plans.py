@@ -133,6 +133,13 @@ def test_edited_children_are_cheaper_than_the_final_network_and_both_follow_the_
     assert 1 < patience(240, short, 900) < patience(3600, long, 900)
 
 
+def test_an_hour_on_sixteen_quick_cores_keeps_the_usual_depth(photos):
+    cores, card = Device(Speed(1e-11, 2e-9), 1.7**4), Device(Speed(4.1e-15, 4.1e-12), 1, gpus=1)
+    assert not planned(photos, cores, time="1h", episode="edit")[1].deep
+    assert planned(photos, card, time="2m", episode="edit")[1].deep
+    assert not planned(photos, card, time="2m", episode="edit", max_params="50k")[1].deep
+
+
 def test_edits_get_less_time_where_the_validation_split_can_show_less(photos):
     made = plan(photos, time="1h", episode="edit")
     tried = [patience(3600, made, mistakes) for mistakes in (0, 100, 400, 4_000)]

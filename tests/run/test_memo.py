@@ -124,7 +124,7 @@ def test_a_child_that_cannot_finish_is_not_started(tmp_path):
 def test_the_fewer_its_children_the_later_a_search_may_run(tmp_path, child_seconds, admitted):
     plan = replace(PLAN, device=Device(Speed(1e-30, 0)))
     run = Simulated(tmp_path, {"search_until": 1e-9, "seconds": 1000}, plan, inherit="none")
-    with mock.patch("nas_a3c.evaluator.device.BUILDING_SECONDS", child_seconds):
+    with mock.patch("nas_a3c.run.budget.BUILDING_SECONDS", child_seconds):
         for width in range(1, admitted + 1):
             assert run.children.score(layers(f"dense(width={width})")).value
         with pytest.raises(SearchOver):

@@ -49,7 +49,7 @@ The network first practises with the augmentation, if one is given.
 """
 
 
-def augmented(session: Session, first: Evaluation, final: Network) -> Design:
+def augmented(session: Session, first: Evaluation, final: Network, is_deep: bool = False) -> Design:
     """Give a design the augmentation that it has, that the user asks for, or that is measured."""
     asked, inputs = session.settings.augment, session.task.inputs
     augment = final.design.augment
@@ -58,16 +58,22 @@ def augmented(session: Session, first: Evaluation, final: Network) -> Design:
         epochs = session.budget.final_steps(final) * session.plan.final_recipe.batch / images
         is_heard = inputs.is_sequence and is_audible(inputs.grid[0], inputs.rate)
         probe = partial(_probe, session, first)
-        augment = measured(probe, inputs.grid, epochs, final.cost.params / images, is_heard)
+        capacity = final.cost.params / images
+        augment = measured(probe, inputs.grid, epochs, capacity, is_heard, is_deep)
     return final.design.but(augment=asked_for(asked, inputs.grid, augment))
 
 
 def measured(
-    probe: Probing, grid: Shape, epochs: float, capacity: float, is_heard: bool = False
+    probe: Probing,
+    grid: Shape,
+    epochs: float,
+    capacity: float,
+    is_heard: bool = False,
+    is_deep: bool = False,
 ) -> Choice:
     """Choose all changes that keep the label, and that a training of this length has a use for.
 
-    `capacity` is the network's weights for each training image.
+    `capacity` is the network's weights for each training image. If `is_deep`, shifts may double.
     """
     is_long = epochs >= STRONG_EPOCHS
     is_strong = is_long and capacity >= STRONG_WEIGHTS
@@ -83,6 +89,8 @@ def measured(
         changes |= {axis: Augmentation(shift=by) for axis, by in shifts.items() if by != "0x0"}
     if is_strong:
         changes |= {"zoom": Augmentation(zoom=ZOOM), "gain": Augmentation(gain=GAIN)}
+    if is_strong and is_deep:
+        changes["far"] = Augmentation(shift=f"{2 * rows}x{2 * columns}")
     if is_strong and is_heard:
         changes["noise"] = Augmentation(noise=NOISE)
 
@@ -92,12 +100,14 @@ def measured(
     safe = {
         name
         for name, predictions in changed.items()
-        if keeps(MIRRORING_KEEPS if name in mirrors else nudging, plain, predictions)
+        if keeps(MIRRORING_KEEPS if name in (*mirrors, "far") else nudging, plain, predictions)
     }
     rows, columns = rows * ("rows" in safe), columns * ("columns" in safe)
     is_doubtful = grid[1] > 1 and any(_harms(plain, changed[e]) for e in safe & {"rows", "columns"})
     if is_doubtful and _changes_labels(probe, f"{rows}x{columns}"):
         safe, rows, columns, is_strong = safe & mirrors, 0, 0, False
+    if "far" in safe:
+        rows, columns = 2 * rows, 2 * columns
     options: dict[str, Value] = dict.fromkeys(safe & mirrors, True)
     options["shift"] = rows if rows == columns else f"{rows}x{columns}"
     options |= {"zoom": ZOOM * ("zoom" in safe), "gain": GAIN * ("gain" in safe)}

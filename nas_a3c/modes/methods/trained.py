@@ -30,8 +30,10 @@ CHILD_SECONDS, CHILD_SEEN = 7.0, 28_000
 REMATCH, FEWEST_FIRST_STEPS, FIRST_VALIDATION = 5, 45, 1_000
 """A first score has a fifth of a rematch's steps, but at least these steps and images to score."""
 NARROWEST_CHILD, FEWEST_CHILDREN = 24, 5
-COMPILING_SHARE = 0.05
+COMPILING_SHARE = 0.02
 """Compiling another size of the winner may take this share of the final training's time."""
+DEEP_COST = 3
+"""The deep default may cost this many times more for each image, as it needs fewer epochs."""
 DETAIL_KEEPS = 0.8
 """At twice the resolution, the limits must leave a network this share of its weights."""
 MOST_PARAMS_PER_IMAGE, FEWEST_IMAGES = 400, 500
@@ -46,6 +48,8 @@ class TrainedNotes(Notes, frozen=True):
 
     fine: bool = False
     """Whether there is time, and room within the limits, for twice the usual resolution."""
+    deep: bool = False
+    """Whether there is time for a deeper default, and for stronger augmentation."""
     keeps_size: bool = False
     """Whether children have the final size, so that the winner need not be compiled again."""
     rematch_steps: int = 0
@@ -90,7 +94,7 @@ class TrainedNetworks:
             network = wider
         else:
             raise NasError("No size of the best design keeps within the limits when measured.")
-        design = augmented(session, winner, network)
+        design = augmented(session, winner, network, session.journal.state.read(TrainedNotes).deep)
         averaging = design.augment.but(average=True)
         is_free = not (network.design.augment.options or session.limits or design.backbone)
         return design.but(augment=averaging) if is_free and Mirrors.of(averaging).axes else design
@@ -136,8 +140,8 @@ def widened(
     `fixed_seconds` is the cost of a front end, which is not to come out of the layers' share.
     """
     plan, cap = session.plan, session.plan.child_cap
-    if not session.journal.state.read(TrainedNotes).keeps_size:
-        cap = max(cap, final_cap(plan, len(session.dataset.train)))
+    if not (notes := session.journal.state.read(TrainedNotes)).keeps_size:
+        cap = max(cap, final_cap(plan, len(session.dataset.train), notes.deep))
     cap += fixed_seconds
     while network := sized(
         child.task, child.design, [*limits, *size_limits(session.problem, plan, cap)]
@@ -155,10 +159,11 @@ def size_limits(problem: Problem, plan: Plan, cap: float) -> list[Constraint]:
     return [of_use, whole_cost_cap(cap, plan.device.speed)]
 
 
-def final_cap(plan: Plan, images: int) -> float:
+def final_cap(plan: Plan, images: int, is_deep: bool = False) -> float:
     """Return the seconds an image of the network that makes most of the final training's time."""
     free = plan.device.speed.least_step / plan.final_recipe.batch  # No smaller one is faster.
-    return max(free, plan.final_seconds / final_seen(plan.device, plan.final_seconds, images))
+    usual = plan.final_seconds / final_seen(plan.device, plan.final_seconds, images)
+    return max(free, DEEP_COST * usual if is_deep else usual)
 
 
 def plan(planner: Planner) -> tuple[Plan, TrainedNotes]:
@@ -170,7 +175,7 @@ def plan(planner: Planner) -> tuple[Plan, TrainedNotes]:
         # Time that cannot go into weights goes into resolution, unless that starves the layers.
         usual, finer = (_held_by_limits(planner, made, each) for each in (False, True))
         fine = bool(usual and finer and finer.cost.params >= DETAIL_KEEPS * usual.cost.params)
-    cap = final_cap(made, planner.images)
+    cap = final_cap(made, planner.images, planner.is_deep)
     if keeps_size:
         made = replace(made, child_recipe=replace(made.final_recipe, shifts=False))
     else:
@@ -187,7 +192,9 @@ def plan(planner: Planner) -> tuple[Plan, TrainedNotes]:
     made, rematch = _with_short_first_scores(planner, made)
     made, earlier, is_adopted = warm_start.adopt_plan(planner, made, TrainedNotes)
     rematch = earlier.rematch_steps if earlier and is_adopted else rematch
-    return made, TrainedNotes(fine=fine, keeps_size=keeps_size, rematch_steps=rematch)
+    return made, TrainedNotes(
+        fine=fine, deep=planner.is_deep, keeps_size=keeps_size, rematch_steps=rematch
+    )
 
 
 def for_children(planner: Planner, made: Plan, cap: float) -> Plan:
@@ -209,7 +216,8 @@ def _with_short_first_scores(planner: Planner, made: Plan) -> tuple[Plan, int]:
 
 
 def _default(planner: Planner, fine: bool) -> Design:
-    designs = openings_for(planner.task.inputs, fine, planner.problem.settings.is_tight)
+    is_tight = planner.problem.settings.is_tight
+    designs = openings_for(planner.task.inputs, fine, is_tight, planner.is_deep)
     return next(iter(designs.values()))
 
 
