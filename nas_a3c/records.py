@@ -14,7 +14,7 @@ Purpose = Literal["score", "control", "promotion", "final"]
 """Why a network was trained.
 
 score: the first, equal amount of training, which rewards stand on.
-control: only in stored runs, a parent that was trained on to compare its children with.
+control: a parent, which children are carved from or compared with. It has no place in the ranking.
 promotion: a higher rung of the ladder. final: the winner's.
 """
 

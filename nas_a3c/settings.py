@@ -110,10 +110,10 @@ class Settings(DataSettings, ControllerSettings):
     strategy: Literal[StrategyName, "none"] = _setting(  # type: ignore[assignment]
         "actor-critic", "What proposes designs; none trains the default design for the whole time."
     )
-    episode: Literal["auto", "edit", "grow", "branch"] = _setting(
+    episode: Literal["auto", "carve", "edit", "grow", "branch"] = _setting(
         "auto",
-        "Edit whole designs, grow networks from the empty one, or add solved branches; "
-        "auto is branch for signals, and otherwise edit. "
+        "Carve a trained parent, edit whole designs, grow networks from the empty one, or add "
+        "solved branches; auto is branch for signals that need not fit a board, and else carve. "
         "--space, --inherit, --max-depth and --start-depth imply grow.",
     )
     space: Name = _setting("conv", "The layers on offer: conv, dense, or a TOML file.")

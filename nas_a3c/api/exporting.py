@@ -146,7 +146,8 @@ def export(
     # Weights that took no gradient steps are quick to make again.
     if trains := bool(seconds or not (start.steps or choice.weights or choice.file)):
         choice, images_seen = _trained_on(folder, choice, seconds or 0, dataset, display)
-        if design.method != "branches":  # Branches were scored on other inputs than the check's.
+        # Branches and untuned children were scored on other inputs than the check's.
+        if design.method != "branches" and (start.steps or not design.carving):
             figures = start.val_accuracy, start.val_balanced_accuracy, start.score
             names = "accuracy", "balanced_accuracy", choice.info.metric
             earlier = {name: each for name, each in zip(names, figures, strict=True) if each}
@@ -208,6 +209,9 @@ def _promise(info: RunInfo, samples: dict[str, np.ndarray], is_needed: bool) -> 
 
 
 def _training_note(choice: ChosenTrial, images: int, is_new: bool) -> str:
+    if choice.network.design.carving:
+        tuned = "and tuned" if choice.evaluation.steps else "and not tuned. --train 5m tunes it"
+        return f"Trial {choice.trial} was carved from its parent, {tuned}."
     if choice.network.design.method != "trained":
         if is_new:
             return f"Trial {choice.trial} has now been solved on {images:,} inputs."
@@ -227,7 +231,9 @@ def _trained_on(
     settings = make_settings(choice.info.settings | moved | {"device": None})
     arrays = None if is_path else dataset
     with opening.scratch(folder, choice.info, settings, arrays, display) as scratch:
-        done, weights = further(scratch, choice.evaluation, choice.weights, seconds)
-    choice = replace(choice, weights=weights, file=None, threshold=None, settled=None)
+        done, weights = further(scratch, folder, choice.evaluation, seconds)
+    choice = replace(
+        choice, evaluation=done, weights=weights, file=None, threshold=None, settled=None
+    )
     has_seen = choice.saw_validation and done.inherits is not None
     return replace(choice, saw_validation=has_seen), done.images_seen

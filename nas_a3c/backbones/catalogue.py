@@ -31,6 +31,10 @@ class Backbone:
     """Whether it keeps its accuracy in int8, as `benchmarks/backbone_exports.py` measures."""
 
     @property
+    def can_be_carved(self) -> bool:
+        return not self.family.has_token
+
+    @property
     def source(self) -> str:
         return f"https://huggingface.co/{self.repository}/tree/{self.revision}"
 

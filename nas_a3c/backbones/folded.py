@@ -63,6 +63,13 @@ class Normalisation:
         scale, offset = 1 / (255 * _IMAGENET_DEVIATION), -_IMAGENET_MEAN / _IMAGENET_DEVIATION
         return layers.Rescaling(scale.tolist(), offset.tolist(), name=layer_name("normalise"))(x)
 
+    def folded_into(self, kernel: np.ndarray, bias: np.ndarray, colours: int) -> list[np.ndarray]:
+        """Return the weights with which the convolution that follows can read raw pixels."""
+        bias = bias - (_IMAGENET_MEAN / _IMAGENET_DEVIATION) @ kernel.sum(axis=(0, 1))
+        kernel = kernel / (255 * _IMAGENET_DEVIATION[:, None])
+        kernel = kernel.sum(axis=2, keepdims=True) if colours == 1 else kernel
+        return [kernel.astype(np.float32), bias.astype(np.float32)]
+
 
 @dataclass(frozen=True)
 class Convolution:

@@ -99,7 +99,7 @@ def with_published(network: Network, published: LayerWeights) -> Built:
 
 def with_backbone(network: Network, weights: bytes, fetch: Callable[[str], Pretrained]) -> bytes:
     """Add the published weights of the network's backbone, unless these weights hold its own."""
-    if not (backbone := network.design.backbone):
+    if network.design.carving or not (backbone := network.design.backbone):
         return weights
     own = unpack(weights) if weights else {}
     if any(section_of(name) != "head" for name in own):

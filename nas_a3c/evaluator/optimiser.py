@@ -74,6 +74,8 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 
     That matrix is much the smaller, so the steps are taken on it and applied as one product.
     """
+    if matrix.shape[0] < matrix.shape[1]:
+        return ops.transpose(_orthogonalise(ops.transpose(matrix)))
     a, b, c = NEWTON_SCHULZ
     identity = np.eye(matrix.shape[1], dtype=np.float32)
 

@@ -9,6 +9,7 @@ from nas_a3c.datasets import Dataset
 from nas_a3c.evaluator import backend
 from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.calibration import calibrate
+from nas_a3c.evaluator.carving.carver import Carver
 from nas_a3c.evaluator.features import ArrayCache, Embedder, batch_size, in_chunks
 from nas_a3c.evaluator.jobs import (
     Appraise,
@@ -20,7 +21,7 @@ from nas_a3c.evaluator.jobs import (
     Train,
 )
 from nas_a3c.evaluator.solver import Solver
-from nas_a3c.evaluator.spec import BranchFit, Training
+from nas_a3c.evaluator.spec import BranchFit, Carving, Ranking, Training
 from nas_a3c.evaluator.trainer import Trainer
 from nas_a3c.targets import Predictions
 
@@ -33,6 +34,7 @@ class JobRunner:
         backend.forbid_tf32()
         self._dataset, cache = dataset, ArrayCache(cache_bytes)
         self._solver = Solver(dataset, cache, tick)
+        self._carver = Carver(dataset, cache, tick)
         self._trainer = Trainer(dataset.train, dataset.validation, cache, tick)
         self._embedder, self._tick = Embedder(dataset, tick), tick
 
@@ -43,6 +45,10 @@ class JobRunner:
         match job:
             case Train() if isinstance(method, BranchFit):
                 return self._solver.solve(job.spec, job.hurry)
+            case Train() if isinstance(method, Ranking):
+                return self._carver.rank(job)
+            case Train() if isinstance(method, Carving):
+                return self._carver.carve(job)
             case Appraise():
                 return self._solver.appraise(job.spec)
             case Train():

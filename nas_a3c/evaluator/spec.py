@@ -6,6 +6,7 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Generic, TypeVar
 
+from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 
 VERSION = 2
@@ -13,11 +14,18 @@ VERSION = 2
 
 RATE_SCALE = 1.3
 MOST_RATE = 0.12
+TUNING, BACKBONE_TUNING = 0.5, 0.1
+"""A carved network is tuned at these shares of the rate. A backbone has the most to forget."""
 
 
 def rate_for(steps: float) -> float:
     """Return the peak rate for a training of about this length. Steps add up as a random walk."""
     return min(MOST_RATE, RATE_SCALE / math.sqrt(max(1, steps)))
+
+
+def rate_share(design: Design) -> float:
+    """Return the share of the usual rate that a design learns at."""
+    return (BACKBONE_TUNING if design.backbone else TUNING) if design.carving else 1.0
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,8 @@ class Recipe:
     shifts: bool = False
     """Whether to use the design's shifts. They slow learning down, and pay in long trainings."""
 
-    def lasting(self, steps: float) -> "Recipe":
-        return replace(self, rate=rate_for(steps))
+    def lasting(self, steps: float, share: float = 1.0) -> "Recipe":
+        return replace(self, rate=share * rate_for(steps))
 
 
 @dataclass(frozen=True)
@@ -104,7 +112,32 @@ class Mix:
     solved: str
 
 
-AnyMethod = TypeVar("AnyMethod", bound=Training | BranchFit | HeadFit | Mix)
+@dataclass(frozen=True)
+class Ranking:
+    """The method that sorts a parent's channels by their worth on a `sample` of the examples."""
+
+    sample: int
+    examples: int
+    """The number of examples that it is scored on."""
+
+
+HARMS = "harms"
+"""A ranked parent keeps the harm of each width among its weights, as a section of this name."""
+
+
+@dataclass(frozen=True)
+class Carving:
+    """The method that cuts a child from a ranked parent, and repairs it on `sample` examples."""
+
+    sample: int
+    rows: int
+    """The number of places in those examples that each layer is solved on."""
+    examples: int
+    """The number of examples that it is scored on."""
+    keeps_weights: bool = False
+
+
+AnyMethod = TypeVar("AnyMethod", bound=Training | BranchFit | HeadFit | Mix | Ranking | Carving)
 
 
 @dataclass(frozen=True)

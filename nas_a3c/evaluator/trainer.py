@@ -15,6 +15,7 @@ from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.backend import NetworkFailed, blaming_the_network
 from nas_a3c.evaluator.batches import batches
 from nas_a3c.evaluator.builder import by_name, section_of
+from nas_a3c.evaluator.carving import norms
 from nas_a3c.evaluator.features import ArrayCache, frozen_output, in_chunks
 from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, HostFeed, resident
 from nas_a3c.evaluator.jobs import Probe, Train, Trained
@@ -110,9 +111,14 @@ class Trainer:
         self, spec: Spec[Training], start: bytes | None, tick: Callable[[], None]
     ) -> Trained:
         started = time.perf_counter()
-        sections, target = spec.network.sections(), spec.network.task.target
+        network, is_carved = spec.network, bool(spec.network.design.carving)
+        sections, target = network.sections(normalised=True), network.task.target
         frozen, learning = sections[: spec.method.frozen], tuple(sections[spec.method.frozen :])
-        inherited = initial.with_stem(unpack(start) if start else {}, sections, self._train.images)
+        inherited = unpack(start) if start else {}
+        if is_carved:
+            inherited = norms.unfolded(network, inherited, self._train.images)
+        else:
+            inherited = initial.with_stem(inherited, sections, self._train.images)
         fixed_names = {section.name for section in frozen}
         fixed = {name: w for name, w in inherited.items() if section_of(name) in fixed_names}
 
@@ -136,6 +142,12 @@ class Trainer:
         if not np.isfinite(logits).all():
             raise NetworkFailed(DIVERGED)
         weights = fixed | compiled.weights(state)
+        if is_carved:
+            in_order, is_last = (
+                {e: weights[e] for e in compiled.fresh},
+                spec.method.amount.stop == 1,
+            )
+            weights = norms.folded(network, in_order, self._train.images if is_last else None)
         if spec.method.amount.stop < 1:
             weights |= compiled.optimiser_state(state)
         return Trained(

@@ -1,6 +1,8 @@
 """The kinds of search. Each names its starts and its moves, and a method finishes its winner."""
 
 from nas_a3c.modes.branch import Branching
+from nas_a3c.modes.carve import Carve
+from nas_a3c.modes.carve_backbone import CarveBackbone
 from nas_a3c.modes.edit import Editing
 from nas_a3c.modes.given import Given
 from nas_a3c.modes.grow import Growing
@@ -9,6 +11,8 @@ from nas_a3c.run.mode import Mode
 
 MODES: dict[str, type[Mode]] = {
     "branch": Branching,
+    "carve": Carve,
+    "carve backbone": CarveBackbone,
     "edit": Editing,
     "given": Given,
     "grow": Growing,

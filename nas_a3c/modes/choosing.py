@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -12,7 +13,8 @@ from nas_a3c.datasets.loading import builtin_name
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
 from nas_a3c.evaluator.device import Device
-from nas_a3c.modes import MODES
+from nas_a3c.layers.graph import Graph
+from nas_a3c.modes import MODES, backbone_starts, parents
 from nas_a3c.run import opening
 from nas_a3c.run.data import load_dataset, require_time_after_decoding
 from nas_a3c.run.description import choose_target
@@ -26,6 +28,12 @@ from nas_a3c.space.given import GivenDesign
 from nas_a3c.targets.threshold import require_positives
 
 SMALLEST_PHOTO = 24
+SMALLEST_CHILD = {"max_size": 48_000, "max_ram": 40_000, "max_params": 20_000, "max_flops": 3e6}
+"""Under lower limits, too little of a backbone would be left to be worth its download."""
+LARGE_BACKBONE = {"max_params": 22e6, "max_flops": 3e9, "max_latency_ms": 100} | dict.fromkeys(
+    ("max_size", "max_ram"), math.inf
+)
+"""DINOv2 needs about this much at a fair resolution, and int8 would ruin it."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ def pose(
     def choose_side(images: int) -> int:
         nonlocal side
         unreachable()
-        return (side := (order and order.side) or photo_side(settings, bool(backbones), images))
+        return (side := (order and order.side) or photo_side(settings, backbones, images))
 
     dataset = load_dataset(settings, arrays, choose_side, display, limit=settings.seconds)
     downloads = dataset.download_seconds + backbones.seconds
@@ -83,41 +91,67 @@ def pose(
         display.say(f"Warning: {warning}")
     dataset = replace(dataset, warnings=(*dataset.warnings, *warnings))
 
-    name = "given" if order else _mode(settings, dataset.inputs.is_sequence)
+    name = "given" if order else _mode(settings, backbones, dataset.inputs.is_sequence)
     settings, target = MODES[name].completed(settings), choose_target(settings, dataset)
     problem = Problem(settings, dataset, target, definition, backbones)
     planner = Planner(problem, Device(), settings.seconds)
     if order:
-        design = order.design.network(planner.task).design
-        if design.method == "taps" and settings.augment != "auto":
-            design = design.but(augment=camera_of(planner.task.base.augment))
-        problem = replace(problem, given=str(design))
+        problem = _with_the_order(planner, order)
     _check_data(problem)
     MODES[name].check(replace(planner, problem=problem))
     return problem, opening.new_state(problem, name, short_names=name == "grow", image_side=side)
 
 
+def _with_the_order(planner: Planner, order: Order) -> Problem:
+    problem, task = planner.problem, planner.task
+
+    def read(design: Design) -> Graph:
+        return parents.read(problem, task, design)[0]
+
+    if (backbone := order.design.backbone) and backbone not in problem.backbones:
+        raise InputError(f"The design needs {backbone}, and --pretrained holds another.")
+    design = (network := order.design.network(task, read)).design
+    if design.method == "taps" and problem.settings.augment != "auto":
+        design = design.but(augment=camera_of(task.base.augment))
+    return replace(problem, given=str(design), parents=network.task.parents)
+
+
 def wants_backbones_by_default(settings: Settings) -> bool:
-    """Tell whether a search of pictures would start from a backbone. Few of those fit a board."""
-    is_open = settings.pretrained is None and settings.episode == "auto"
-    return is_open and not (settings.is_tight or builtin_name(settings.dataset))
+    """Tell whether a search of pictures would start from a backbone."""
+    is_open = settings.pretrained is None and settings.episode in ("auto", "carve")
+    return is_open and _allows(settings, SMALLEST_CHILD) and not builtin_name(settings.dataset)
 
 
-def photo_side(settings: Settings, has_backbones: bool, images: int) -> int:
+def photo_side(settings: Settings, backbones: BackboneFiles, images: int) -> int:
     """Choose the side of the square that photos are reduced to."""
     if settings.episode == "grow":
-        return affordable_side(settings, images, *((128, 64) if has_backbones else (48, 32)))
-    if has_backbones:  # Each design resizes them again.
+        return affordable_side(settings, images, *((128, 64) if backbones else (48, 32)))
+    if _carves_a_backbone(settings, backbones):
+        return backbone_starts.side_for(settings, images)
+    if backbones:  # Each design resizes them again.
         return 256 if images <= 3_000 else 224 if images <= 10_000 else 128
     return affordable_side(settings, images, usual=80, least=32)
 
 
-def _mode(settings: Settings, is_sequence: bool) -> str:
+def _mode(settings: Settings, backbones: BackboneFiles, is_sequence: bool) -> str:
     if settings.episode in ("grow", "branch"):
         return settings.episode
     if settings.episode == "auto" and is_sequence and not settings.is_tight:
         return "branch"
-    return "transfer" if settings.backbone else "edit"
+    if backbones:
+        return "carve backbone" if _carves_a_backbone(settings, backbones) else "transfer"
+    return "edit" if settings.episode == "edit" else "carve"
+
+
+def _carves_a_backbone(settings: Settings, backbones: BackboneFiles) -> bool:
+    """A backbone is used whole where the limits leave room for the strongest."""
+    is_limited = not _allows(settings, LARGE_BACKBONE)
+    is_wanted = settings.episode == "carve" or (settings.episode == "auto" and is_limited)
+    return is_wanted and any(BACKBONES[name].can_be_carved for name in backbones)
+
+
+def _allows(settings: Settings, needs: Mapping[str, float]) -> bool:
+    return all((getattr(settings, name) or math.inf) >= least for name, least in needs.items())
 
 
 def _check_data(problem: Problem) -> None:

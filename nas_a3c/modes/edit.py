@@ -57,7 +57,7 @@ class Editing(Mode):
             assert first is not None
             start = first
             space = EditingSpace(session.network(first), self._constraints)
-            yield Moves(space, EditScorer(session, space, self._incumbent))
+            yield Moves(space, EditScorer(session, space, self._incumbent), may_be_new=True)
 
     def winner(self) -> Evaluation:
         return self._incumbent.with_weights()

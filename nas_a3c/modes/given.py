@@ -27,8 +27,6 @@ class Given(Mode):
     def check(planner: Planner) -> None:
         """A design that is over a limit is refused, and not made smaller."""
         problem, network = planner.problem, planner.task.named(planner.problem.given or "")
-        if (backbone := network.design.backbone) and backbone not in problem.backbones:
-            raise InputError(f"The design needs {backbone}, and --pretrained holds another.")
         for each in problem.limits():
             if not each.allows(network):
                 raise InputError(

@@ -5,13 +5,13 @@ The default opening is one more start, and edits follow only where the backbones
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.errors import InputError, SearchOver
+from nas_a3c.modes import offers
 from nas_a3c.modes.edit import Editing
-from nas_a3c.modes.methods.heads import FEWEST_RANKED, MOST_RANKED, Heads
-from nas_a3c.modes.methods.pricing import UNTIMED_SECONDS, Features, Fits
+from nas_a3c.modes.methods.heads import FEWEST_RANKED, Heads
+from nas_a3c.modes.methods.pricing import Features
 from nas_a3c.records import Evaluation
 from nas_a3c.run import ladder
 from nas_a3c.run.episodes import Moves
@@ -21,11 +21,9 @@ from nas_a3c.run.problem import Problem
 from nas_a3c.run.session import Session
 from nas_a3c.space import starts
 from nas_a3c.space.constraints import excess
-from nas_a3c.space.network import Network
 
-CHEAP = "mobilenetv2", "mobilenetv3"
-CHEAP_SHARE, FEWER_FLOPS, FEWER_WEIGHTS = 0.06, 13, 8
-"""The cheap model gets this share of the time, and has so many times fewer FLOPs and weights."""
+OFFER_SHARE = 0.06
+"""The backbone leaves at least this share of the time for a smaller model."""
 CLEAR_LEAD, POOR_SKILL = 0.8, 0.5
 """Above the first skill, no opening is tried. Below the second, all openings and edits are."""
 
@@ -45,6 +43,8 @@ class Transfer(Editing):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._heads, self._edits = Heads(session), False
+        self._offers = session.settings.strategy != "none" and len(session.problem.backbones) > 1
+        self._for_offers = offers.keep_time(session, OFFER_SHARE) if self._offers else 0.0
 
     @staticmethod
     def check(planner: Planner) -> None:
@@ -60,11 +60,9 @@ class Transfer(Editing):
 
     def score_starts(self) -> None:
         session, waiting = self._session, self._backbones()
-        seconds = CHEAP_SHARE * (session.journal.round.seconds or 0)
-        fits = partial(self._heads.pricing.fits_time, held=seconds)
         with suppress(SearchOver):
             while waiting and not self._heads.first_scores():
-                if features := self._features(waiting.pop(0), fits, is_needed=True):
+                if features := self._features(waiting.pop(0)):
                     self._heads.rank(features)
             if session.is_new and not session.store.evaluations():
                 raise NoBackboneFits(session.problem)
@@ -72,8 +70,6 @@ class Transfer(Editing):
                 return
             if self._skill() < CLEAR_LEAD:
                 self._try_openings(most=1)
-            if leader := self._leader():
-                self._try_a_cheap_one(waiting, session.network(leader), seconds)
         can_learn = self._incumbent.first and len(session.dataset.train) > FEWEST_RANKED
         self._edits = not self._leader() or bool(can_learn and self._skill() < POOR_SKILL)
         if self._edits:
@@ -89,6 +85,10 @@ class Transfer(Editing):
         if self._session.network(winner).design.backbone:
             return self._heads.finish(winner)
         return super().finish(winner)
+
+    def offer(self, model: Evaluation) -> None:
+        if self._offers and self._session.network(model).design.backbone:
+            offers.of_a_backbone(self._session, model, self._for_offers)
 
     def _leader(self) -> Evaluation | None:
         """Return the best backbone's first score, or None if a design from nothing unseats it.
@@ -114,33 +114,13 @@ class Transfer(Editing):
             self._session.display.say(f"Left out, as int8 would ruin them: {', '.join(ruined)}.")
         return [name for name in names if name not in ruined]
 
-    def _try_a_cheap_one(self, names: list[str], leader: Network, seconds: float) -> None:
-        """Score a far smaller backbone to offer beside the winner, on what images it can see."""
-        clock, heads = self._session.clock, self._heads
-        until = clock.spent + (seconds or UNTIMED_SECONDS / 4)
-
-        def fits(network: Network, price: float) -> bool:
-            return (
-                heads.ranked_images * price <= until - clock.spent
-                and network.cost.flops * FEWER_FLOPS <= leader.cost.flops
-                and network.cost.params * FEWER_WEIGHTS <= leader.cost.params
-            )
-
-        for name in (each for each in names if each in CHEAP):
-            if len(heads.first_scores()) < 2 and (features := self._features(name, fits)):
-                affordable = int(features.count + (until - clock.spent) / features.price)
-                heads.rank(features, min(affordable, MOST_RANKED), has_centres=False)
-
-    def _features(self, name: str, fits: Fits, is_needed: bool = False) -> Features | None:
-        session = self._session
+    def _features(self, name: str) -> Features | None:
+        session, pricing = self._session, self._heads.pricing
         try:
-            features = self._heads.pricing.finest(name, BACKBONES[name].cuts, fits)
+            features = pricing.finest(name, BACKBONES[name].cuts)
         except InputError as error:
-            session.display.say(
-                f"Warning: {(warning := f'The search went without {name}. {error}')}"
-            )
-            session.store.update_run(warnings=[*session.store.info.warnings, warning])
+            session.warn(f"The search went without {name}. {error}")
             return None
-        if is_needed and not features:
+        if not features:
             session.display.say(f"Left out, as it does not fit the time or the limits: {name}.")
         return features

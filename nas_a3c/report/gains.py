@@ -30,6 +30,8 @@ def bought(store: Store, winner: int) -> str | None:
         return None
     if start.design and Design.parse(start.design).method == "branches":
         return _of_branches(start, before, line, first_score)
+    if start.design and Design.parse(start.design).carving:
+        return _of_carving(start, before, line, first_score)
     where, score_of, changes = "first scores", first_score, []
     if (longer := rematch(start)) is not None:
         where, score_of, before = "rematches", rematch, longer
@@ -56,6 +58,19 @@ def _of_the_default(store: Store, default: int) -> str:
     return (
         f"{kept} Trial {best} had the best first score, {text.percent(scores[best])} against its "
         f"{text.percent(scores[default])}, but was not shown to stay clearly ahead."
+    )
+
+
+def _of_carving(
+    rule: Trial, before: float, line: list[Trial], first_score: Callable[[Trial], float | None]
+) -> str:
+    scored = ((each, score) for each in reversed(line) if (score := first_score(each)) is not None)
+    found, score = next(scored, (rule, before))
+    if found == rule:
+        return "The widths that the rule chose were kept."
+    return (
+        f"The controller's widths scored {text.percent(score)} against the rule's "
+        f"{text.percent(before)}, both untuned, on the examples that chose them."
     )
 
 

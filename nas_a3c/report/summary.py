@@ -52,6 +52,15 @@ class Best:
 
 
 @dataclass(frozen=True)
+class Parent:
+    """The network that the winner, or the smaller models, were carved from."""
+
+    params: int
+    flops: int
+    score: float | None
+
+
+@dataclass(frozen=True)
 class Summary:
     run: Path
     info: RunInfo
@@ -69,6 +78,10 @@ class Summary:
     """Beside a pretrained winner, the best trial with a tenth of its FLOPs."""
     is_cross_validated: bool = False
     """Whether the model learned from the validation split, and was scored by leaving parts out."""
+    smaller: Sequence[LeaderboardRow] = ()
+    """The carved models that are offered beside the winner, largest first."""
+    parent: Parent | None = None
+    episodes: int = 0
 
     @property
     def validation_remarks(self) -> str:
@@ -126,6 +139,12 @@ class Summary:
             "best": best,
             "test": self.scores.to_json() if self.scores else None,
             "cheaper": vars(self.cheaper) if self.cheaper else None,
+            "smaller": [
+                {name: getattr(row, name) for name in ("trial", "params", "flops", "score")}
+                for row in self.smaller
+            ],
+            "parent": asdict(self.parent) if self.parent else None,
+            "episodes": self.episodes,
             "caveats": self.caveats,
             "warnings": list(self.info.warnings),
         }
@@ -147,7 +166,8 @@ def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) ->
         best = replace(best, ram_bytes=store.trial(best.trial).ram_bytes)
     if best and (line := info.plan.get("latency")):
         best = replace(best, limit_runtime=line.get("runtime", "Keras"))
-    cheaper = _cheaper(store, best) if best else None
+    smaller = _smaller(store, info, best) if best else []
+    cheaper = _cheaper(store, best, smaller) if best else None
     # A gain on validation means nothing if the test split shows that the model only guesses.
     is_real = scores is None or scores.beats_baseline
     gain = bought(store, best.trial) if best and is_real else None
@@ -163,6 +183,9 @@ def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) ->
         answering.sentences,
         cheaper,
         is_cross_validated,
+        smaller,
+        _parent(store, info),
+        store.episode_count(),
     )
 
 
@@ -177,10 +200,26 @@ def _scores(model: FinalModel, info: RunInfo, answering: Answering) -> Scorecard
     return Scores.of(model.confusion, info.classes) if model.confusion else None
 
 
-def _cheaper(store: Store, best: Best) -> LeaderboardRow | None:
+def _smaller(store: Store, info: RunInfo, best: Best) -> list[LeaderboardRow]:
+    offered = filter(None, map(store.lookup, info.plan.get("offered", ())))
+    trials = (store.trial_id(each.architecture) for each in offered)
+    rows = (row for trial in dict.fromkeys(trials) for row in store.leaderboard(trial_id=trial))
+    return sorted((row for row in rows if row.flops < best.flops), key=lambda row: -row.flops)
+
+
+def _parent(store: Store, info: RunInfo) -> Parent | None:
+    if not (ranked := store.lookup(info.plan.get("parent") or "")):
+        return None
+    whole = store.trial(store.trial_id(ranked.architecture) or 0)
+    return Parent(whole.params, whole.flops, ranked.score)
+
+
+def _cheaper(store: Store, best: Best, smaller: list[LeaderboardRow]) -> LeaderboardRow | None:
     if not any(f"| {name}(" in best.architecture for name in BACKBONES):
         return None
-    rows = (row for row in store.leaderboard() if row.score and 10 * row.flops <= best.flops)
+    rows = (
+        row for row in smaller or store.leaderboard() if row.score and 10 * row.flops <= best.flops
+    )
     return max(rows, key=lambda row: row.score or 0, default=None)
 
 

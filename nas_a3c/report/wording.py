@@ -26,6 +26,10 @@ def built(design: Design, inputs: InputSpec) -> str:
         case "taps":
             step = "Only a last step, from what it sees to your labels,"
             return f"{published} {step} was learned from your images."
+        case "carved" if design.backbone:
+            return f"{published} It was narrowed to fit, and then trained further on your images."
+        case "carved":
+            return f"A neural network that was carved from a larger one, and tuned on your {noun}s."
         case _ if design.backbone:
             return f"{published} It was then trained further on your images."
     blocks = text.plural(len(design.branch.layers), "block")

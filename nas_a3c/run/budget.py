@@ -10,7 +10,7 @@ from typing import Any
 from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.evaluator.device import BUILDING_SECONDS
 from nas_a3c.evaluator.jobs import Train
-from nas_a3c.evaluator.spec import BranchFit, Spec, Training
+from nas_a3c.evaluator.spec import BranchFit, Carving, Spec, Training
 from nas_a3c.layers.choices import EMPTY
 from nas_a3c.records import Evaluation, Phase, Timing
 from nas_a3c.run.state import Journal, Plan, Round
@@ -192,6 +192,15 @@ class Budget:
             self._journal.update_round(search_until=self.clock.spent + share * self.left)
         self.clock.enter("search")
 
+    def search_for(self, seconds: float) -> None:
+        """Let the search go on for so long from now, if the round has a limit on its time."""
+        if self._journal.round.seconds:
+            self._journal.update_round(search_until=self.clock.spent + seconds)
+
+    @property
+    def has_trials(self) -> bool:
+        return self._children < (self._journal.round.trials or math.inf)
+
     def count_trainers(self) -> int:
         """Return the number of trainers, and charge the search for them from now on."""
         self.clock.count_trainers(trainers := self._trainers())
@@ -227,7 +236,7 @@ class Budget:
         with self._lock:
             if name == EMPTY or (name in self._scored and not is_repeat):
                 return False
-            if self._children >= (self._journal.round.trials or math.inf) and not needed:
+            if not (self.has_trials or needed):
                 raise SearchOver
             self._scored.add(name)
             self._children += 1
@@ -252,6 +261,8 @@ class Budget:
         whole = learning = device.speed.seconds(network.cost)
         if isinstance(method, BranchFit):  # All branches but one are known already.
             return method.sample * whole / 3 / len(network.design.branches)
+        if isinstance(method, Carving):
+            return (method.sample + method.examples) * whole / 3
         passes = min(self._validation, method.validation_images or self._validation)
         if method.frozen:
             unfrozen = len(network.sections()) - method.frozen

@@ -26,6 +26,8 @@ class Moves:
     """The scores that the run has in this space already."""
     observer: BranchObserver | None = None
     """What the shipped policy sees of the space, if it was trained for it."""
+    may_be_new: bool = False
+    """Whether the run's earlier episodes may have been in another space."""
 
 
 def play(session: Session, moves: Moves) -> None:
@@ -58,7 +60,8 @@ def _searcher(session: Session, moves: Moves) -> Searcher:
         origin = SHIPPED if shipped.is_trained else origin
     else:
         searcher = make_searcher(settings, moves.space, settings.seed)
-    if state := session.store.controller_state():
+    state = session.store.controller_state()
+    if state and (not moves.may_be_new or searcher.shares_its_space(state)):
         searcher.restore(state)
         return searcher
     if settings.warm_start:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from nas_a3c.errors import NasError
 from nas_a3c.evaluator.jobs import Calibrate
 from nas_a3c.evaluator.spec import Amount
 from nas_a3c.records import Evaluation, Origin
@@ -13,21 +14,21 @@ from nas_a3c.run.state import Stretch
 from nas_a3c.space.network import Network
 
 FINAL_RUNG = 10
-RESIZED = "sized for the final training"
+RESIZED, TUNED = "sized for the final training", "tuned"
 
 CHECKPOINTS = 12
 SHORTEST_STRETCH_SECONDS, SHORTEST_STRETCH_STEPS = 15.0, 50
 
 
 def train(session: Session, winner: Evaluation) -> Outcome:
-    """Train the round's design anew or, if the round names none, train the winner further."""
+    """Train the round's design anew. If it is carved, or there is none, train the winner on."""
     journal, budget, warnings = session.journal, session.budget, list[str]()
     network = session.task.named(journal.round.design or winner.architecture)
     session.cache.pin("winner", [winner.key])
     latest, reached = _checkpoint(session, winner, network, warnings.append)
     budget.keep_for_mirrors(network)
     _concentrate(session, network, reached)
-    done, origin = None, Origin(winner.architecture, RESIZED)
+    done, origin = None, Origin(winner.architecture, TUNED if network.design.carving else RESIZED)
     while amount := _next_stretch(reached, budget.most_final_steps, budget.left):
         if budget.compile_seconds(network) > budget.left:
             break
@@ -96,9 +97,11 @@ def _checkpoint(
                 return each, reached
         if stretch.amount.start or ends:
             warn("The final training's checkpoint was lost, so it began again.")
-    if limits.design:
+    if limits.design and not network.design.carving:
         return None, 0.0
     if session.memo.weights(winner):
         return winner, 0.0
+    if network.design.carving:
+        raise NasError("The winner's weights were lost, and could not be made again.")
     warn("The winner's weights were lost, so its training began again.")
     return None, 0.0

@@ -32,6 +32,7 @@ def climb(
     challengers: Sequence[Evaluation],
     rungs: Iterable[Rung],
     margin: float = 0.0,
+    by: Callable[[Evaluation], float] = lambda each: each.score or 0,
 ) -> Evaluation:
     """Return the winner's highest evaluation. With no holder, the best challenger wins.
 
@@ -45,7 +46,7 @@ def climb(
             if not (higher := ranked([promoted.pop(0)])):
                 return holder
             holder = higher[0]
-        best = ranked(promoted)[: math.ceil(len(challengers) / 2)]
+        best = sorted(ranked(promoted), key=by, reverse=True)[: math.ceil(len(challengers) / 2)]
         challengers = best if best or holder else challengers
     return decide(session, holder, challengers, margin) if holder else challengers[0]
 
@@ -85,6 +86,12 @@ def unseats(challenger: Predictions, holder: Predictions, margin: float = 0.0) -
     # A few groups can settle nothing, so half the error is judged on single inputs too.
     error, apart = 1 - holder.score, (replace(e, groups=e.rows) for e in (challenger, holder))
     return beats(challenger, holder, least=margin * error) or beats(*apart, least=error / 2)
+
+
+def merit(session: Session, evaluation: Evaluation) -> float:
+    """Return the score smoothed by the loss, or the plain score if the predictions are lost."""
+    found = session.memo.predictions(evaluation)
+    return found.merit if found else evaluation.score or 0
 
 
 def paired(ours: Predictions, theirs: Predictions) -> tuple[Predictions, Predictions]:

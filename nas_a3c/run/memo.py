@@ -12,12 +12,13 @@ from typing import Any
 from nas_a3c.backbones.pretrained import Pretrained
 from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.evaluator.jobs import Predict, Train, Trained
-from nas_a3c.evaluator.spec import Spec, Training
+from nas_a3c.evaluator.spec import Ranking, Spec, Training
 from nas_a3c.executors import Executor, JobError, TrainerFault
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.layers.choices import EMPTY
 from nas_a3c.records import Evaluation, Origin, Purpose
 from nas_a3c.run.budget import Budget
+from nas_a3c.run.state import Journal
 from nas_a3c.space.network import Task
 from nas_a3c.store import Store, WeightCache
 from nas_a3c.targets import Predictions
@@ -50,11 +51,11 @@ class Memo:
         cache: WeightCache,
         executor: Executor,
         budget: Budget,
-        task: Task,
+        journal: Journal,
         backbones: Callable[[str], Pretrained],
     ) -> None:
         self._store, self._cache, self._executor, self._budget = store, cache, executor, budget
-        self._task, self._backbones = task, backbones
+        self._journal, self._backbones = journal, backbones
         self._lock, self._failures = threading.Lock(), 0
         self._jobs: dict[str, Future[Evaluation]] = {}
         """The jobs under way, and the inexact results, which serve until the process ends."""
@@ -62,9 +63,14 @@ class Memo:
         self._best: list[tuple[float, str]] = []
         self._pin_the_best(*store.evaluations("score"))
 
+    @property
+    def _task(self) -> Task:
+        return self._journal.state.task()
+
     def known(self, spec: Spec) -> Evaluation | None:
         key = spec.key
-        if not (isinstance(spec.method, Training) and spec.method.amount.seconds):
+        is_timed = isinstance(spec.method, Training) and spec.method.amount.seconds
+        if not (is_timed or isinstance(spec.method, Ranking)):
             self._repeatable[key] = spec
         return self._store.memoised(key)
 
@@ -190,7 +196,8 @@ class Memo:
         """Return the result, and the failures in a row. Those side by side count as one."""
         before = self._failures
         try:
-            result = self._executor.run(replace(job, weights=self._starting_weights(job.spec)))
+            weights = job.weights or self._starting_weights(job.spec)
+            result = self._executor.run(replace(job, weights=weights))
         except (TrainerFault, JobError) as fault:
             result = Trained("fault", error=str(fault))
         with self._lock:

@@ -74,3 +74,6 @@ class Mode(ABC):
     @abstractmethod
     def finish(self, winner: Evaluation) -> Outcome:
         """Spend the rest of the round on the winner, which is stored in the round once settled."""
+
+    def offer(self, model: Evaluation) -> None:  # noqa: B027
+        """Carve smaller models to offer beside the finished one, in the time that it has left."""

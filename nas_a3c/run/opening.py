@@ -40,7 +40,8 @@ def new_state(problem: Problem, mode: str, **fields: Any) -> RunState:
     settings, inputs = problem.settings, problem.dataset.inputs
     limits = Round(settings.seconds, settings.trials)
     state = RunState(mode, problem.definition, inputs, problem.target, limits, **fields)
-    return replace(state, given=problem.given, pretrained=_digest(problem.backbones, settings))
+    digest = _digest(problem.backbones, settings)
+    return replace(state, given=problem.given, pretrained=digest, parents=dict(problem.parents))
 
 
 @contextmanager
@@ -119,7 +120,8 @@ def _stored_problem(
             "or start a new search."
         )
     dataset = load_same_dataset(folder.path, info, settings, arrays, display)
-    return Problem(settings, dataset, state.target, state.definition, backbones, state.given)
+    given = state.given, state.parents
+    return Problem(settings, dataset, state.target, state.definition, backbones, *given)
 
 
 def _session(

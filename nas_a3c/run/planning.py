@@ -95,7 +95,7 @@ class Planner:
         branch = bare(inputs.grid, problem.definition.stem, self.is_fine)
         augment = asked_for(asked, inputs.grid, asked_for(auto, inputs.grid))
         base = Design((branch,), Choice("pooled"), augment)
-        return Task(inputs, problem.target, problem.definition, base)
+        return Task(inputs, problem.target, problem.definition, base, parents=problem.parents)
 
     def final_epochs(self, tunes: bool, is_timed: bool) -> float:
         """Estimate the final training's epochs. `tunes` is whether it starts from a backbone."""

@@ -1,6 +1,7 @@
 """What the user has asked for. It is known before a run has a folder, a plan or a trainer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from nas_a3c.backbones.pretrained import BackboneFiles
@@ -9,6 +10,7 @@ from nas_a3c.export.latency import LatencyModel
 from nas_a3c.export.limits import constraints_of
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.explain import WINDOWS
+from nas_a3c.layers.graph import Graph
 from nas_a3c.settings import Settings
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.definition import SpaceDefinition
@@ -24,6 +26,8 @@ class Problem:
     backbones: BackboneFiles
     given: str | None = None
     """The one design that `train` was given."""
+    parents: Mapping[str, Graph] = field(default_factory=dict)
+    """The graph that the given design is carved from, if it is."""
 
     @cached_property
     def card(self) -> ModelCard:

@@ -79,7 +79,7 @@ def _curve(last: Evaluation, store: Store) -> tuple[CurvePoint, ...]:
     points: list[CurvePoint] = []
     step: Evaluation | None = last
     # A first score has a recipe of its own, so its loss would not fit the curve.
-    while step and (step is last or step.purpose != "score"):
+    while step and (step is last or step.purpose not in ("score", "control")):
         if step.train_loss is not None:
             points.append(
                 CurvePoint(step.images_seen, step.train_loss, step.val_accuracy or step.score or 0)

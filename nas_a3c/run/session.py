@@ -31,20 +31,20 @@ class Session:
     """Whether this process created the run."""
     on_episode: Callable[[Episode], None] | None = None
     executor: Executor = field(init=False)
-    task: Task = field(init=False)
     cache: WeightCache = field(init=False)
     budget: Budget = field(init=False)
     memo: Memo = field(init=False)
 
     def attach(self, executor: Executor) -> None:
         """Make the parts that a planned run trains with, before any thread needs them."""
-        self.executor, self.task = executor, self.journal.state.task()
+        self.executor = executor
         self.cache = WeightCache(self.folder.weights, self.settings.cache_size)
         if published := self.store.published():
             self.cache.pin("published", [published.key])
+        self.cache.pin("offered", self.journal.state.offered)
         self.budget = Budget(self.clock, self.journal, executor.capacity, self.store)
         fetch = self.problem.backbones.__getitem__
-        self.memo = Memo(self.store, self.cache, executor, self.budget, self.task, fetch)
+        self.memo = Memo(self.store, self.cache, executor, self.budget, self.journal, fetch)
 
     @property
     def settings(self) -> Settings:
@@ -55,12 +55,20 @@ class Session:
         return self.problem.dataset
 
     @property
+    def task(self) -> Task:
+        return self.journal.state.task()
+
+    @property
     def plan(self) -> Plan:
         return self.journal.plan
 
     @property
     def limits(self) -> list[Constraint]:
         return self.problem.limits(self.journal.state.latency)
+
+    def warn(self, warning: str) -> None:
+        self.display.say(f"Warning: {warning}")
+        self.store.update_run(warnings=[*self.store.info.warnings, warning])
 
     def network(self, evaluation: Evaluation) -> Network:
         return self.task.named(evaluation.architecture)

@@ -7,11 +7,12 @@ import gc
 import importlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from nas_a3c.errors import SearchOver
+from nas_a3c.errors import NasError, SearchOver
 from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.device import Device
 from nas_a3c.executors import trainers
@@ -39,7 +40,13 @@ def conduct(session: Session, kind: type[Mode], client: Any = None) -> None:
             journal.update_round(searching=False)
         session.clock.enter("final")
         winner = session.store.lookup(journal.round.winner or "") or mode.winner()
-        _deliver(session, mode.finish(winner))
+        outcome = mode.finish(winner)
+        try:
+            if not outcome.is_unfinished:
+                mode.offer(outcome.model)
+        except NasError as error:  # The finished model must not be lost for a smaller one's sake.
+            outcome = replace(outcome, warnings=[*outcome.warnings, f"No smaller model: {error}"])
+        _deliver(session, outcome)
 
 
 @contextmanager

@@ -8,9 +8,10 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator, TypeAdapter
 
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.device import Device
-from nas_a3c.evaluator.spec import Amount, Recipe, Training
+from nas_a3c.evaluator.spec import Amount, Recipe, Training, rate_share
 from nas_a3c.export.latency import LatencyModel
 from nas_a3c.inputs import InputSpec
+from nas_a3c.layers.graph import Graph
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network, Task
@@ -72,7 +73,8 @@ class Plan:
         """Return all or part of a training of `steps` in all. Checkpoints validate briefly."""
         brief = math.ceil(self.child_validation / network.mirrors.count)
         images = brief if amount.stop < 1 else None
-        return Training(self.final_recipe.lasting(steps), amount, validation_images=images)
+        recipe = self.final_recipe.lasting(steps, rate_share(network.design))
+        return Training(recipe, amount, validation_images=images)
 
     def step_seconds(self, network: Network) -> float:
         """Return the time of one step of the final recipe, on one trainer."""
@@ -139,6 +141,12 @@ class RunState:
     """What the policy started from, in a few words."""
     saw_validation: tuple[str, ...] = ()
     """The keys of the evaluations that have learned from validation images too."""
+    parents: dict[str, Graph] = field(default_factory=dict)
+    """The graphs that designs are carved from, by `Design.parent_name`."""
+    parent: str | None = None
+    """The key of the ranking of the parent that the winner, or the offers, are carved from."""
+    offered: tuple[str, ...] = ()
+    """The keys of the smaller models that are offered beside the winner, largest first."""
     notes: dict[str, Any] = field(default_factory=dict)
 
     def settled_plan(self) -> Plan:
@@ -148,7 +156,7 @@ class RunState:
 
     def task(self) -> Task:
         base = self.settled_plan().base
-        return Task(self.inputs, self.target, self.definition, base, self.short_names)
+        return Task(self.inputs, self.target, self.definition, base, self.short_names, self.parents)
 
     def read(self, kind: type[Kind]) -> Kind:
         return kind(**(self.round if kind.for_one_round else self).notes.get(kind.key, {}))

@@ -113,6 +113,9 @@ class Searcher(ABC):
             }
         )
 
+    def shares_its_space(self, state: bytes) -> bool:
+        return str(unpack(state)["space"]) == self._fingerprint()
+
     def restore(self, state: bytes) -> None:
         try:
             saved = unpack(state)

@@ -9,6 +9,8 @@ from nas_a3c.space.network import Network
 
 BUDGET = "the budget"
 """The `option` of a bound that follows from the time, and that no user has set."""
+RAM = "--max-ram"
+"""The `option` of the one bound that a network's largest maps set, and not its sum of layers."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,10 @@ picture(size=32x32) | whiten(stride=2) | conv(width=64) > res | pooled | augment
 With a solved head it has several branches, each from its front end to its pooling:
 
 slope > kernels(count=64) > peaks + raw > every_step | solved(centres=500) | augment
+
+A carved one is its parent's design, and then the width of each group of channels:
+
+picture(size=96x96) | resnet18(stages=2) | empty | pooled | augment | carved(widths=48-24-0-...)
 """
 
 import re
@@ -21,10 +25,14 @@ from nas_a3c.layers.choices import (
     parse_architecture,
     parse_choice,
 )
+from nas_a3c.layers.graph import Widths
 from nas_a3c.layers.solved import SOLVED, TAPS
 
-MethodName = Literal["trained", "branches", "taps"]
-"""How a design gets its weights: by training, or by solving a head on branches or a backbone."""
+MethodName = Literal["trained", "branches", "taps", "carved"]
+"""A design is trained, has a head solved on branches or on a backbone, or is carved."""
+
+CARVED, MODEL = "carved", "model"
+"""These name the last part of a carved design, and the stem that is a user's own model."""
 
 PLAIN = Choice("scale")
 """The stem that does nothing."""
@@ -84,17 +92,25 @@ class Design:
     head: Choice
     augment: Choice = Choice("augment")  # noqa: RUF009 (it is frozen)
     """The changes to an input that keep its label. A short training does not use them all."""
+    carving: Choice | None = None
+    """The widths that are carved from the rest of the design. With none given, all is kept."""
 
     def __str__(self) -> str:
         if self.is_branched:
             return f"{' + '.join(map(str, self.branches))} | {self.head} | {self.augment}"
         view, stem, layers = self.branch.view, self.branch.stem, self.branch.layers
-        return f"{view} | {stem} | {format_architecture(layers)} | {self.head} | {self.augment}"
+        parts = [view, stem, format_architecture(layers), self.head]
+        parts = [stem] if stem.kind == MODEL else parts
+        return " | ".join(map(str, filter(None, [*parts, self.augment, self.carving])))
 
     @classmethod
     def parse(cls, text: str, base: "Design | None" = None) -> "Design":
         """Parse a whole design or, given a `base` to grow it on, only an architecture."""
         match text.split("|"):
+            case [*parent, last] if parent and parse_choice(last).kind == CARVED:
+                return replace(cls.parse("|".join(parent)), carving=parse_choice(last))
+            case [stem, augment] if parse_choice(stem).kind == MODEL:
+                return cls((Branch(PLAIN, parse_choice(stem)),), PLAIN, parse_choice(augment))
             case [view, stem, layers, head, augment]:
                 branch = Branch(parse_choice(view), parse_choice(stem), parse_architecture(layers))
                 return cls((branch,), parse_choice(head), parse_choice(augment))
@@ -117,8 +133,33 @@ class Design:
         return kind if kind in BACKBONES else None
 
     @property
+    def is_pretrained(self) -> bool:
+        """Whether it starts from weights that the run did not train."""
+        return bool(self.backbone) or self.branches[0].stem.kind == MODEL
+
+    @property
     def method(self) -> MethodName:
-        return method_of(self.head)
+        return "carved" if self.carving else method_of(self.head)
+
+    @property
+    def parent(self) -> "Design":
+        """The design that this one is carved from."""
+        return Design(self.branches, self.head)
+
+    @property
+    def parent_name(self) -> str:
+        """The name that a run keeps the parent's graph under. One serves every resolution."""
+        return str(self.branch.stem if self.backbone else self.parent)
+
+    @property
+    def widths(self) -> Widths | None:
+        text = str(self.carving.get("widths", "")) if self.carving else ""
+        return tuple(map(int, text.split("-"))) if text else None
+
+    def carved(self, widths: Widths | None = None) -> "Design":
+        """Return the child with these widths, or else with all of its parent's channels."""
+        options = {"widths": "-".join(map(str, widths))} if widths else {}
+        return replace(self, carving=parse_choice(str(Choice.of(CARVED, **options))))
 
     @property
     def is_branched(self) -> bool:
@@ -151,11 +192,11 @@ class Design:
         if self.is_branched:
             return tuple(part for each in self.branches for part in each.layers)
         branch = self.branch
-        return (branch.stem, *branch.layers) if self.backbone else branch.layers
+        return (branch.stem, *branch.layers) if self.is_pretrained else branch.layers
 
     def but(self, **changes: Any) -> "Design":
-        """Change the head or the augmentation, or the view, stem or layers of the branch."""
-        own = {name: changes.pop(name) for name in ("head", "augment") if name in changes}
+        """Change the head, the augmentation or the carving, or a part of the only branch."""
+        own = {e: changes.pop(e) for e in ("head", "augment", "carving") if e in changes}
         return replace(self, branches=(replace(self.branch, **changes),), **own)
 
     def grown(self, architecture: Architecture) -> "Design":

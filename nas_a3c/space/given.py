@@ -15,19 +15,21 @@ from nas_a3c.layers.cost import Sides, Unbuildable, pair
 from nas_a3c.layers.ends import STEMS
 from nas_a3c.layers.fixed import KERNELS, POOLINGS, Kernels
 from nas_a3c.layers.front_ends import FRONT_ENDS
+from nas_a3c.layers.graph import Graph
 from nas_a3c.layers.solved import SOLVED, TAPS
 from nas_a3c.space.definition import OPTION_TYPES, SpaceDefinition
-from nas_a3c.space.design import BETWEEN_BRANCHES, CAMERA, TRAINED_STEM, Design
+from nas_a3c.space.design import BETWEEN_BRANCHES, CAMERA, CARVED, TRAINED_STEM, Design
 from nas_a3c.space.network import Network, Task
 
 Options = Mapping[str, Any]
 """Maps each option to its type, or to a tuple of its values."""
 
 _ROLES = ("view", "stem", "layer", "head", "augment")
-_SHIFT, _SHARE = "shift", "share"
+_SHIFT, _SHARE, _WIDTHS = "shift", "share", "widths"
 _TYPES: dict[Any, tuple[str, Callable[[Any], Any]]] = OPTION_TYPES | {
     _SHIFT: ('a whole number, or two as in "2x0"', lambda v: re.fullmatch(r"\d+(x\d+)?", str(v))),
     _SHARE: ("a number from 0 up to 1", lambda v: type(v) in (int, float) and 0 <= v < 1),
+    _WIDTHS: ('whole numbers, as in "24-0-48"', lambda v: re.fullmatch(r"\d+(-\d+)*", str(v))),
 }
 _HEAD: Options = {"hidden": int, "dropout": _SHARE}
 _FRONT_ENDS: dict[str, Options] = {
@@ -53,6 +55,7 @@ _ENDS: dict[str, dict[str, Options]] = {
     "fixed layer": {KERNELS: get_type_hints(Kernels)},
     "pooling": {name: get_type_hints(kind) for name, kind in POOLINGS.items()},
     "solved head": {SOLVED: {"centres": int}},
+    "carving": {CARVED: {"widths": _WIDTHS}},
     "augment": {
         "augment": dict.fromkeys(("flip", "upend", "turn", "average"), bool)
         | dict.fromkeys(("zoom", "gain", "noise", "erase", *CAMERA), _SHARE)
@@ -100,8 +103,11 @@ class GivenDesign:
         sizes = (each["size"] for each in self._choices[:1] if each.kind == "picture")
         return next((pair(str(size)) for size in sizes), None)
 
-    def network(self, task: Task) -> Network:
-        """Apply the design to a task part by part, so that an error can point at its part."""
+    def network(self, task: Task, read: Callable[[Design], Graph] | None = None) -> Network:
+        """Apply the design to a task part by part, so that an error can point at its part.
+
+        `read` gives the graph of a carved design's parent, which the network's task then holds.
+        """
         if self.is_branched:
             return self._branched(task)
         is_whole = any(part.role == "view" for part in self._parts)
@@ -111,6 +117,9 @@ class GivenDesign:
             change: dict[str, Any] = longer if part.role == "layer" else {part.role: layer}
             design = design.but(**change)
             with self._pointing_at(part):
+                if design.carving and read:
+                    _require_a_parent(design)
+                    task = replace(task, parents={design.parent_name: read(design)})
                 if design.backbone and not task.inputs.is_picture:
                     raise InputError("A pretrained network is for pictures, and this data is not.")
                 if design.method == "taps" and (design.branch.layers or not design.backbone):
@@ -153,13 +162,14 @@ class GivenDesign:
         pieces = self.text.split("|")
         if len(pieces) == 3 and pieces[1].strip().startswith(SOLVED):
             return list(self._split_branches())
-        if len(pieces) not in (1, len(_ROLES)):
+        roles = (*_ROLES, "carving") if pieces[-1].strip().startswith(CARVED) else _ROLES
+        if len(pieces) not in (1, len(roles)):
             raise InputError(
                 f"A design has five parts, view | stem | layers | head | augment, and this has "
-                f"{len(pieces)}:\n  {self.text}"
+                f"{len(pieces) - len(roles) + len(_ROLES)}:\n  {self.text}"
             )
         parts, start = [], 0
-        for role, piece in zip(_ROLES if pieces[1:] else ["layer"], pieces, strict=True):
+        for role, piece in zip(roles if pieces[1:] else ["layer"], pieces, strict=True):
             for text in piece.split(">") if role == "layer" else [piece]:
                 is_stem = start == 0 and role == "layer" and text.partition("(")[0] in BACKBONES
                 if role != "layer" or piece.strip() != EMPTY:
@@ -176,6 +186,15 @@ class GivenDesign:
             why = f"It does not fit there: {error}." if isinstance(error, Unbuildable) else error
             marks = " " * part.start + "^" * max(1, len(part.text))
             raise InputError(f"{why}\n  {self.text}\n  {marks}") from error
+
+
+def _require_a_parent(design: Design) -> None:
+    if not (backbone := design.backbone):
+        return
+    if not BACKBONES[backbone].can_be_carved:
+        raise InputError(f"{backbone} is a transformer, and cannot be carved.")
+    if design.branch.layers or design.head != Choice("pooled"):
+        raise InputError("A backbone is carved with no layers after it, under the head `pooled`.")
 
 
 def _check(layer: Choice, role: str, kinds: Mapping[str, Options | None]) -> None:

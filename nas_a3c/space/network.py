@@ -1,18 +1,22 @@
 """A design applied to a task: its blocks in order, and what they cost."""
 
 import math
-from dataclasses import dataclass
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.inputs import InputSpec
-from nas_a3c.layers import cost
+from nas_a3c.layers import cost, nodes
 from nas_a3c.layers.blocks import Block, Section, costs_in_turn
-from nas_a3c.layers.choices import Architecture, format_architecture
-from nas_a3c.layers.cost import Cost, Shape
+from nas_a3c.layers.choices import Architecture, Choice, format_architecture
+from nas_a3c.layers.cost import Cost, Shape, Unbuildable
 from nas_a3c.layers.ends import STEMS, Chain, Scaling, head
 from nas_a3c.layers.front_ends import FRONT_ENDS, front_end
+from nas_a3c.layers.graph import Graph, Widths
 from nas_a3c.layers.mirrors import Mirrors
 from nas_a3c.layers.solved import TAPS, Gathered, Tapped
 from nas_a3c.layers.views import ToGrid, view
@@ -38,8 +42,14 @@ class Task:
     """The design with no layers."""
     short_names: bool = True
     """Whether a network's name is only its architecture, where all else is as in `base`."""
+    parents: Mapping[str, Graph] = field(default_factory=dict, compare=False)
+    """The graphs that designs may be carved from, by `Design.parent_name`."""
 
     def network(self, design: Design) -> "Network":
+        if design.carving:
+            entry = Chain((ToGrid(self.inputs), self.entry(design).block)).cost(self.inputs.shape)
+            inner = entry, *nodes.costs(self.child(design))
+            return Network(self, design, inner, cost.total(inner))
         if design.is_branched:
             ends = branches.costs(self.branched(design), self.inputs.grid)
             return Network(self, design, ends, cost.total(ends))
@@ -54,6 +64,34 @@ class Task:
     def named(self, name: str) -> "Network":
         """Return the network that has this `name`."""
         return self.network(Design.parse(name, self.base))
+
+    def parent(self, design: Design) -> Graph:
+        """Return the whole graph that a design is carved from, at the design's resolution."""
+        return self._sized(design, self.parents[design.parent_name])
+
+    def child(self, design: Design) -> Graph:
+        graph = self.parents[design.parent_name]
+        widths = design.widths or graph.widths
+        if len(widths) != graph.free or any(map(operator.gt, widths, graph.widths)):
+            most = "-".join(map(str, graph.widths))
+            raise Unbuildable(f"it takes {graph.free} widths, of at most {most}")
+        return self._sized(design, graph.narrowed(widths))
+
+    def _sized(self, design: Design, graph: Graph) -> Graph:
+        return (
+            graph.resized(cost.pair(str(design.branch.view["size"]))) if design.backbone else graph
+        )
+
+    def entry(self, design: Design) -> Section:
+        """Return what comes before a carved design's graph: its front end, or its view."""
+        if design.is_pretrained:
+            chain = Chain((view(design.branch.view),) if design.backbone else ())
+        elif (first := self.stem(design.parent)[0]).name == FRONT:
+            return first
+        else:
+            assert isinstance(first.block, Chain)
+            chain = Chain(first.block.blocks[:2])
+        return Section("view", chain, repr(chain))
 
     def stem(self, design: Design) -> list[Section]:
         stem = design.branch.stem
@@ -112,6 +150,15 @@ class Network:
         only_grown = self.task.short_names and self.task.base.grown(architecture) == self.design
         return format_architecture(architecture) if only_grown else str(self.design)
 
+    @cached_property
+    def graph(self) -> Graph:
+        """The nodes of a carved network."""
+        return self.task.child(self.design)
+
+    def carved(self, widths: Widths) -> "Network":
+        """Return another child of the same parent."""
+        return self.task.network(self.design.carved(widths))
+
     @property
     def depth(self) -> int:
         """The convolutions and dense layers between its stem and its head."""
@@ -155,12 +202,17 @@ class Network:
         """The shape that the int8 file takes, and the costs of what it holds."""
         if not self._reads_bands:
             return self.task.inputs.shape, self.costs
+        if self.design.carving:
+            return self.costs[0].shape, self.costs[1:]
         front, stem = self.task.stem(self.design)
         shape = front.block.cost(self.task.inputs.grid).shape
         return shape, (stem.block.cost(shape), *self.costs[1:])
 
-    def sections(self) -> list[Section]:
+    def sections(self, normalised: bool = False) -> list[Section]:
+        """List the parts in order. A carved network has batch norms only if `normalised`."""
         task, design = self.task, self.design
+        if design.carving:
+            return [task.entry(design), *nodes.sections(self.graph, normalised)]
         if design.is_branched:
             return task.branched(design)
         layers = [
@@ -177,20 +229,32 @@ class Network:
             parent, change = (origin.parent, origin.change) if origin else (None, None)
             counts = self.cost.params, self.flops
             return Trial(self.name, parent, *counts, ends, self.name, change)
-        stem, layers = design.branch.stem, design.branch.layers
-        labels = [stem if design.backbone else "stem", *layers, "head"]
         parent = format_architecture(architecture[:-1]) if architecture else None
         if not self.task.short_names:
-            labels, parent = [stem, *layers, design.head], origin.parent if origin else None
-        shapes = [(str(label), each.shape) for label, each in zip(labels, self.costs, strict=True)]
+            parent = origin.parent if origin else None
         return Trial(
             architecture=self.name,
             parent=parent,
             params=self.cost.params,
             flops=self.flops,
-            shapes=(("input", self.task.inputs.shape), *shapes),
+            shapes=(("input", self.task.inputs.shape), *self._shapes()),
             design=str(design),
             change=origin.change if origin else None,
             int8_bytes=self.file_bytes(),
             ram_bytes=self.ram_bytes,
         )
+
+    def _shapes(self) -> list[tuple[str, Shape]]:
+        """Label the output of each part or, if it is carved, of each layer that has weights."""
+        design, branch = self.design, self.design.branch
+        if design.carving:
+            weighted = (node for node in self.graph.nodes if node.kind in ("conv", "depthwise"))
+            return [(node.title, self.graph.shape(node)) for node in weighted]
+        labels = [branch.stem, *branch.layers, design.head]
+        if self.task.short_names:
+            labels = [
+                branch.stem if design.backbone else Choice("stem"),
+                *branch.layers,
+                Choice("head"),
+            ]
+        return [(str(label), each.shape) for label, each in zip(labels, self.costs, strict=True)]

@@ -28,7 +28,7 @@ def resolutions(task: Task, backbone: str, cut: int) -> Iterator[Network]:
     """Yield the backbone at this cut in each resolution, from the finest down."""
     row = BACKBONES[backbone]
     sides = range(row.finest, SMALLEST_SIDE - 1, -row.family.unit // 2)
-    for size in dict.fromkeys(_size(task.inputs.grid, each, row.family.unit) for each in sides):
+    for size in dict.fromkeys(size_like(task.inputs.grid, each, row.family.unit) for each in sides):
         yield tapped(task, backbone, cut, Choice.of("picture", size=size))
 
 
@@ -42,7 +42,7 @@ def is_coarse(network: Network) -> bool:
     return side(network) < FAIR_SIDE + 16
 
 
-def _size(grid: Shape, side: int, unit: int) -> str:
+def size_like(grid: Shape, side: float, unit: int) -> str:
     """Return a size with the grid's proportions, and about the area of this square."""
     stretch = math.sqrt(grid[0] / grid[1])
     return "x".join(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from nas_a3c.modes.methods.branches import Branches
+from nas_a3c.modes.methods.carved import CarvedNetworks
 from nas_a3c.modes.methods.heads import Heads
 from nas_a3c.modes.methods.trained import TrainedNetworks
 from nas_a3c.records import Evaluation
@@ -28,4 +29,5 @@ METHODS: dict[MethodName, Callable[[Session], Method]] = {
     "trained": TrainedNetworks,
     "branches": Branches,
     "taps": Heads,
+    "carved": CarvedNetworks,
 }

@@ -29,6 +29,8 @@ from nas_a3c.targets import Predictions, beats, lead
 
 ZOOM, GAIN, CUTMIX, NOISE = 0.15, 0.2, 0.5, 0.25
 PROBED_IMAGES, PROBED_VALUES = 2_000, 20_000_000
+FEWEST_PROBED, PROBED_FLOPS = 200, 1.5e10
+"""A carved network has its final size already, so it is probed on fewer images."""
 MIRRORING_KEEPS, SHIFTING_KEEPS, NUDGING_KEEPS = 0.85, 0.92, 0.35
 """A change is safe if it leaves this share of the skill.
 
@@ -139,7 +141,9 @@ def _probe(
 ) -> Sequence[Predictions]:
     weights = session.memo.required_weights(first)
     images = min(PROBED_IMAGES, PROBED_VALUES // session.dataset.validation.images[0].size)
-    job = Probe(network := session.network(first), weights, changes, images, session.settings.seed)
+    if (network := session.network(first)).design.carving:
+        images = min(images, max(FEWEST_PROBED, int(PROBED_FLOPS / network.flops)))
+    job = Probe(network, weights, changes, images, session.settings.seed)
     if practice:
         changing = session.task.network(network.design.but(augment=practice))
         recipe = replace(session.plan.child_recipe, shifts=True).lasting(first.steps)

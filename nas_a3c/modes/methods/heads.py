@@ -38,17 +38,17 @@ class Heads:
 
     def first_scores(self) -> list[Evaluation]:
         firsts = self._session.store.evaluations("score")
-        return [each for each in firsts if self._session.network(each).design.backbone]
+        return [each for each in firsts if self._session.network(each).design.method == "taps"]
 
-    def rank(self, features: Features, images: int = 0, has_centres: bool = True) -> Evaluation:
-        """Give a backbone its first score, on at least the usual number of images."""
+    def rank(self, features: Features) -> Evaluation:
+        """Give a backbone its first score."""
         session = self._session
-        images = min(max(images, self.ranked_images), len(features.examples))
+        images = min(self.ranked_images, len(features.examples))
         session.budget.take_trial(features.network.name)
         while features.count < images:
             features.extend(images)
         origin = Origin(None, f"opening: {features.network.design.backbone}")
-        first = self._record(self._best_head(features, images, has_centres), features, origin, 0)
+        first = self._record(self._best_head(features, images), features, origin, 0)
         keys = [each.key for each in self.first_scores()]
         session.cache.pin("starts", [*keys, *map(predictions_key, keys)])
         return first
@@ -97,17 +97,17 @@ class Heads:
             chosen = timed = pricing.features_holding(start)
             if not session.problem.given:
                 cut = [int(stem["stages"])]
-                chosen = pricing.finest(stem.kind, cut, pricing.fits_time, timed) or timed
+                chosen = pricing.finest(stem.kind, cut, timed) or timed
             if timed.count == len(timed.examples):  # Nothing coarser could add to these.
                 chosen = max(timed, chosen, key=lambda each: side(each.network))
             session.journal.note(HeadRound, embedded=(name := chosen.network.name))
         return pricing.features_of(session.task.named(name))
 
-    def _best_head(self, features: Features, images: int, has_centres: bool = True) -> SolvedHead:
+    def _best_head(self, features: Features, images: int) -> SolvedHead:
         """Try the last cuts up to the features' own, with and without centres."""
         session, design = self._session, features.network.design
         stem, heads = design.branch.stem, [Choice(TAPS)]
-        if has_centres and not session.settings.is_tight:
+        if not session.settings.is_tight:
             heads.append(Choice.of(TAPS, centres=min(images, MOST_CENTRES)))
         cuts = [cut for cut in BACKBONES[stem.kind].cuts if cut <= int(stem["stages"])][-3:]
         designs = (design.but(stem=stem.but(stages=cut), head=e) for cut in cuts for e in heads)

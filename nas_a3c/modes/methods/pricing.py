@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -40,9 +40,6 @@ BUILDING_SECONDS = 8e-7
 """The time for each weight to build, trace and save the finished model, in two processes."""
 SOLVING_FLOPS = 6
 """The arithmetic of solving a head, for each image, centre and feature."""
-
-Fits = Callable[[Network, float], bool]
-"""A test of whether a network will do, at a price in seconds an image."""
 
 _published = lru_cache(maxsize=1)(Pretrained.layer_weights)
 
@@ -116,13 +113,15 @@ class Pricing:
         return max((self.features_of(network, cut) for cut in cuts), key=lambda each: each.count)
 
     def finest(
-        self, name: str, cuts: Sequence[int], fits: Fits, timed: Features | None = None
+        self, name: str, cuts: Sequence[int], timed: Features | None = None
     ) -> Features | None:
         """Find the backbone's best start that fits. Each guess is timed, and corrected if off."""
         price = FORWARD_SHARE * self._session.plan.device.speed.seconds_per_flop
 
         def allowed(network: Network) -> bool:
-            return fits(network, price * network.cost.flops) and self.within_limits(network)
+            return self._fits_time(network, price * network.cost.flops) and self.within_limits(
+                network
+            )
 
         for _ in range(GUESSES):
             if timed:
@@ -134,13 +133,13 @@ class Pricing:
             timed = self.features_of(ideal)
         return timed
 
-    def fits_time(self, network: Network, price: float, held: float = 0.0) -> bool:
-        """Tell whether the time holds every image at this price, with `held` seconds to spare."""
+    def _fits_time(self, network: Network, price: float) -> bool:
+        """Tell whether the time holds every image at this price."""
         dataset = self._session.dataset
         most = FEWEST_FITTED if starts.is_coarse(network) else MOST_IMAGES
         images = min(most, dataset.examples)
         needed = images * price + self._solving_seconds(network, images)
-        return MARGIN * (needed + self.closing_seconds(network, price)) <= self._left - held
+        return MARGIN * (needed + self.closing_seconds(network, price)) <= self._left
 
     def affordable(self, features: Features) -> int:
         """Return how many more images there is time for."""

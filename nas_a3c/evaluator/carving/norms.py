@@ -1,0 +1,72 @@
+"""Putting batch norms into a graph for its tuning, and folding them away again."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nas_a3c.evaluator.backend import Tensor
+from nas_a3c.evaluator.builder import OPTIMISER, Weights, section_of
+from nas_a3c.evaluator.carving import running
+from nas_a3c.evaluator.carving.entry import entered
+from nas_a3c.evaluator.carving.equalising import equalised
+from nas_a3c.evaluator.carving.weights import by_node, norm_weights, numbered, scaled
+from nas_a3c.layers.graph import Node
+from nas_a3c.layers.nodes import EPSILON, takes_a_norm
+from nas_a3c.space.network import Network
+
+SAMPLE = 96
+
+
+def unfolded(network: Network, stored: Weights, images: np.ndarray) -> Weights:
+    """Return the weights of the same function with batch norms, whose statistics are the images'.
+
+    Each filter gets a length of 1, so that a learning rate means the same for all.
+    """
+    graph, weights = network.graph, by_node(stored)
+    sample = entered(network, weights, images[:SAMPLE])
+    seen: dict[str, list[np.ndarray]] = {}
+    step = running.plain(graph, weights)
+
+    def measuring(node: Node, values: Mapping[str, Tensor]) -> Tensor:
+        output = step(node, values)
+        if node.kind == "norm" or takes_a_norm(graph, node):
+            read = values[node.inputs[0]] if node.kind == "norm" else output
+            rows = np.asarray(read).reshape(-1, read.shape[-1])
+            rows = rows[:: max(1, len(rows) // 2_000) | 1].astype(float)
+            seen.setdefault(node.name, []).append(rows)
+        return output
+
+    for chunk in running.chunks(graph, sample):
+        running.walk(graph, chunk, measuring)
+    found = dict(weights)
+    for name, parts in seen.items():
+        rows, kernels = np.concatenate(parts), []
+        if graph[name].kind == "norm":
+            gain, offset, *_ = weights[name]
+        else:
+            kernel, offset = weights[name]
+            gain = np.linalg.norm(kernel.reshape(-1, len(offset)), axis=0) + 1e-12
+            kernels, rows = [scaled(kernel, 1 / gain)], (rows - offset) / gain
+        mean, variance = rows.mean(axis=0), rows.var(axis=0)
+        norm = gain * np.sqrt(variance + EPSILON), offset + gain * mean, mean, variance
+        found[name] = [each.astype(np.float32) for each in (*kernels, *norm)]
+    moments = {name: each for name, each in stored.items() if section_of(name) == OPTIMISER}
+    return numbered(found) | moments
+
+
+def folded(network: Network, trained: Weights, images: np.ndarray | None) -> Weights:
+    """Undo `unfolded`. Given images, also even out the channels' ranges on those, for int8."""
+    graph, weights = network.graph, by_node(trained)
+    found = dict(weights)
+    for node in graph.nodes:
+        if node.kind == "norm" or takes_a_norm(graph, node):
+            *kernels, gamma, beta, mean, variance = weights[node.name]
+            gain = gamma / np.sqrt(variance + np.float32(EPSILON))
+            offset = beta - gain * mean
+            is_norm = node.kind == "norm"
+            found[node.name] = (
+                norm_weights(gain, offset) if is_norm else [scaled(kernels[0], gain), offset]
+            )
+    if images is not None:
+        found = equalised(graph, found, entered(network, found, images[:SAMPLE]))
+    return numbered(found)

@@ -1,0 +1,138 @@
+"""Networks that are carved from a parent: their repair, and the tuning of their winner."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from nas_a3c.evaluator.spec import Amount, Carving
+from nas_a3c.layers.choices import Choice
+from nas_a3c.modes import parents
+from nas_a3c.modes.methods.augmentation import augmented
+from nas_a3c.modes.methods.trained import TrainedNetworks
+from nas_a3c.records import Evaluation, Origin
+from nas_a3c.run import final
+from nas_a3c.run.ladder import Rung
+from nas_a3c.run.memo import Request
+from nas_a3c.run.mode import Outcome
+from nas_a3c.run.session import Session
+from nas_a3c.space.design import Design
+from nas_a3c.space.network import Network
+
+FIRST_FLOPS = 2e9
+"""A child's first repair takes as many examples as this holds, and its score four times as many."""
+FEWEST_REPAIRED, MOST_REPAIRED, FIRST_ROWS = 40, 256, 1_024
+FEWEST_SCORED, MOST_SCORED, SCORED_PER_CLASS = 192, 1_000, 8
+CARE = 5
+"""A child that is to be tuned is repaired and scored on this many times as much."""
+MOST_VALUES = 40_000_000
+"""A repair's largest map has at most this many values, as it holds several at once."""
+TRIAL_SHARE, FEWEST_STEPS = 0.1, 150
+"""The finalists' short tunings get this share of the time left, if that holds so many steps."""
+TRACING_SECONDS = 2.0
+STRONG = ("zoom", "gain", "noise", "erase")
+"""A brief tuning leaves out these parts of its parent's augmentation."""
+
+
+def first_carving(session: Session, usual: Network) -> Carving:
+    """Return the method of first scores, for children that cost about as much as `usual`."""
+    affordable = FIRST_FLOPS / usual.flops
+    sample = np.clip(affordable, FEWEST_REPAIRED, MOST_REPAIRED)
+    fewest = min(MOST_SCORED, max(FEWEST_SCORED, SCORED_PER_CLASS * session.task.target.width))
+    # Backbones are compared with each other, so they all get the same examples.
+    scored = fewest if usual.design.backbone else np.clip(4 * affordable, fewest, MOST_SCORED)
+    return Carving(_within_memory(usual, sample), FIRST_ROWS, int(scored))
+
+
+def _within_memory(network: Network, examples: float) -> int:
+    return int(max(4, min(examples, MOST_VALUES / network.task.parent(network.design).largest_map)))
+
+
+class CarvedNetworks(TrainedNetworks):
+    def score(self, network: Network) -> Evaluation:
+        session, design = self._session, network.design
+        source = None
+        if not design.is_pretrained:
+            source = parents.trained(session, session.task.network(design.but(carving=None)))
+        parent = parents.ranked(session, design, source)
+        session.journal.update(parent=parent.key)
+        plain = session.task.network(design.but(augment=Choice("augment")))
+        spec = session.spec(plain, first_carving(session, plain), parent.key)
+        return session.memo.score(spec, Origin(None, "given"), needed=True)[0]
+
+    def rungs(self, field: Sequence[Evaluation]) -> list[Rung]:
+        """Repair the finalists with care and then, if the time allows, tune the better half."""
+        session, finalists = self._session, math.ceil(len(field) / 2)
+        turns = math.ceil(finalists / max(1, session.executor.capacity()))
+        seconds = TRIAL_SHARE * session.budget.left / turns - TRACING_SECONDS
+        seconds -= session.budget.compile_seconds()
+        slowest = max(session.plan.step_seconds(session.network(each)) for each in field)
+        steps = int(min(seconds / slowest, TRIAL_SHARE * session.budget.most_final_steps))
+        if finalists == 1 or steps < FEWEST_STEPS:
+            return [self.repaired]
+        return [self.repaired, partial(self._tune, amount=Amount(steps), rung=2)]
+
+    def repaired(self, child: Evaluation) -> Evaluation:
+        """Carve a child again, on more examples, and keep its weights."""
+        session, network = self._session, self._session.network(child)
+        parent = parents.kept(session, parents.ranking_of(session, child).key)
+        first = first_carving(session, network)
+        scored = CARE * (first.examples if network.design.backbone else MOST_SCORED // 2)
+        sample = _within_memory(network, CARE * first.sample)
+        method = Carving(sample, CARE * first.rows, scored, keeps_weights=True)
+        return session.memo.train(
+            Request(session.spec(network, method, parent.key), "promotion", 1)
+        )
+
+    def finish(self, winner: Evaluation) -> Outcome:
+        """Tune the winner for the time that is left."""
+        return super().finish(self._with_weights(winner))
+
+    def tuned(self, child: Evaluation, seconds: float, epochs: float) -> Evaluation:
+        """Tune a child briefly and in one job, if the time is enough to be of use."""
+        session, child = self._session, self._with_weights(child)
+        setup = TRACING_SECONDS + session.budget.compile_seconds()
+        if child.status != "done" or seconds < 2 * setup:
+            return child
+        began, images = session.clock.spent, len(session.dataset.train)
+        design = self._final_design(child)
+        mild = {name: value for name, value in design.augment.options if name not in STRONG}
+        design = design.but(augment=Choice.of("augment", **mild))
+        seconds -= session.clock.spent - began
+        most = math.ceil(epochs * images / min(images, session.plan.final_recipe.batch))
+        amount = Amount(
+            min(most, session.budget.most_final_steps), seconds if seconds < math.inf else None
+        )
+        done = self._tune(child, amount, final.FINAL_RUNG, design)
+        return done if done.status == "done" else child
+
+    def further(self, evaluation: Evaluation, seconds: float) -> Evaluation:
+        start = self._with_weights(evaluation)
+        return super().further(start, seconds) if seconds and start.status == "done" else start
+
+    def _with_weights(self, child: Evaluation) -> Evaluation:
+        return child if self._session.cache.get(child.key) else self.repaired(child)
+
+    def _final_design(self, winner: Evaluation) -> Design:
+        session = self._session
+        network = session.task.named(session.problem.given or winner.architecture)
+        if not network.design.augment.options and (
+            learned := parents.augmentation(session, winner)
+        ):
+            return network.design.but(augment=learned)
+        return augmented(session, winner, network)
+
+    def _tune(
+        self, child: Evaluation, amount: Amount, rung: int, design: Design | None = None
+    ) -> Evaluation:
+        session, plan = self._session, self._session.plan
+        network = session.task.network(design) if design else session.network(child)
+        seconds = (amount.seconds or math.inf) * plan.device.speedup
+        method = plan.long_training(
+            network, amount, min(amount.steps, seconds / plan.step_seconds(network))
+        )
+        origin = Origin(child.architecture, final.TUNED)
+        return session.memo.train(
+            Request(session.spec(network, method, child.key), "promotion", rung, origin)
+        )

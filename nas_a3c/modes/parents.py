@@ -1,0 +1,132 @@
+"""The parents that children are carved from: read as graphs, ranked once, and kept."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from nas_a3c.errors import NasError
+from nas_a3c.evaluator.jobs import Train
+from nas_a3c.evaluator.spec import HARMS, Amount, Ranking
+from nas_a3c.files import pack, unpack
+from nas_a3c.layers.choices import Choice
+from nas_a3c.layers.graph import Graph
+from nas_a3c.records import Evaluation, Origin
+from nas_a3c.run.memo import Request, predictions_key
+from nas_a3c.run.problem import Problem
+from nas_a3c.run.session import Session
+from nas_a3c.space.design import Design
+from nas_a3c.space.network import Network, Task
+
+RANKED, FEWEST_RANKED, RANKING_FLOPS = 512, 64, 1.2e10
+"""A parent is ranked on as many examples as so many FLOPs hold, within these bounds."""
+SCORED = 400
+TRAINING_SHARE = 1 / 3
+"""A parent that starts from nothing trains for this share of the time that is left."""
+
+
+def read(
+    problem: Problem, task: Task, design: Design, weights: bytes | None = None
+) -> tuple[Graph, bytes]:
+    """Read a design's parent: a backbone, or else a network of the run's with these `weights`."""
+    from nas_a3c.evaluator.carving import sources
+    from nas_a3c.evaluator.carving.weights import numbered
+
+    if backbone := design.backbone:
+        stages, colours = int(design.branch.stem["stages"]), task.inputs.grid[2]
+        file = problem.backbones[backbone]
+        graph, found = sources.of_backbone(file, stages, colours, task.target.width)
+    else:
+        graph, found = sources.of_network(task.network(design.parent), weights)
+    return graph, pack(numbered(found))
+
+
+def trained(session: Session, network: Network) -> Evaluation:
+    """Train a network that is to be a parent. It need not keep within the limits."""
+    earlier = session.store.evaluations(
+        "control", trial_id=session.store.trial_id(network.name) or 0
+    )
+    for each in earlier:
+        if each.status == "done" and session.cache.get(each.key):
+            return each
+    budget = session.budget
+    seconds, steps = (
+        TRAINING_SHARE * budget.left,
+        math.ceil(TRAINING_SHARE * budget.most_final_steps),
+    )
+    expected = min(steps, seconds / session.plan.step_seconds(network))
+    amount = Amount(steps, seconds if seconds < math.inf else None)
+    spec = session.spec(network, session.plan.long_training(network, amount, expected))
+    session.display.say(f"Training a parent: {network.name}")
+    done = session.memo.train(Request(spec, "control", origin=Origin(None, "a parent to carve")))
+    if done.status != "done":
+        raise NasError(f"The parent could not be trained. {done.error}")
+    return done
+
+
+def whole(session: Session, design: Design) -> Network:
+    """Return a backbone at its full widths. Its graph is stored if it is new to the run."""
+    if design.parent_name not in session.task.parents:
+        _store_graph(session, design, read(session.problem, session.task, design)[0])
+    return session.task.network(design.parent.carved())
+
+
+def _store_graph(session: Session, design: Design, graph: Graph) -> None:
+    session.journal.update(parents=session.journal.state.parents | {design.parent_name: graph})
+
+
+def ranked(session: Session, design: Design, source: Evaluation | None = None) -> Evaluation:
+    """Return the ranking of a design's parent. One that is no backbone has `source`'s weights."""
+
+    @cache
+    def graph_and_weights() -> tuple[Graph, bytes]:
+        given = session.memo.required_weights(source) if source else None
+        return read(session.problem, session.task, design, given)
+
+    if design.parent_name not in session.task.parents:
+        _store_graph(session, design, graph_and_weights()[0])
+    network = whole(session, design)
+    sample = int(np.clip(RANKING_FLOPS / network.flops, FEWEST_RANKED, RANKED))
+    method = Ranking(sample, SCORED if design.backbone else len(session.dataset.validation))
+    spec = session.spec(network, method, source.key if source else None)
+    found = session.memo.known(spec)
+    if not (found and (found.status == "failed" or session.cache.get(found.key))):
+        job = Train(spec, graph_and_weights()[1])
+        origin = Origin(source.architecture if source else None, "the whole parent")
+        request = Request(spec, "control", origin=origin)
+        found, _ = session.memo.evaluate(request, lambda: job, again=True)
+    if found.status != "done":
+        raise NasError(f"The parent could not be ranked. {found.error}")
+    keys = [found.key, predictions_key(found.key), *([source.key] if source else [])]
+    session.cache.pin(f"parent {design.parent_name}", keys)
+    return found
+
+
+def kept(session: Session, key: str) -> Evaluation:
+    """Return the ranking that has this key, which is made again if its weights are lost."""
+    known = session.store.lookup(key)
+    assert known is not None
+    source = session.store.lookup(known.inherits or "")
+    return ranked(session, session.network(known).design, source)
+
+
+def ranking_of(session: Session, child: Evaluation) -> Evaluation:
+    """Return the ranking that a carved evaluation descends from."""
+    while child.purpose != "control":
+        if not (before := session.store.lookup(child.inherits or "")):
+            raise NasError("This child's parent is no longer in the run.")
+        child = before
+    return child
+
+
+def augmentation(session: Session, child: Evaluation) -> Choice | None:
+    """Return the augmentation that a child's parent was trained with, if the run trained it."""
+    if not (source := session.store.lookup(ranking_of(session, child).inherits or "")):
+        return None
+    options = session.network(source).design.augment.options
+    return Choice("augment", tuple(each for each in options if each[0] != "average"))
+
+
+def harms(session: Session, parent: Evaluation) -> list[np.ndarray]:
+    stored = unpack(session.memo.required_weights(parent))
+    return [stored[f"{HARMS}/{group}"] for group in range(session.network(parent).graph.free)]

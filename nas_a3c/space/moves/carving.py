@@ -1,0 +1,54 @@
+"""The space in which episodes carve: one step for each group of channels, from input to output."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions
+from nas_a3c.layers.graph import Widths
+from nas_a3c.space.network import Network
+from nas_a3c.space.rule import Rule
+
+SHARES = (0.0, 0.6, 0.8, 1.25, 1.6)
+"""A decision makes a group so many times as wide as in the rule's child."""
+
+
+class CarvingSpace:
+    """A step sets a group's width, or leaves it to the rule, which fills in whatever is not set.
+
+    So each step gives a whole network within the limits.
+    """
+
+    stops_at_loss = False
+
+    def __init__(self, rule: Rule, start: Widths) -> None:
+        self._rule, self.depth = rule, len(start)
+        self._choices = [
+            (NOTHING, *(Choice.of("width", layer=group + 1, times=share) for share in SHARES))
+            for group in range(self.depth)
+        ]
+        self._widths: dict[Choice, int] = {}
+        for group, width in enumerate(start):
+            levels = rule.levels[group]
+            levels, taken = levels[levels <= rule.ceilings[group]], {width}
+            # Small groups round several shares to one width, which goes to the mildest of them.
+            for choice in sorted(
+                self._choices[group][1:], key=lambda e: abs(float(e["times"]) - 1)
+            ):
+                share = float(choice["times"])
+                wanted = share * (width or (share > 1) * levels[-1] / 4)
+                new = int(levels[np.abs(levels - wanted).argmin()])
+                if new not in taken and (new == 0) == (share == 0):
+                    self._widths[choice] = new
+                    taken.add(new)
+
+    def choices(self, step: int) -> Sequence[Choice]:
+        return self._choices[step]
+
+    def allowed(self, decisions: Decisions) -> np.ndarray:
+        return np.array([e == NOTHING or e in self._widths for e in self._choices[len(decisions)]])
+
+    def network(self, decided: Architecture) -> Network | None:
+        """Return the child that these decisions lead to, unless they leave no room for the rest."""
+        widths = self._rule.widths({int(each["layer"]) - 1: self._widths[each] for each in decided})
+        return None if widths is None else self._rule.network(widths)
