@@ -24,10 +24,11 @@ STARTS_SHARE = 0.06
 """Another start is tried until the starts have taken this share of the time."""
 TUNING_COST = 2.0
 """A pretrained child may cost this many times as much as a new network, as it needs fewer steps."""
-USUAL_SIDE, MOST_ENLARGING = 176, 1.5
+USUAL_SIDE, USUAL_IMAGES = 208, 2_000
+MOST_ENLARGING, MOST_ENLARGED = 2, 128
 BYTES_PER_PIXEL, FLOPS_PER_PIXEL = 12, 2_500
 """A child that is worth having needs about this much RAM, and arithmetic, for each pixel."""
-COARSER, CRAMPED = 0.75, 0.4
+COARSER, CRAMPED = 0.75, 0.7
 """A coarser resolution is tried where the child has less than this share of its parent's FLOPs."""
 
 
@@ -35,7 +36,8 @@ def side_for(settings: Settings, images: int) -> int:
     """Return the side of the pictures that the time and the limits leave a child room for."""
     by_ram = (settings.max_ram or math.inf) / BYTES_PER_PIXEL
     by_flops = (settings.max_flops or math.inf) / FLOPS_PER_PIXEL
-    by_time = affordable_side(settings, images, USUAL_SIDE, least=starts.FAIR_SIDE)
+    usual = round(USUAL_SIDE * max(1, USUAL_IMAGES / images) ** 0.1)
+    by_time = affordable_side(settings, images, usual, least=starts.FAIR_SIDE)
     return max(32, round(min(by_time, math.sqrt(min(by_ram, by_flops)))))
 
 
@@ -92,7 +94,7 @@ def _start(
     except InputError as error:
         session.warn(f"The search went without {stem.kind}. {error}")
         return None
-    if excess(limits, narrowest(whole)) > 0:
+    if excess(limits, least := narrowest(whole)) > 0 or not session.fits(least):
         return None
     children = Children(session, parents.ranked(session, design), design, limits)
     return children if children.start and children.first().status == "done" else None
@@ -101,7 +103,7 @@ def _start(
 def _most_side(session: Session) -> float:
     """Return the side to which small pictures may be enlarged, as backbones then see more."""
     own = math.sqrt(math.prod(session.task.inputs.grid[:2]))
-    return max(own, min(MOST_ENLARGING * own, 2 * starts.SMALLEST_SIDE), starts.SMALLEST_SIDE)
+    return max(own, min(MOST_ENLARGING * own, MOST_ENLARGED), starts.SMALLEST_SIDE)
 
 
 def _design(session: Session, stem: Choice, side: float) -> Design:

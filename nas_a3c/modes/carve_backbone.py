@@ -6,6 +6,7 @@ from nas_a3c.modes.children import Children
 from nas_a3c.modes.incumbent import TELLING_SKILL
 from nas_a3c.modes.transfer import POOR_SKILL, NoBackboneFits
 from nas_a3c.run import ladder
+from nas_a3c.run.budget import SEARCH_SHARE
 from nas_a3c.space.constraints import Constraint
 
 
@@ -23,6 +24,7 @@ class CarveBackbone(Carve):
             session.display.say(
                 "No pretrained network suits this data, so one starts from nothing."
             )
+            session.budget.search_for(SEARCH_SHARE * session.budget.left)
             super().score_starts()
 
     def _holds_its_place(self, children: Children) -> bool:

@@ -46,7 +46,8 @@ class Editing(Mode):
 
     def score_starts(self) -> None:
         searches = self._session.settings.strategy != "none"
-        default = self._try_openings(self._session.journal.round.trials if searches else 1)
+        most = self._session.journal.round.trials if searches else 1
+        default = self._try_openings(most, is_needed=self._incumbent.first is None)
         if self._incumbent.first is None:
             raise NasError(f"No opening could be trained. {default.error if default else ''}")
 
@@ -65,7 +66,7 @@ class Editing(Mode):
     def finish(self, winner: Evaluation) -> Outcome:
         return trained.TrainedNetworks(self._session).finish(winner)
 
-    def _try_openings(self, most: int | None) -> Evaluation | None:
+    def _try_openings(self, most: int | None, is_needed: bool = False) -> Evaluation | None:
         """Let the others challenge the default, the best first. Return the default's score."""
         session, incumbent, openings = self._session, self._incumbent, self._openings()
         session.journal.update(default=session.journal.state.default or openings[0][0].name)
@@ -73,8 +74,9 @@ class Editing(Mode):
 
         def score(opening: tuple[Network, Origin]) -> Evaluation | None:
             with suppress(SearchOver):
-                first = session.memo.score(trained.first_spec(session, opening[0]), opening[1])[0]
-                if opening is openings[0]:
+                spec, is_default = trained.first_spec(session, opening[0]), opening is openings[0]
+                first = session.memo.score(spec, opening[1], needed=is_needed and is_default)[0]
+                if is_default:
                     self._allow_more_if_poor(first)
                 return first
             return None

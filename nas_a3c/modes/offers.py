@@ -17,6 +17,8 @@ SHARE = 1 / 8
 """The offers' share of a round's time."""
 FEWEST_SECONDS, USUAL_SECONDS, LONG_SECONDS = 6.0, 20.0, 120.0
 """Offers need the first, take the second if it is left over, and get a rung more from the third."""
+COMPILATIONS = 3
+"""On a GPU, the parent's eager passes and two tunings each cost about one compilation."""
 FLOP_SHARES = (1 / 2, 1 / 4, 1 / 12)
 EPISODES_SHARE = 0.45
 MOST_EPOCHS = 60
@@ -27,7 +29,7 @@ FEWER_FLOPS = 13
 def keep_time(session: Session, share: float = SHARE) -> float:
     """Keep the offers' seconds from the winner, if they are enough to use, and return them."""
     seconds = share * (session.journal.round.length or 0)
-    if seconds < FEWEST_SECONDS:
+    if seconds < FEWEST_SECONDS + _compiling(session):
         return 0.0
     session.budget.keep(seconds)
     return seconds
@@ -38,9 +40,9 @@ def of_the_winner(session: Session, model: Evaluation, kept: float) -> None:
     session.budget.keep(-kept)
     seconds = session.budget.left
     if seconds < math.inf:
-        seconds = min(seconds, max(kept, USUAL_SECONDS))
+        seconds = min(seconds, max(kept, USUAL_SECONDS + _compiling(session)))
     network = session.network(model)
-    if seconds >= FEWEST_SECONDS and session.budget.has_trials and network.design.architecture:
+    if _is_enough(session, seconds) and network.design.architecture:
         until = session.clock.spent + seconds
         ladder(session, parents.ranked(session, network.design, model), until)
 
@@ -62,7 +64,7 @@ def ladder(session: Session, parent: Evaluation, until: float) -> None:
 def of_a_backbone(session: Session, model: Evaluation, kept: float) -> None:
     """Carve one small pretrained network, in all the time that a large one has left."""
     session.budget.keep(-kept)
-    if session.budget.left < FEWEST_SECONDS or not session.budget.has_trials:
+    if not _is_enough(session, session.budget.left):
         return
     session.budget.give_the_rest()
     limits = [
@@ -72,6 +74,14 @@ def of_a_backbone(session: Session, model: Evaluation, kept: float) -> None:
     if children := backbone_starts.best(session, [*session.limits, *limits]):
         until = session.clock.spent + session.budget.left
         _offer(session, [children], until, EPISODES_SHARE / 3)
+
+
+def _compiling(session: Session) -> float:
+    return COMPILATIONS * session.budget.compile_seconds()
+
+
+def _is_enough(session: Session, seconds: float) -> bool:
+    return seconds >= FEWEST_SECONDS + _compiling(session) and session.budget.has_trials
 
 
 def _at_most(flops: float) -> Constraint:

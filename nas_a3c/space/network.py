@@ -166,7 +166,8 @@ class Network:
 
     @property
     def mirrors(self) -> Mirrors:
-        return Mirrors.of(self.design.augment) if self.design.method == "trained" else Mirrors(())
+        is_solved = self.design.method in ("branches", "taps")
+        return Mirrors(()) if is_solved else Mirrors.of(self.design.augment)
 
     @property
     def flops(self) -> int:

@@ -96,7 +96,7 @@ def test_a_kill_loses_no_features_and_lost_weights_are_solved_again(
 
 
 def test_under_a_ram_limit_what_int8_ruins_is_left_out_and_validation_stays_unseen(search, capsys):
-    run = search(pretrained="auto", max_ram="40KB", trials=1)
+    run = search(pretrained="auto", episode="edit", max_ram="40KB", trials=1)
     assert "int8 would ruin them: dinov2" in capsys.readouterr().err
     summary = run.summary()
     assert "mobilenetv2" in summary["best"]["architecture"]

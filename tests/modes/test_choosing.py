@@ -14,7 +14,9 @@ from nas_a3c.store import RunFolder
         ({"pretrained": "none"}, False),
         ({"episode": "grow"}, False),
         ({"space": "dense"}, False),
-        ({"max_ram": "64KB"}, False),
+        ({"max_ram": "64KB"}, True),
+        ({"max_ram": "32KB"}, False),
+        ({"episode": "carve"}, True),
     ],
 )
 def test_only_a_plain_search_of_ones_own_data_is_pretrained_by_default(options, expected):

@@ -36,7 +36,7 @@ def test_the_resolution_follows_the_price_that_was_measured_and_not_the_guess(
         budget=SimpleNamespace(left=200),
     )
     pricing = Pricing(session)
-    chosen = pricing.finest("dinov2", [5], pricing.fits_time)
+    chosen = pricing.finest("dinov2", [5])
     assert 110 < chosen.price * 1797 < 200
     shallower = starts.tapped(task(), "dinov2", 3, chosen.network.design.branch.view)
     assert pricing.features_holding(shallower) is chosen

@@ -17,6 +17,7 @@ from nas_a3c.run.ladder import Rung
 from nas_a3c.run.memo import Request
 from nas_a3c.run.mode import Outcome
 from nas_a3c.run.session import Session
+from nas_a3c.space.constraints import excess
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 
@@ -31,7 +32,7 @@ MOST_VALUES = 40_000_000
 TRIAL_SHARE, FEWEST_STEPS = 0.1, 150
 """The finalists' short tunings get this share of the time left, if that holds so many steps."""
 TRACING_SECONDS = 2.0
-STRONG = ("zoom", "gain", "noise", "erase")
+STRONG = ("zoom", "gain", "noise", "erase", "average")
 """A brief tuning leaves out these parts of its parent's augmentation."""
 
 
@@ -120,8 +121,14 @@ class CarvedNetworks(TrainedNetworks):
         if not network.design.augment.options and (
             learned := parents.augmentation(session, winner)
         ):
-            return network.design.but(augment=learned)
-        return augmented(session, winner, network)
+            design = network.design.but(augment=learned)
+        else:
+            design = augmented(session, winner, network)
+        # A board has no RAM to spare for mirror images, but other limits may leave room for them.
+        averaging = session.task.network(design.but(augment=design.augment.but(average=True)))
+        is_open = not (session.problem.given or session.settings.max_ram)
+        has_room = is_open and averaging.mirrors.axes and excess(session.limits, averaging) <= 0
+        return averaging.design if has_room and session.fits(averaging) else design
 
     def _tune(
         self, child: Evaluation, amount: Amount, rung: int, design: Design | None = None
