@@ -130,9 +130,17 @@ class Trainer:
         weights = initial.starting_weights(compiled.fresh, {} if frozen else inherited)
         state = compiled.start(weights, inherited if spec.method.amount.start > 0 else None)
         losses, training = self._fit(spec, compiled, state, inputs, started, tick)
-        trained = time.perf_counter()
+        trained, weights = time.perf_counter(), fixed | compiled.weights(state)
+        if not all(np.isfinite(each).all() for each in weights.values()):
+            raise NetworkFailed(DIVERGED)
+        if is_carved:
+            weights = norms.folded(network, {name: weights[name] for name in compiled.fresh})
+        if is_carved and spec.method.amount.stop == 1:
+            weights = norms.for_int8(network, weights, self._train.images)
 
         def logits_of(images: np.ndarray) -> np.ndarray:
+            if is_carved:
+                return norms.logits(network, weights, images)
             features = frozen_output(self._features, frozen, fixed, images, "validation", tick)
             most = spec.method.recipe.batch if self._cramped else None
             return in_chunks(partial(compiled.logits, state), features, tick, most)
@@ -141,13 +149,6 @@ class Trainer:
         logits = np.mean(list(map(logits_of, spec.network.mirrors.images(images))), axis=0)
         if not np.isfinite(logits).all():
             raise NetworkFailed(DIVERGED)
-        weights = fixed | compiled.weights(state)
-        if is_carved:
-            in_order, is_last = (
-                {e: weights[e] for e in compiled.fresh},
-                spec.method.amount.stop == 1,
-            )
-            weights = norms.folded(network, in_order, self._train.images if is_last else None)
         if spec.method.amount.stop < 1:
             weights |= compiled.optimiser_state(state)
         return Trained(

@@ -18,6 +18,7 @@ from tests.running import first_scores, query
 from tests.trainers import InProcess
 
 SMALL = {"child_epochs": 0.2, "final_epochs": 0.2, "max_params": "3k", "quiet": True}
+SMALL["episode"] = "edit"
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Putting batch norms into a graph for its tuning, and folding them away again."""
+"""A carved network's weights before and after tuning, which is done with batch norms."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,7 @@ from nas_a3c.evaluator.builder import OPTIMISER, Weights, section_of
 from nas_a3c.evaluator.carving import running
 from nas_a3c.evaluator.carving.entry import entered
 from nas_a3c.evaluator.carving.equalising import equalised
+from nas_a3c.evaluator.carving.rounding import rounded
 from nas_a3c.evaluator.carving.weights import by_node, norm_weights, numbered, scaled
 from nas_a3c.layers.graph import Node
 from nas_a3c.layers.nodes import EPSILON, takes_a_norm
@@ -54,8 +55,8 @@ def unfolded(network: Network, stored: Weights, images: np.ndarray) -> Weights:
     return numbered(found) | moments
 
 
-def folded(network: Network, trained: Weights, images: np.ndarray | None) -> Weights:
-    """Undo `unfolded`. Given images, also even out the channels' ranges on those, for int8."""
+def folded(network: Network, trained: Weights) -> Weights:
+    """Undo `unfolded`."""
     graph, weights = network.graph, by_node(trained)
     found = dict(weights)
     for node in graph.nodes:
@@ -67,6 +68,16 @@ def folded(network: Network, trained: Weights, images: np.ndarray | None) -> Wei
             found[node.name] = (
                 norm_weights(gain, offset) if is_norm else [scaled(kernels[0], gain), offset]
             )
-    if images is not None:
-        found = equalised(graph, found, entered(network, found, images[:SAMPLE]))
     return numbered(found)
+
+
+def for_int8(network: Network, stored: Weights, images: np.ndarray) -> Weights:
+    """Return nearly the same function, with weights that an int8 file holds as they are."""
+    graph, weights = network.graph, by_node(stored)
+    sample = entered(network, weights, images[:SAMPLE])
+    return numbered(rounded(graph, equalised(graph, weights, sample), sample))
+
+
+def logits(network: Network, stored: Weights, images: np.ndarray) -> np.ndarray:
+    weights = by_node(stored)
+    return running.outputs(network.graph, weights, entered(network, weights, images))

@@ -84,7 +84,7 @@ class Child:
             weights = taken(parent.graph, node, parent.weights, self._kept)
             if node.kind == "conv":
                 source = self.graph[node.inputs[0]]
-                patches = _patches(inputs[0], source.places, node, parent.places)
+                patches = patches_of(inputs[0], source.places, node, parent.places)
                 patches = self._own(source, patches).reshape(len(patches), -1)
                 weights = _solved(patches, self._wanted(node, values), *weights)
             self.weights[node.name] = weights
@@ -130,7 +130,7 @@ def _at(maps: Tensor, spots: np.ndarray) -> np.ndarray:
     return ops.convert_to_numpy(rows)
 
 
-def _patches(maps: Tensor, places: Shape, node: Node, most: int) -> np.ndarray:
+def patches_of(maps: Tensor, places: Shape, node: Node, most: int) -> np.ndarray:
     """Return what a layer reads for each sampled output, by row, tap and channel."""
     spots, inside = _taps(places, node.places, node.window, len(maps), most)
     patches = _at(maps, spots).reshape(-1, spots.shape[-1], maps.shape[-1])
