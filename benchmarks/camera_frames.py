@@ -79,7 +79,8 @@ def main() -> None:
         for way, tensor in tensors.items():
             answers.setdefault(way, []).append(answer(tensor))
     labels = np.array([card.classes.index(each.parent.name) for each in files])
-    print("Reported:", run.summary()["best"]["int8"]["test_figures"])
+    summary = run.summary()
+    print(f"Reported int8 {summary['metric']}: {summary['best']['int8']['test_score']:.1%}.")
     print("| Input | Accuracy | Balanced accuracy |\n| --- | --- | --- |")
     for way, said in answers.items():
         right = np.equal(said, labels)

@@ -17,7 +17,6 @@ from nas_a3c.files import is_whole_archive, unpack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.model import Model, classify, keras_classifier
 from nas_a3c.inference.promise import Promise
-from nas_a3c.modes.further import further
 from nas_a3c.records import Evaluation, Threshold
 from nas_a3c.report import wording
 from nas_a3c.report.output import check_outside_runs
@@ -226,6 +225,8 @@ def _training_note(choice: ChosenTrial, images: int, is_new: bool) -> str:
 def _trained_on(
     folder: RunFolder, choice: ChosenTrial, seconds: float, dataset: Any, display: Display
 ) -> tuple[ChosenTrial, int]:
+    from nas_a3c.modes.further import further
+
     is_path = isinstance(dataset, str | os.PathLike)
     moved = {"dataset": dataset} if is_path else {}
     settings = make_settings(choice.info.settings | moved | {"device": None})

@@ -1,7 +1,10 @@
 """The ONNX format."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -20,7 +23,7 @@ LARGE = 2**16
 def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
     # The converter keeps some fifty copies of each constant. So large matrices pass through it
     # as inputs, and become constants afterwards.
-    large = [each for each in model.weights if each.ndim == 2 and np.prod(each.shape) > LARGE]
+    large = [each for each in model.weights if each.ndim in (2, 3) and np.prod(each.shape) > LARGE]
     serve, names = serving_function(model), [f"matrix_{n}" for n in range(len(large))]
 
     def with_matrices(pixels: tf.Tensor, *matrices: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -29,9 +32,7 @@ def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
 
     specs = [tf.TensorSpec(e.shape, name=name) for e, name in zip(large, names, strict=True)]
     function = tf.function(with_matrices, autograph=False)
-    proto, _ = tf2onnx.convert.from_function(
-        function, input_signature(card) + specs, opset=OPSET, custom_rewriter=[_square_by_power]
-    )
+    proto = _converted(function, input_signature(card) + specs)
     del proto.graph.input[1:]
     for each, name in zip(large, names, strict=True):
         proto.graph.initializer.append(onnx.numpy_helper.from_array(each.numpy(), name))
@@ -43,6 +44,21 @@ def write_onnx(model: keras.Model, card: ModelCard, path: Path) -> None:
         tensor.type.tensor_type.shape.dim[0].dim_param = "batch"
     proto.metadata_props.add(key=CARD_NAME, value=card.to_json())
     path.write_bytes(proto.SerializeToString())
+
+
+def _converted(function: Any, signature: list[tf.TensorSpec]) -> onnx.ModelProto:
+    """Convert quickly or, if a pass of the converter's optimiser fails, again without that pass.
+
+    To be able to skip a pass, the converter copies the whole graph before each.
+    """
+
+    def convert() -> onnx.ModelProto:
+        options = {"opset": OPSET, "custom_rewriter": [_square_by_power]}
+        return tf2onnx.convert.from_function(function, signature, **options)[0]
+
+    with suppress(Exception), patch.dict(os.environ, TF2ONNX_CATCH_ERRORS="false"):
+        return convert()
+    return convert()
 
 
 def _square_by_power(graph: Any, nodes: list[Any]) -> list[Any]:

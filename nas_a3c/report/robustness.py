@@ -5,7 +5,7 @@ from typing import NamedTuple
 from nas_a3c import text
 from nas_a3c.records import Robustness
 
-_RETRAIN = "or search with --augment camera."
+_RETRAIN = "or try --augment camera if you have not."
 _WORDS = {
     "dim": ("Dim light", f"Fix the light and the exposure, add dim photos, {_RETRAIN}"),
     "warm": ("Warm light", f"Fix the white balance, add photos in such light, {_RETRAIN}"),

@@ -48,6 +48,11 @@ def search(in_process, tmp_path, monkeypatch):
     return lambda **more: nas_a3c.search((PHOTOS, LABELS), out=tmp_path / "run", **options | more)
 
 
+def test_a_solved_head_takes_a_cameras_changes_into_its_design(search):
+    architecture = search(augment="camera", strategy="none").summary()["best"]["architecture"]
+    assert "| taps" in architecture and "light=" in architecture
+
+
 def test_by_default_photos_start_from_what_is_cached_and_the_model_exports(search, tmp_path):
     run = search()
     summary, card = run.summary(), read_card(run.folder / "best.keras")

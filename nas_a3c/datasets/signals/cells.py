@@ -67,7 +67,7 @@ class Cells:
         return 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(each)) for each in cells) > len(cells)
 
     def numbers(self, title: str) -> np.ndarray:
-        """Return a column as floats, with NaN for a gap. Any other text is refused."""
+        """Return a column, or a view of it, as floats with NaN for a gap. Other text is refused."""
         column = self.frame[title]
         if column.dtype.kind not in "fiub":
             text = column.fillna("").astype(str).str.strip().str.replace("\u2212", "-")
@@ -80,7 +80,7 @@ class Cells:
                     "no plain number. Write one such as 1234.5, or leave the cell empty"
                 )
         values = column.to_numpy(float)
-        return np.where(np.isfinite(values), values, np.nan)
+        return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
 
 @dataclass
@@ -152,15 +152,17 @@ def parse(text: str, known: Collection[str] = ()) -> Cells:
         text = _MONITOR_STAMP.sub("", text)
     ends = [text.find("\n", n) + 1 for n in range(_PIECE, len(text) - _PIECE // 2, _PIECE)]
     frames, others, header, above = list[pd.DataFrame](), Counter[str](), list[str](), list[str]()
-    for start, stop in pairwise([0, *filter(None, ends), len(text)]):
-        every = text[start:stop].replace("\r", "\n").split("\n")
+    pieces = [text[start:stop] for start, stop in pairwise([0, *filter(None, ends), len(text)])]
+    del text  # Each piece is now freed as soon as it is parsed.
+    while pieces:
+        every = pieces.pop(0).replace("\r", "\n").split("\n")
         if not (every := [line for line in every if line.strip(' \t,;|"')]):
             continue
         if not frames:
             form = _Form.of(every)
         lines = [e for e in every if not e.startswith(_REMARKS) or form.fits(e)]
         others["remarks"] += len(every) - len(lines)
-        if stop == len(text):
+        if not pieces:
             others["below the table"] += (footer := _footer(lines, form))
             del lines[len(lines) - footer :]
         if not frames:

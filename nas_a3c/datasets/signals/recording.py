@@ -17,6 +17,7 @@ SAME_RATE = 0.02
 OTHER_UNIT = 50
 """A log whose rate is this factor off the usual one has its clock in another unit."""
 MOST_CHANNELS = 256
+_BLOCK_STEPS = 2**16
 
 
 class Unreadable(InputError):  # noqa: N818
@@ -99,7 +100,11 @@ def cut(
     `to_the_end` adds a last window where the stride leaves some steps out.
     """
     window, _, width = inputs.grid
-    blocks = (_mixed(each, width) for each in _resampled(recording, inputs.rate))
+    blocks = (
+        _mixed(each[start : start + _BLOCK_STEPS], width)
+        for each in _resampled(recording, inputs.rate)
+        for start in range(0, max(1, len(each)), _BLOCK_STEPS)
+    )
     if is_clip(recording, inputs):
         start, values = fitted(np.concatenate(list(blocks)), window, inputs.is_sound)
         yield start, values[:, None]
