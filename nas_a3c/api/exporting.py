@@ -33,6 +33,12 @@ from nas_a3c.text import command
 if TYPE_CHECKING:
     from nas_a3c.frameworks import keras
 
+MOST_CHECKED_FLOPS, SPOT_CHECKED = 50e9, 6
+"""Where checking a file of floats would cost more than this, it is checked on so few inputs.
+
+Floats must give the very outputs of Keras, which a few inputs show as well as many.
+"""
+
 
 @dataclass(frozen=True)
 class ChosenTrial:
@@ -159,6 +165,9 @@ def export(
             held_out = Predictions.of(target, outputs, samples["labels"], None)
     elif not trains and (content := WeightCache(folder.weights, 0).get(predictions_key(start.key))):
         checked = _cross_validated(samples, held_out := Predictions.from_bytes(target, content))
+        is_dear = len(checked["labels"]) * choice.network.flops > MOST_CHECKED_FLOPS
+        if is_dear and not (quantize or is_micro):
+            checked = {name: checked[name][:SPOT_CHECKED] for name in ("images", "labels")}
     if choice.settled is None:
         answering = ANSWERINGS[target.kind].calibrated(choice.info.classes, held_out)
         choice = replace(choice, settled=answering.fields)

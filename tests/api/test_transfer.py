@@ -53,6 +53,14 @@ def test_a_solved_head_takes_a_cameras_changes_into_its_design(search):
     assert "| taps" in architecture and "light=" in architecture
 
 
+def test_a_costly_model_in_floats_is_checked_on_a_few_inputs(search, tmp_path, monkeypatch, caplog):
+    run = search(strategy="none")
+    monkeypatch.setattr("nas_a3c.api.exporting.MOST_CHECKED_FLOPS", 1)
+    with caplog.at_level("INFO"):
+        run.export(tmp_path / "m.keras")
+    assert "Checked on 6 inputs that it learned from" in caplog.text
+
+
 def test_by_default_photos_start_from_what_is_cached_and_the_model_exports(search, tmp_path):
     run = search()
     summary, card = run.summary(), read_card(run.folder / "best.keras")
