@@ -15,6 +15,7 @@ class Actor:
     """Plays episodes side by side. Call `act` and `reward` in turn, and `cut` to end a segment.
 
     It acts uniformly with the chance `epsilon`. If `greedy`, it takes the likeliest action.
+    Its action counts only at the steps at which it is asked, which have the chance `asking`.
     """
 
     def __init__(
@@ -26,14 +27,18 @@ class Actor:
         *,
         epsilon: float = 0.0,
         greedy: bool = False,
+        asking: float = 1.0,
     ) -> None:
         self.snapshot = snapshot
         self.agents: list[np.ndarray] = []
         """For each step so far, the agent that acted in each episode."""
         self.distribution, self.has_agents = network.distribution, network.agents > 1
-        self.epsilon, self.greedy = epsilon, greedy
-        self.parameters = self.values = np.zeros((episodes, 0))
-        """The latest action's distribution, and the critic's estimate in the rewards' units."""
+        self.epsilon, self.greedy, self.asking = epsilon, greedy, asking
+        self.parameters: list[np.ndarray] = []
+        self.values: list[np.ndarray] = []
+        """For each step so far, the distributions, and the critic's estimates in rewards' units."""
+        self.asked = np.ones(episodes, bool)
+        """The episodes in which the latest action counts."""
         self._network = network
         self._rng = rng
         self._rows = np.arange(episodes)
@@ -66,10 +71,15 @@ class Actor:
         on_policy = self._rng.random(len(samples)) >= self.epsilon
         if not on_policy.all():
             samples[~on_policy] = distribution.uniform(masks[~on_policy], self._rng)
+        if self.asking < 1:
+            self.asked = self._rng.random(len(samples)) < self.asking
+            # The entropy bonus is paid at every step, so the few that count weigh as much as all.
+            on_policy = on_policy * self.asked / self.asking
 
         baselines = self._values(outlook)[self._rows, acting], outlook.manager_values
         self._segment.append((inputs, masks, samples, agents, on_policy, *baselines))
-        self.parameters, self.values = parameters, self.snapshot.scale.restore(baselines[0])
+        self.parameters.append(parameters)
+        self.values.append(self.snapshot.scale.restore(baselines[0]))
         self._memory, self._last_sample = outlook.memory, samples
         self.agents.append(acting)
         self._entropies.append(float(outlook.entropies[self._rows, acting].mean()))

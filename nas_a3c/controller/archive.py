@@ -47,27 +47,32 @@ class Archive:
         with self._lock:
             return list(self._scores), np.fromiter(self._scores.values(), float)
 
+    def __len__(self) -> int:
+        return len(self._scores)
+
     def claimed(self) -> list[Key]:
         with self._lock:
             return list(self._claimed)
 
-    def children_needed(self, keys: Sequence[Key]) -> np.ndarray:
-        """How many prefixes of each architecture, itself included, have no score yet.
+    def children_needed(self, keys: Sequence[Key], start: Path = ()) -> np.ndarray:
+        """Count the networks with no score yet on the way from `start` to each architecture.
 
         One that another worker is heading for counts more: they would share a job, and a trainer
         would stand idle.
         """
+        first = self.catalogue.key(start)
         with self._lock:
-            awaited = {prefix for key in self._claimed for prefix in _prefixes(key)}
-            unscored = ([p for p in _prefixes(key) if p not in self._scores] for key in keys)
-            return np.array([sum(AWAITED if p in awaited else 1 for p in new) for new in unscored])
+            awaited = {each for key in self._claimed for each in _way(first, key)}
+            unscored = ([e for e in _way(first, key) if e not in self._scores] for key in keys)
+            return np.array([sum(AWAITED if e in awaited else 1 for e in new) for new in unscored])
 
-    def claim(self, paths: Iterable[Path]) -> Path | None:
+    def claim(self, paths: Iterable[Path], start: Path = ()) -> Path | None:
         """Reserve the first of these that is new, so that no other worker plays it."""
         for path in paths:
             key = self.catalogue.key(path)
             with self._lock:
-                if key not in self._scores and key not in self._claimed and not self._doomed(path):
+                is_new = key not in self._scores and key not in self._claimed
+                if is_new and not self._doomed(path, start):
                     self._claimed.add(key)
                     return path
         return None
@@ -96,14 +101,16 @@ class Archive:
                 return path
         return None
 
-    def _doomed(self, path: Path) -> bool:
+    def _doomed(self, path: Path, start: Path) -> bool:
         """Whether an episode on this path would end early, at a known dead end."""
         return bool(self._dead_ends) and any(
-            self.catalogue.key(path[:steps]) in self._dead_ends for steps in range(1, len(path))
+            self.catalogue.key(path[:steps] + start[steps:]) in self._dead_ends
+            for steps in range(1, len(path))
         )
 
 
-def _prefixes(key: Key) -> Iterator[Key]:
-    for steps, index in enumerate(key, start=1):
-        if index != ABSENT:
-            yield key[:steps] + (ABSENT,) * (len(key) - steps)
+def _way(start: Key, end: Key) -> Iterator[Key]:
+    """Yield the architecture after each step at which the two differ."""
+    for steps, (old, new) in enumerate(zip(start, end, strict=True), start=1):
+        if old != new:
+            yield end[:steps] + start[steps:]

@@ -6,6 +6,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ Tensor = Any
 MASKED_LOGIT = -1e9
 MEAN_BOUND = 2.5
 MIN_DEVIATION, MAX_DEVIATION = 0.05, 1.5
-DRAWS = 2_000
+DRAWS = 500
+"""A Gaussian's chance of each choice is estimated from this many draws."""
 
 
 @dataclass(frozen=True)
@@ -103,8 +105,10 @@ class Gaussian:
         return low + (high - low) * (np.tanh(samples) + 1) / 2
 
     def outcomes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        samples = self.sample(np.tile(parameters, (DRAWS, 1)), np.random.default_rng(0))
-        return self.action(samples), np.full(DRAWS, 1 / DRAWS)
+        means, deviations = self._split(parameters)
+        return self.action(means + deviations * _standard_draws(self.size)), np.full(
+            DRAWS, 1 / DRAWS
+        )
 
     def outputs_for(self, means: Tensor, deviations: Tensor) -> Tensor:
         """Invert `parameters`, as far as its bounds allow."""
@@ -120,6 +124,12 @@ class Gaussian:
 
 
 Distribution = Categorical | Gaussian
+
+
+@cache
+def _standard_draws(size: int) -> np.ndarray:
+    half = np.random.default_rng(0).standard_normal((DRAWS // 2, size), np.float32)
+    return np.vstack([half, -half])
 
 
 def distribution_for(actions: spaces.Space) -> Distribution:

@@ -30,7 +30,7 @@ class Experience(NamedTuple):
     agents: np.ndarray
     """The agent that acted, one-hot. All zero on the steps that pad a short segment."""
     on_policy: np.ndarray
-    """1 where the policy drew the action, 0 where exploration did."""
+    """The weight of the action in the policy gradient, which is 0 unless the policy drew it."""
     values: np.ndarray
     """The baseline of each action: the critics' estimate when it was played, standardised."""
     manager_values: np.ndarray

@@ -45,16 +45,23 @@ class Worker:
         self._segments: list[Experience] = []
         self._steps, self._progress = 0, 0.0
 
-    def begin(self, rng: np.random.Generator, progress: float, *, greedy: bool = False) -> None:
+    def begin(
+        self,
+        rng: np.random.Generator,
+        progress: float,
+        *,
+        greedy: bool = False,
+        asking: float = 1.0,
+    ) -> None:
         """Start an episode. A greedy one uses the central policy, and teaches it nothing."""
         learner = self._updates.learner
         if not self._segments:
             self._snapshot = learner.snapshot()
         if greedy:
-            self.actor = Actor(learner.network, learner.snapshot(), rng, greedy=True)
+            self.actor = Actor(learner.network, learner.snapshot(), rng, greedy=True, asking=asking)
         else:
             epsilon = epsilon_at(self._settings, progress)
-            self.actor = Actor(learner.network, self._snapshot, rng, epsilon=epsilon)
+            self.actor = Actor(learner.network, self._snapshot, rng, epsilon=epsilon, asking=asking)
         self.latest, self._progress = None, progress
         self._steps = sum(segment.steps for segment in self._segments)
 

@@ -21,7 +21,7 @@ from nas_a3c.space.moves.carving import CarvingSpace
 from nas_a3c.space.network import Network
 from nas_a3c.space.rule import Rule
 
-BY_THE_RULE = "carved by the rule"
+BY_THE_RULE, BY_THE_SEARCH = "carved by the rule", "carved by the search"
 FINALISTS, UNLIKE = 2, 0.1
 """So many children meet the rule's. Any two differ by this share of their widths, on average."""
 TIGHTER, MOST_TIGHTENINGS = 0.8, 6
@@ -67,12 +67,11 @@ class Children:
         return Moves(self._space, self, may_be_new=True)
 
     def score(self, architecture: Architecture) -> Score:
-        network, before = map(self._space.network, (architecture, architecture[:-1]))
-        if network is None or before is None:
+        if (network := self._space.network(architecture)) is None or self.start is None:
             return Score(None, failed=True, cached=True)
         session = self._session
         if architecture:
-            origin, again = Origin(before.name, str(architecture[-1])), not session.settings.memo
+            origin, again = Origin(self.start.name, BY_THE_SEARCH), not session.settings.memo
             first, cached = session.memo.score(self._spec(network), origin, again=again)
         else:  # An episode of memo hits would otherwise never look at the clock.
             session.budget.admit(self._spec(network))

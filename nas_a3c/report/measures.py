@@ -1,15 +1,13 @@
 """Small statistics behind the summary and the page. Numbers in, numbers out."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Literal
 
 from nas_a3c.layers.choices import EMPTY
 from nas_a3c.store import FirstScore, LeaderboardRow
+from nas_a3c.store.fronts import CostName, front
 
-CostName = Literal["params", "flops"]
 COSTS: tuple[CostName, ...] = ("params", "flops")
 
 
@@ -26,18 +24,6 @@ class LayerGain:
 def standard_error(accuracy: float, images: int) -> float:
     # A stored score that was corrected by a control may lie a little outside [0, 1].
     return math.sqrt(max(0.0, accuracy * (1 - accuracy)) / max(1, images))
-
-
-def front(scores: Iterable[FirstScore], cost: CostName) -> list[FirstScore]:
-    """List the trials that no other beats at the same cost or less, cheapest first."""
-    price = attrgetter(cost)
-    kept: list[FirstScore] = []
-    for trial in sorted(scores, key=price):
-        if not kept or trial.score > kept[-1].score:
-            if kept and price(kept[-1]) == price(trial):
-                kept.pop()
-            kept.append(trial)
-    return kept
 
 
 def fronts(scores: list[FirstScore]) -> dict[int, tuple[CostName, ...]]:

@@ -1,13 +1,14 @@
 """Playing a run's episodes in any space, and storing each with what it taught the searcher."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nas_a3c.layers.choices import Architecture
-from nas_a3c.records import Episode
+from nas_a3c.records import Episode, Step
 from nas_a3c.run import warm_start
 from nas_a3c.run.session import Session
 from nas_a3c.searchers import Searcher, make_searcher
+from nas_a3c.searchers.base import Turn
 from nas_a3c.searchers.environment import Scorer
 from nas_a3c.searchers.loop import run_episodes
 from nas_a3c.space.decisions import Space
@@ -41,13 +42,21 @@ def play(session: Session, moves: Moves) -> None:
         if session.on_episode:
             session.on_episode(episode)
 
-    run_episodes(
-        searcher,
-        moves.scorer,
-        workers=session.budget.count_trainers,
-        on_episode=record,
-        on_stop=session.executor.close,
-    )
+    def show(turn: Turn, steps: Sequence[Step]) -> None:
+        if turn.worker == 0:
+            session.playing = tuple(steps)
+
+    try:
+        run_episodes(
+            searcher,
+            moves.scorer,
+            workers=session.budget.count_trainers,
+            on_step=show,
+            on_episode=record,
+            on_stop=session.executor.close,
+        )
+    finally:
+        session.playing = ()
 
 
 def _searcher(session: Session, moves: Moves) -> Searcher:

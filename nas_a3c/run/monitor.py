@@ -1,39 +1,50 @@
 """What goes on beside a run: its log file, the saving of its clock, and its progress display."""
 
+import itertools
 import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nas_a3c.display import Status
 from nas_a3c.errors import NasError
 from nas_a3c.quiet import process_wide
 from nas_a3c.run.session import Session
+from nas_a3c.run.standings import Standings
 from nas_a3c.store import disk
 
 _LOGGER = logging.getLogger("nas_a3c")
 
 BEAT_SECONDS = 2.0
 """The most of its budget that a killed run forgets having spent."""
+FRAMES = 4
+"""A live view is drawn this many times in each beat."""
 
 
 @contextmanager
 def monitored(session: Session) -> Iterator[None]:
-    stopped = threading.Event()
+    stopped, display, standings = threading.Event(), session.display, Standings(session)
 
     def beat() -> None:
         # A full disk is for the search itself to run into and report.
         with suppress(NasError):
             session.store.save_progress(session.clock.read())
-            session.display.update(_status(session))
+            for best, spent in standings.refresh():
+                display.new_best(best, spent)
+            display.update(standings.status())
 
     def keep_beating() -> None:
-        while not stopped.wait(BEAT_SECONDS):
-            beat()
+        frames = FRAMES if display.is_live else 1
+        for frame in itertools.count(1):
+            if stopped.wait(BEAT_SECONDS / frames):
+                return
+            if frame % frames:
+                display.update(standings.status())
+            else:
+                beat()
 
     thread = threading.Thread(target=keep_beating, daemon=True)
-    with _logging_to(session.folder.log), session.display.live():
+    with _logging_to(session.folder.log), display.live():
         thread.start()
         try:
             yield
@@ -43,21 +54,6 @@ def monitored(session: Session) -> Iterator[None]:
             with suppress(NasError):
                 session.store.drop_running()
             beat()
-
-
-def _status(session: Session) -> Status:
-    limit, counts = session.journal.round.seconds, session.store.trial_counts()
-    best = session.store.highest_evaluation()
-    return Status(
-        phase=session.clock.phase,
-        spent=session.clock.spent,
-        limit=limit,
-        trained=counts.trained,
-        memo_hits=counts.cached,
-        failed=counts.failed,
-        best_score=best.score if best else None,
-        best_architecture=best.architecture if best else "",
-    )
 
 
 class _LogFile(logging.FileHandler):

@@ -8,7 +8,7 @@ from nas_a3c.display import Display
 from nas_a3c.evaluator.spec import AnyMethod, Spec, Start
 from nas_a3c.executors import Executor
 from nas_a3c.export.limits import holds_when_measured
-from nas_a3c.records import Episode, Evaluation
+from nas_a3c.records import Episode, Evaluation, Step
 from nas_a3c.run.budget import Budget, Clock
 from nas_a3c.run.memo import Memo
 from nas_a3c.run.problem import Problem
@@ -30,6 +30,8 @@ class Session:
     is_new: bool = False
     """Whether this process created the run."""
     on_episode: Callable[[Episode], None] | None = None
+    playing: tuple[Step, ...] = ()
+    """The steps so far of the first worker's episode."""
     executor: Executor = field(init=False)
     cache: WeightCache = field(init=False)
     budget: Budget = field(init=False)

@@ -1,16 +1,15 @@
 """The controller's two algorithms behind `ask` and `tell`, with a record of each decision."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from nas_a3c.controller.actor import Actor
+from nas_a3c.controller.anchor import Anchor
 from nas_a3c.controller.archive import Archive
-from nas_a3c.controller.learner import Update
 from nas_a3c.controller.rehearsal import Proposer, Screened
 from nas_a3c.controller.returns import discounted_returns
 from nas_a3c.controller.settings import ControllerSettings
@@ -18,6 +17,7 @@ from nas_a3c.controller.updates import Updates
 from nas_a3c.controller.worker import Worker, make_controller
 from nas_a3c.records import Episode
 from nas_a3c.searchers.base import Proposal, Result, Searcher, Turn
+from nas_a3c.searchers.beliefs import Belief, annotated, belief_of
 from nas_a3c.space.catalogue import Catalogue, Path
 from nas_a3c.space.codecs import CODECS, Codec
 from nas_a3c.space.decisions import Space
@@ -55,9 +55,11 @@ class PolicySearcher(Searcher):
     def _is_greedy(self, turn: Turn) -> bool:
         return bool(self.settings.greedy_every) and turn.number % self.settings.greedy_every == 0
 
-    def _begin(self, turn: Turn) -> Worker:
+    def _begin(self, turn: Turn, asking: float = 1.0, *, watches: bool = False) -> Worker:
+        """Start a worker's episode. One that only `watches` a given path learns nothing from it."""
         worker = self._workers.setdefault(turn.worker, Worker(self.updates, self.settings))
-        worker.begin(turn.rng, turn.progress, greedy=self._is_greedy(turn))
+        greedy = watches or self._is_greedy(turn)
+        worker.begin(turn.rng, turn.progress, greedy=greedy, asking=asking)
         return worker
 
     def _learned(self) -> Mapping[str, np.ndarray]:
@@ -67,65 +69,32 @@ class PolicySearcher(Searcher):
         self.updates.learner.restore(saved)
 
 
-class Belief(NamedTuple):
-    """What the policy thought at one decision, under the names that `Step` has."""
-
-    probability: float
-    offered: int
-    preference: float
-    value: float
-
-
-def belief_of(
-    actor: Actor,
-    decode: Callable[[np.ndarray], np.ndarray],
-    allowed: np.ndarray,
-    chosen: int,
-    unit: float = 1.0,
-) -> Belief:
-    """Describe the actor's latest action. `decode` turns actions into places among the choices."""
-    actions, shares = actor.distribution.outcomes(actor.parameters[0])
-    chances = np.bincount(decode(actions), shares, len(allowed))[: len(allowed)]
-    even = allowed / allowed.sum()
-    probability = (1 - actor.epsilon) * chances[chosen] + actor.epsilon * even[chosen]
-    preference = np.abs(chances - even).sum() / 2
-    value = unit * float(actor.values[0])
-    return Belief(min(1.0, float(probability)), int(allowed.sum()), float(preference), value)
-
-
-def annotated(
-    episode: Episode, worker: Worker, beliefs: Sequence[Belief], outcomes: Sequence[float]
-) -> Episode:
-    """Add the policy's beliefs to an episode's steps, and the returns that followed them."""
-    known = zip(episode.steps, beliefs, outcomes, strict=True)
-    steps = tuple(replace(step, **belief._asdict(), outcome=end) for step, belief, end in known)
-    episode = replace(episode, steps=steps, greedy=worker.actor.greedy)
-    return _with_statistics(episode, worker.actor, 0, worker.latest)
-
-
-def _with_statistics(episode: Episode, actor: Actor, row: int, update: Update | None) -> Episode:
-    """Add the actor's and the learner's figures to the episode that was played in this row."""
-    episode = replace(episode, entropy=actor.entropy, deviation=actor.deviation)
-    if actor.has_agents:
-        chosen = zip(episode.steps, actor.agents, strict=False)
-        episode = replace(episode, steps=tuple(replace(s, agent=int(a[row])) for s, a in chosen))
-    return replace(episode, **vars(update)) if update else episode
-
-
 @dataclass(frozen=True)
-class _Rehearsed(Proposal):
-    screened: Screened
-
-
-@dataclass(frozen=True)
-class _Acted(Proposal):
-    """An episode that the policy decides step by step."""
-
-    worker: Worker
+class _Coded(Proposal):
     codec: Codec
-    archive: Archive
     depth_limit: int | None
     reward_unit: float
+
+
+@dataclass(frozen=True)
+class _Rehearsed(_Coded):
+    screened: Screened
+
+    def beliefs(self, steps: int) -> list[Belief]:
+        """List what the policy thought at each step, in the rehearsal that this path came from."""
+        actor, row, allowed = self.screened.actor, self.screened.row, self.codec.catalogue.allowed
+        return [
+            _belief(self, actor, step, chosen, allowed(self.path[:step], self.depth_limit), row)
+            for step, chosen in enumerate(self.path[:steps])
+        ]
+
+
+@dataclass(frozen=True)
+class _Acted(_Coded):
+    """An episode that the policy decides step by step or, if its path is given, watches."""
+
+    worker: Worker
+    archive: Archive
     claims: list[Path] = field(default_factory=list)
     beliefs: list[Belief] = field(default_factory=list)
 
@@ -136,20 +105,29 @@ class _Acted(Proposal):
         catalogue = self.archive.catalogue
         allowed = catalogue.allowed(taken, self.depth_limit)
         keep = catalogue.menus[len(taken)].nothing
-        if catalogue.stops_at_loss:
+        if is_claiming := catalogue.stops_at_loss and not self.path:
             # The mask is part of the policy, so what it then samples may still be learned from.
             fresh = [n == keep or self.archive.is_open((*taken, n)) for n in range(len(allowed))]
             allowed = allowed & fresh
-
-        def decode(actions: np.ndarray) -> np.ndarray:
-            return self.codec.decode(len(taken), actions, np.tile(allowed, (len(actions), 1)))
-
-        actor = self.worker.actor
-        index = int(decode(actor.act(observation[None], self.codec.action_masks(allowed[None])))[0])
-        self.beliefs.append(belief_of(actor, decode, allowed, index, self.reward_unit))
-        if catalogue.stops_at_loss and index != keep and self.archive.claim([(*taken, index)]):
+        actor, step = self.worker.actor, len(taken)
+        actions = actor.act(observation[None], self.codec.action_masks(allowed[None]))
+        drawn = self.codec.decode(step, actions, allowed[None])
+        index = int(Anchor(self.start).keep(step, drawn, actor.asked)[0])
+        index = self.path[step] if self.path else index
+        self.beliefs.append(_belief(self, actor, step, index, allowed))
+        if is_claiming and index != keep and self.archive.claim([(*taken, index)]):
             self.claims.append((*taken, index))
         return index
+
+
+def _belief(
+    proposal: _Coded, actor: Actor, step: int, chosen: int, allowed: np.ndarray, row: int = 0
+) -> Belief:
+    def decode(actions: np.ndarray) -> np.ndarray:
+        return proposal.codec.decode(step, actions, allowed[None])
+
+    kept, unit = proposal.start[step] if proposal.start else None, proposal.reward_unit
+    return belief_of(actor, decode, allowed, chosen, step=step, row=row, kept=kept, unit=unit)
 
 
 class ActorCritic(PolicySearcher):
@@ -163,33 +141,48 @@ class ActorCritic(PolicySearcher):
 
     def ask(self, turn: Turn) -> Proposal | None:
         settings, depth_limit = self.settings, self._depth_limit(turn.progress)
+        coding = self.codec, depth_limit, RANK_WORTH if settings.guide else 1.0
         if self._repeats[turn.worker] >= PATIENCE:
-            return self.first_new(turn)
+            return self._any_new(turn)
         if settings.guide and self.catalogue.stops_at_loss:
             # Where each decision depends on the last one's result, no whole path can be screened.
             if not self._repeats[turn.worker]:
                 self._proposer.rehearse(turn.rng, turn.progress)
         elif settings.guide and not self._is_greedy(turn):
-            screened = self._proposer.propose(turn.rng, turn.progress, depth_limit)
-            return _Rehearsed(turn, screened.path, screened) if screened else self.first_new(turn)
-        unit = RANK_WORTH if settings.guide else 1.0
-        return _Acted(turn, (), self._begin(turn), self.codec, self.archive, depth_limit, unit)
+            if not (screened := self._proposer.propose(turn.rng, turn.progress, depth_limit)):
+                return self._any_new(turn)
+            return _Rehearsed(turn, screened.path, *coding, screened, start=screened.start)
+        anchor = Anchor.of(self.archive, turn.rng)
+        worker = self._begin(turn, anchor.asking)
+        return _Acted(turn, (), *coding, worker, self.archive, start=anchor.path)
 
     def tell(self, result: Result) -> Episode:
         episode, proposal = super().tell(result), result.proposal
         if isinstance(proposal, _Acted):
             for path in proposal.claims:
                 self.archive.release(path)
-        if result.complete and isinstance(proposal, _Rehearsed):
-            screened = proposal.screened
+        if not result.complete:
+            return episode
+        rewards = np.array([[step.reward for step in result.steps]])
+        (returns,) = discounted_returns(rewards, np.zeros(1), self.settings.discount).tolist()
+        if isinstance(proposal, _Rehearsed):
+            screened, beliefs = proposal.screened, proposal.beliefs(len(returns))
             episode = replace(episode, predicted=screened.predicted)
-            return _with_statistics(episode, screened.actor, screened.row, screened.update)
-        if result.complete and isinstance(proposal, _Acted):
-            rewards = np.array([[step.reward for step in result.steps]])
-            proposal.worker.observe(rewards[0, -1] / proposal.reward_unit, None, over=True)
-            (returns,) = discounted_returns(rewards, np.zeros(1), self.settings.discount).tolist()
-            return annotated(episode, proposal.worker, proposal.beliefs, returns)
-        return episode
+            return annotated(
+                episode, beliefs, returns, screened.actor, screened.update, screened.row
+            )
+        assert isinstance(proposal, _Acted)
+        worker = proposal.worker
+        worker.observe(rewards[0, -1] / proposal.reward_unit, None, over=True)
+        episode = replace(episode, greedy=worker.actor.greedy and not proposal.path)
+        return annotated(episode, proposal.beliefs, returns, worker.actor, worker.latest)
+
+    def _any_new(self, turn: Turn) -> Proposal | None:
+        """Propose a random new path, which the policy watches so that its view is on record."""
+        if not (new := self.first_new(turn)):
+            return None
+        worker, unit = self._begin(turn, watches=True), RANK_WORTH if self.settings.guide else 1.0
+        return _Acted(turn, new.path, self.codec, None, unit, worker, self.archive)
 
     def _depth_limit(self, progress: float) -> int | None:
         if self.settings.start_depth is None:

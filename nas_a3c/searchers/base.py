@@ -5,7 +5,7 @@ import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class Proposal:
     turn: Turn
     path: Path
     """The decisions, which are claimed in the archive so that no other worker plays them."""
+    start: Path = field(default=(), kw_only=True)
+    """Earlier decisions that it begins from, each of which stands until its step is reached."""
 
     def choose(self, taken: Path, reward: float) -> int:
         """Make the next decision. `reward` is for the last one, should a policy need it."""

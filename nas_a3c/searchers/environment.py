@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from nas_a3c.controller.archive import FAILED
-from nas_a3c.layers.choices import NOTHING, Architecture, architecture_of, format_architecture
+from nas_a3c.layers.choices import Architecture, architecture_of, format_architecture
 from nas_a3c.records import Evaluation, Step
 from nas_a3c.space.catalogue import ABSENT, Catalogue, Path
 
@@ -56,7 +56,8 @@ class SearchEnv(gymnasium.Env):
     """An episode starts from a baseline: the empty network, or the design that it edits.
 
     An action is an index into the step's choices, and one that is not allowed becomes the nearest
-    that is. An observation is the actions so far.
+    that is. An observation is the actions so far. Given a path as the option `start`, an episode
+    begins from that path's network, and only a step that departs from the path is scored.
     """
 
     def __init__(self, catalogue: Catalogue, scorer: Scorer, failure_penalty: float) -> None:
@@ -64,6 +65,7 @@ class SearchEnv(gymnasium.Env):
         self.action_space = gymnasium.spaces.Discrete(widest)
         self.observation_space = gymnasium.spaces.Box(ABSENT, widest, (catalogue.depth,), np.int64)
         self.path: Path = ()
+        self._start: Path = ()
         self.steps: list[Step] = []
         self.scores: dict[Path, float] = {}
         self.dead_end: Path | None = None
@@ -79,7 +81,8 @@ class SearchEnv(gymnasium.Env):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         self.path, self.steps, self.scores, self.dead_end = (), [], {}, None
-        baseline = self._score(())
+        self._start = (options or {}).get("start", ())
+        baseline = self._score()
         # If the baseline failed, the first layer earns its whole score.
         self._latest, self._paid = replace(baseline, failed=False), baseline.value or 0.0
         self.novel = False
@@ -88,33 +91,43 @@ class SearchEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         allowed = np.flatnonzero(self._catalogue.allowed(self.path))
         self.path += (int(allowed[np.abs(allowed - action).argmin()]),)
-        decisions = self._catalogue.decisions(self.path)
-        architecture = architecture_of(decisions)
-        if decisions[-1] != NOTHING:
-            self._latest = self._score(architecture)
+        step, index = len(self.path) - 1, self.path[-1]
+        menu = self._catalogue.menus[step]
+        if is_change := index != (self._start[step] if self._start else menu.nothing):
+            self._latest = self._score()
         score = self._latest
         reward = -self._failure_penalty if score.failed else 0.0
         if score.value is not None:
             reward, self._paid = score.value - self._paid, score.value
-        described = score.name or format_architecture(architecture)
+        described = score.name or format_architecture(self._architecture)
         shown = score.value if score.shown is None else score.shown
-        self.steps.append(Step(str(decisions[-1]), described, reward, shown, offered=len(allowed)))
-        edited = self._catalogue.stops_at_loss and decisions[-1] != NOTHING
+        self.steps.append(
+            Step(str(menu.choices[index]), described, reward, shown, offered=len(allowed))
+        )
+        edited = self._catalogue.stops_at_loss and is_change
         is_last = edited and (reward <= 0 or not self._catalogue.can_add(self.path))
-        self.dead_end = self.path if score.failed or is_last else None
+        self.dead_end = self._reached if score.failed or is_last else None
         over = bool(self.dead_end) or len(self.path) == self._catalogue.depth
         return self._observation(), reward, over, False, {}
 
-    def _score(self, architecture: Architecture) -> Score:
+    @property
+    def _reached(self) -> Path:
+        return self.path + self._start[len(self.path) :]
+
+    @property
+    def _architecture(self) -> Architecture:
+        return architecture_of(self._catalogue.decisions(self._reached))
+
+    def _score(self) -> Score:
         started = time.perf_counter()
-        score = self._scorer.score(architecture)
+        score = self._scorer.score(self._architecture)
         self.scorer_seconds += time.perf_counter() - started
         if score.lost:
             raise EpisodeLost
         if score.failed or (score.value is not None and not math.isfinite(score.value)):
             score = replace(score, value=None, failed=True)
         if score.failed or score.value is not None:
-            self.scores[self.path] = FAILED if score.value is None else score.value
+            self.scores[self._reached] = FAILED if score.value is None else score.value
             self.novel |= not score.cached
         return score
 

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from nas_a3c.errors import SearchOver
-from nas_a3c.records import Episode
+from nas_a3c.records import Episode, Step
 from nas_a3c.searchers.base import Result, Searcher, Turn
 from nas_a3c.searchers.environment import EpisodeLost, Scorer, SearchEnv
 
@@ -16,16 +16,23 @@ POLL_SECONDS = 0.1
 
 MOST_WORKERS = 4096
 
+OnStep = Callable[[Turn, Sequence[Step]], None]
+"""This is told an episode's steps so far, after each of them."""
 
-def play_episode(searcher: Searcher, env: SearchEnv, turn: Turn) -> Episode:
+
+def play_episode(
+    searcher: Searcher, env: SearchEnv, turn: Turn, on_step: OnStep | None = None
+) -> Episode:
     """Ask, play and tell. `EpisodeLost` and `SearchOver` pass through once the scores are told."""
     if (proposal := searcher.ask(turn)) is None:
         raise SearchOver
     reward, over = 0.0, False
     try:
-        env.reset()
+        env.reset(options={"start": proposal.start})
         while not over:
             _, reward, over, _, _ = env.step(proposal.choose(env.path, reward))
+            if on_step:
+                on_step(turn, env.steps)
     finally:
         result = Result(proposal, tuple(env.steps), env.scores, env.dead_end, env.novel, over)
         episode = searcher.tell(result)
@@ -37,6 +44,7 @@ def run_episodes(
     scorer: Scorer,
     *,
     workers: Callable[[], int] = lambda: 1,
+    on_step: OnStep | None = None,
     on_episode: Callable[[Episode], None] = lambda episode: None,
     on_stop: Callable[[], None] = lambda: None,
 ) -> None:
@@ -59,7 +67,7 @@ def run_episodes(
                 started = time.perf_counter() - env.scorer_seconds
                 try:
                     turn = searcher.next_turn(worker, scorer.progress())
-                    episode = play_episode(searcher, env, turn)
+                    episode = play_episode(searcher, env, turn, on_step)
                 except EpisodeLost:
                     continue
                 except SearchOver:

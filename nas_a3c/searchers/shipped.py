@@ -3,7 +3,7 @@
 Its weights come from recorded tasks (`benchmarks/policy`), and go on learning from each episode.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path as FilePath
 
@@ -18,8 +18,9 @@ from nas_a3c.controller.updates import Updates, make_updates
 from nas_a3c.controller.worker import Worker
 from nas_a3c.files import unpack
 from nas_a3c.records import Episode
-from nas_a3c.searchers.actor_critic import PATIENCE, Belief, PolicySearcher, annotated, belief_of
+from nas_a3c.searchers.actor_critic import PATIENCE, PolicySearcher
 from nas_a3c.searchers.base import Proposal, Result, Turn
+from nas_a3c.searchers.beliefs import Belief, annotated, belief_of
 from nas_a3c.space.catalogue import Catalogue, Path
 from nas_a3c.space.moves import observations
 from nas_a3c.space.moves.observations import COLUMNS, TRAITS, BranchObserver
@@ -40,7 +41,7 @@ def make_learner(settings: ControllerSettings, rows: int, seed: int) -> Updates:
 
 @dataclass(frozen=True)
 class _Weighed(Proposal):
-    """An episode in which the policy weighs each step's choices."""
+    """An episode in which the policy weighs each step's choices, or watches a given path."""
 
     worker: Worker
     observer: BranchObserver
@@ -59,6 +60,7 @@ class _Weighed(Proposal):
         is_discrete = isinstance(actor.distribution, Categorical)
         decode = np.asarray if is_discrete else partial(_nearest, rows)
         index = int(decode(actor.act(rows.reshape(1, -1), rows.T[-1:] if is_discrete else None))[0])
+        index = self.path[len(taken)] if self.path else index
         self.beliefs.append(belief_of(actor, decode, rows[:, -1] > 0, index))
         self.is_new.append(self.observer.is_new(self.catalogue.decisions((*taken, index))))
         return index
@@ -93,9 +95,11 @@ class ShippedPolicy(PolicySearcher):
             self._relearn({**self._learned(), **saved})
 
     def ask(self, turn: Turn) -> Proposal | None:
-        if self._repeats[turn.worker] >= PATIENCE:
-            return self.first_new(turn)
-        return _Weighed(turn, (), self._begin(turn), self._observer, self.catalogue)
+        path = self.archive.claim_any(turn.rng) if self._repeats[turn.worker] >= PATIENCE else ()
+        if path is None:
+            return None
+        worker = self._begin(turn, watches=bool(path))
+        return _Weighed(turn, path, worker, self._observer, self.catalogue)
 
     def tell(self, result: Result) -> Episode:
         episode, proposal = super().tell(result), result.proposal
@@ -104,7 +108,9 @@ class ShippedPolicy(PolicySearcher):
         proposal.rewards.append(result.steps[-1].reward)
         earned, worker = self._observer.earnings(proposal.gains), proposal.worker
         worker.observe(earned, None, over=True)
-        return annotated(episode, worker, proposal.beliefs, [earned] * len(result.steps))
+        episode = replace(episode, greedy=worker.actor.greedy and not proposal.path)
+        outcomes = [earned] * len(result.steps)
+        return annotated(episode, proposal.beliefs, outcomes, worker.actor, worker.latest)
 
     def _fingerprint(self) -> str:
         """Only the kind of observation must match, since a warm start may come from other data."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from nas_a3c.layers.choices import NOTHING, Architecture, Choice, Decisions, Value
-from nas_a3c.space.decisions import Space
+from nas_a3c.space.decisions import Refining, Space
 
 Path = tuple[int, ...]
 """A path gives decisions as indices into each step's choices."""
@@ -29,13 +29,19 @@ class Attribute:
 
 
 class Menu:
-    """The choices of one step, described by their attributes. The first of those is the kind."""
+    """The choices of one step, described by their attributes. The first of those is the kind.
 
-    def __init__(self, choices: Sequence[Choice]) -> None:
+    Choices that lie on a scale have one attribute, which is their place on it.
+    """
+
+    def __init__(self, choices: Sequence[Choice], is_scale: bool = False) -> None:
         self.choices = tuple(choices)
         self.index = {layer: index for index, layer in enumerate(self.choices)}
         self.nothing = self.index.get(NOTHING)
-        described = [{"": layer.kind, **dict(layer.options)} for layer in self.choices]
+        described: list[dict[str, Value]] = [
+            {"": place} if is_scale else {"": layer.kind, **dict(layer.options)}
+            for place, layer in enumerate(self.choices)
+        ]
         self.attributes = [
             _attribute(name, (layer[name] for layer in described if name in layer))
             for name in sorted({name for layer in described for name in layer})
@@ -76,13 +82,15 @@ class Catalogue:
 
     def __init__(self, space: Space) -> None:
         self.depth, self.stops_at_loss = space.depth, space.stops_at_loss
+        self.is_refining = isinstance(space, Refining) and space.is_refining
         offers = [tuple(space.choices(step)) for step in range(space.depth)]
-        menus = {offer: Menu(offer) for offer in set(offers)}
+        menus = {offer: Menu(offer, self.is_refining) for offer in set(offers)}
         self.menus = [menus[offer] for offer in offers]
         # Stored controllers hold this hash, of a text in which a choice is written as a Layer.
         listed = repr(offers).replace("Choice(", "Layer(")
         self.fingerprint = hashlib.sha256(listed.encode()).hexdigest()
         self._allowed = lru_cache(maxsize=20_000)(lambda path: space.allowed(self.decisions(path)))
+        self.key = lru_cache(maxsize=2_000)(self._key)
         self._can_skip = any(menu.nothing is not None for menu in self.menus)
 
     def decisions(self, path: Sequence[int]) -> Decisions:
@@ -96,6 +104,12 @@ class Catalogue:
             return mask
         return np.arange(len(mask)) == nothing
 
+    def allowed_after(self, paths: np.ndarray, depth_limit: int | None = None) -> np.ndarray:
+        """Mask the choices that may follow each row of `paths`."""
+        if self.is_refining:
+            return np.tile(self.allowed((0,) * paths.shape[1], depth_limit), (len(paths), 1))
+        return np.array([self.allowed(tuple(path), depth_limit) for path in paths.tolist()])
+
     def can_add(self, path: Path) -> bool:
         """Whether any later step offers more than `NOTHING`."""
         for menu in self.menus[len(path) :]:
@@ -104,7 +118,7 @@ class Catalogue:
             path += (menu.nothing,)
         return False
 
-    def key(self, path: Path) -> Key:
+    def _key(self, path: Path) -> Key:
         """Make a key that is equal for all paths that differ only in where they add nothing."""
         moved = self.key_of(self.decisions(path)) if self._can_skip else None
         return moved or path + (ABSENT,) * (self.depth - len(path))

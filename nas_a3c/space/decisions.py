@@ -1,7 +1,7 @@
 """What a searcher needs to know of a space, and the plainest one: a grid of values."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -24,6 +24,17 @@ class Space(Protocol):
 
     def allowed(self, decisions: Decisions) -> np.ndarray:
         """Which of `choices(len(decisions))` may come next: a read-only mask, never all false."""
+
+
+@runtime_checkable
+class Refining(Protocol):
+    """A space whose start is good already, and in which no decision limits another.
+
+    An episode may then begin from any earlier one's decisions, and change a few of them.
+    Every step has as many choices, which lie on one scale in the order of their listing.
+    """
+
+    is_refining: bool
 
 
 class GridSpace:

@@ -142,6 +142,11 @@ class Design:
         return "carved" if self.carving else method_of(self.head)
 
     @property
+    def is_cross_validated(self) -> bool:
+        """Whether, before any gradient step, it is scored on examples that are left out in turn."""
+        return self.is_branched or bool(self.backbone and self.method != "trained")
+
+    @property
     def parent(self) -> "Design":
         """The design that this one is carved from."""
         return Design(self.branches, self.head)

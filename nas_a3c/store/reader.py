@@ -110,21 +110,15 @@ class Reader:
         return self.lookup(model.evaluation) if model else None
 
     def evaluations(
-        self, purpose: Purpose | None = None, *, trial_id: int | None = None
+        self, purpose: Purpose | None = None, *, trial_id: int | None = None, skip: int = 0
     ) -> list[Evaluation]:
-        """List evaluations in the order in which they ended."""
-        query = _EVALUATIONS.order_by(evaluations.c.id)
+        """List evaluations in the order in which they ended, but for the first `skip`."""
+        query = _EVALUATIONS.order_by(evaluations.c.id).offset(skip or None)
         if purpose is not None:
             query = query.where(evaluations.c.purpose == purpose)
         if trial_id is not None:
             query = query.where(evaluations.c.trial == trial_id)
         return [records.read_evaluation(row) for row in self._all(query)]
-
-    def highest_evaluation(self) -> Evaluation | None:
-        """The evaluation with the highest score, however long it trained."""
-        scored = _EVALUATIONS.where(evaluations.c.status == "done")
-        found = self._all(scored.order_by(evaluations.c.score.desc()).limit(1))
-        return next(map(records.read_evaluation, found), None)
 
     def longest_evaluation(self, trial_id: int) -> Evaluation:
         """The evaluation that the trial's row of the leaderboard shows."""

@@ -25,7 +25,7 @@ def test_a_search_prints_one_object_and_no_noise(real_search):
     assert result["best"]["test_accuracy"] > 0.85
     assert result["best"]["params"] <= 30_000
     own = ("Data", "Classes", "Split", "Run folder", "Training", "Starting", "Searching", "Finals")
-    own += ("The controller",)
+    own += ("The controller", "New best")
     assert [line for line in done.stderr.splitlines() if not line.startswith(own)] == []
     assert {"search.db", "best.keras", "report.html", "search.log", "tensorboard"} <= {
         path.name for path in folder.iterdir()

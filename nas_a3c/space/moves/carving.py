@@ -1,6 +1,7 @@
 """The space in which episodes carve: one step for each group of channels, from input to output."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from nas_a3c.layers.graph import Widths
 from nas_a3c.space.network import Network
 from nas_a3c.space.rule import Rule
 
-SHARES = (0.0, 0.6, 0.8, 1.25, 1.6)
-"""A decision makes a group so many times as wide as in the rule's child."""
+SHARES = (0.0, 0.6, 0.8, 1.0, 1.25, 1.6)
+"""A decision makes a group so many times as wide as in the rule's child. 1 sets nothing."""
 
 
 class CarvingSpace:
@@ -19,12 +20,13 @@ class CarvingSpace:
     So each step gives a whole network within the limits.
     """
 
-    stops_at_loss = False
+    stops_at_loss, is_refining = False, True
 
     def __init__(self, rule: Rule, start: Widths) -> None:
         self._rule, self.depth = rule, len(start)
+        self.network = lru_cache(maxsize=64)(self._network)
         self._choices = [
-            (NOTHING, *(Choice.of("width", layer=group + 1, times=share) for share in SHARES))
+            [NOTHING if e == 1 else Choice.of("width", layer=group + 1, times=e) for e in SHARES]
             for group in range(self.depth)
         ]
         self._widths: dict[Choice, int] = {}
@@ -32,10 +34,8 @@ class CarvingSpace:
             levels = rule.levels[group]
             levels, taken = levels[levels <= rule.ceilings[group]], {width}
             # Small groups round several shares to one width, which goes to the mildest of them.
-            for choice in sorted(
-                self._choices[group][1:], key=lambda e: abs(float(e["times"]) - 1)
-            ):
-                share = float(choice["times"])
+            changes = zip(SHARES, self._choices[group], strict=True)
+            for share, choice in sorted(changes, key=lambda each: abs(each[0] - 1))[1:]:
                 wanted = share * (width or (share > 1) * levels[-1] / 4)
                 new = int(levels[np.abs(levels - wanted).argmin()])
                 if new not in taken and (new == 0) == (share == 0):
@@ -48,7 +48,7 @@ class CarvingSpace:
     def allowed(self, decisions: Decisions) -> np.ndarray:
         return np.array([e == NOTHING or e in self._widths for e in self._choices[len(decisions)]])
 
-    def network(self, decided: Architecture) -> Network | None:
+    def _network(self, decided: Architecture) -> Network | None:
         """Return the child that these decisions lead to, unless they leave no room for the rest."""
         widths = self._rule.widths({int(each["layer"]) - 1: self._widths[each] for each in decided})
         return None if widths is None else self._rule.network(widths)
