@@ -15,6 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from PIL import Image
 
 BLUE, ORANGE, GREEN = "#2563c9", "#d9730d", "#12805c"
+PALE_BLUE = "#8fb0e8"
 INK, MUTED, GREY = "#1c2430", "#566173", "#9aa5b4"
 
 MOST_VECTOR_POINTS = 1000

@@ -10,6 +10,7 @@ import numpy as np
 
 from nas_a3c import text
 from nas_a3c.records import Episode, Step
+from nas_a3c.report.carving import is_carved
 from nas_a3c.report.findings import Verdict
 
 FEWEST_EPISODES = 30
@@ -33,6 +34,11 @@ def is_free(step: Step) -> bool:
     return step.probability is not None and (step.offered or 0) > 1
 
 
+def rewards(episodes: Sequence[Episode]) -> dict[int, float]:
+    """Return what each episode earned, by episode from 1."""
+    return {n: sum(step.reward for step in each.steps) for n, each in enumerate(episodes, start=1)}
+
+
 def preferences(episodes: Sequence[Episode]) -> dict[int, float]:
     """Return the mean preference of each episode's free decisions, by episode from 1."""
     found = ([s.preference or 0 for s in each.steps if is_free(s)] for each in episodes)
@@ -40,8 +46,11 @@ def preferences(episodes: Sequence[Episode]) -> dict[int, float]:
 
 
 def forecasts(episodes: Sequence[Episode]) -> list[tuple[float, float]]:
-    """Pair what the critic expected at each episode's start with what it then earned."""
-    firsts = (each.steps[0] for each in episodes if each.steps)
+    """Pair what the critic expected at each episode's start with what it then earned.
+
+    A screened episode is left out, as its critic predicted the guide's reward.
+    """
+    firsts = (each.steps[0] for each in episodes if each.steps and each.predicted is None)
     return [(s.value, s.outcome) for s in firsts if s.value is not None and s.outcome is not None]
 
 
@@ -57,11 +66,14 @@ def guide_results(episodes: Sequence[Episode]) -> list[tuple[float, float]]:
 
 
 def favourites(episodes: Sequence[Episode]) -> list[Favourite]:
-    """List the actions that the policy took often, at 1.5 times their share or more."""
+    """List the actions that the policy took often, at 1.5 times their share or more.
+
+    A carving episode keeps most of an earlier one's decisions, which shows no preference.
+    """
     taken = defaultdict(list)
     for episode in episodes:
         for number, step in enumerate(episode.steps, start=1):
-            if is_free(step):
+            if is_free(step) and not is_carved(step.architecture):
                 taken[number, step.layer].append((step.probability or 0, 1 / (step.offered or 1)))
     found = [
         Favourite(*key, len(own), *np.mean(own, axis=0).tolist()) for key, own in taken.items()
@@ -84,6 +96,8 @@ def verdict(episodes: Sequence[Episode], strategy: str, origin: str | None) -> V
         f"{played}. In the last third, the policy was {late:.0%} of the way from uniform to "
         f"certain. {_of_the_critic(forecasts(episodes))}"
     )
+    if screened := len(guide_results(episodes)):
+        evidence += f" The guide picked {screened:,} of the episodes from the policy's rehearsals."
     if origin not in (None, "nothing"):
         return Verdict(f"The policy started from {origin}.", evidence)
     if len(episodes) < FEWEST_EPISODES:
@@ -95,7 +109,7 @@ def verdict(episodes: Sequence[Episode], strategy: str, origin: str | None) -> V
 
 def _of_the_critic(pairs: Sequence[tuple[float, float]]) -> str:
     if len(pairs) < FEWEST_EPISODES or not np.ptp(pairs, axis=0).all():
-        return "That is too little to judge the critic by."
+        return "There is too little to judge the critic by."
     correlation = np.corrcoef(np.transpose(pairs))[0, 1]
     how = "follow" if correlation > 2 / math.sqrt(len(pairs)) else "do not clearly follow"
     return f"The critic's predictions {how} the returns, with a correlation of {correlation:.2f}."

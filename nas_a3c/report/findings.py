@@ -59,8 +59,12 @@ def advice(history: History) -> Verdict:
     """Say whether more time would help, by the finished model first and then the search."""
     summary, model = history.summary, history.final_model
     baseline = {row.trial for row in history.leaderboard if row.architecture == EMPTY}
-    trials = [first for first in history.first_scores if first.trial not in baseline]
+    aside = baseline | {first.trial for first in history.carved_scores}
+    trials = [first for first in history.first_scores if first.trial not in aside]
     searching = trend(trials, history.first_score_images())
+    if history.carved_scores and not model:
+        children = f"{len(history.carved_scores):,} carved children have a score so far."
+        return Verdict("Let the search finish.", children)
     if not (model and summary.best and summary.scores):
         return searching
     best, epochs = summary.best, (summary.best.images_seen or 0) / summary.info.images.train
@@ -119,7 +123,20 @@ def _of_branches(history: History, design: Design) -> Verdict:
     return Verdict("More data would help more than more time.", evidence)
 
 
-_BY_METHOD = {"branches": _of_branches, "taps": _of_a_backbone}
+def _of_a_child(history: History, design: Design) -> Verdict:
+    summary, by_key = history.summary, {each.key: each for each in history.evaluations}
+    last = carved = by_key[history.final_model.evaluation] if history.final_model else None
+    while carved and carved.steps:
+        carved = by_key.get(carved.inherits or "")
+    seen = (last.images_seen if last else 0) - (carved.images_seen if carved else 0)
+    epochs = seen / summary.info.images.train
+    evidence = f"Once carved, the winner saw each training input {epochs:.1f} times."
+    if epochs < UNDERTRAINED_EPOCHS:
+        return Verdict("More time would tune it for longer, which would likely help.", evidence)
+    return Verdict("More data, or looser limits, would help more than more time.", evidence)
+
+
+_BY_METHOD = {"branches": _of_branches, "taps": _of_a_backbone, "carved": _of_a_child}
 
 
 def limits(history: History) -> list[Limit]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from nas_a3c import text
 from nas_a3c.records import Trial
+from nas_a3c.report.carving import is_carved
 from nas_a3c.space.design import Design
 from nas_a3c.store import Store
 
@@ -49,10 +50,12 @@ def bought(store: Store, winner: int) -> str | None:
 
 
 def _of_the_default(store: Store, default: int) -> str:
-    if (trials := store.trial_counts().trained) == 1:
+    children = {e.architecture for e in store.evaluations("score") if is_carved(e.architecture)}
+    carved = set(map(store.trial_id, children))
+    scores = {e.trial: e.score for e in store.first_scores() if e.trial not in carved}
+    if (trials := len(scores)) == 1:
         return "Nothing but the default design was tried."
     kept = f"The default design was kept, after {text.plural(trials - 1, 'other trial')}."
-    scores = {first.trial: first.score for first in store.first_scores()}
     if scores[best := max(scores, key=scores.__getitem__)] <= scores[default]:
         return kept
     return (
@@ -69,7 +72,7 @@ def _of_carving(
     if found == rule:
         return "The widths that the rule chose were kept."
     return (
-        f"The controller's widths scored {text.percent(score)} against the rule's "
+        f"The search's widths scored {text.percent(score)} against the rule's "
         f"{text.percent(before)}, both untuned, on the examples that chose them."
     )
 

@@ -60,9 +60,12 @@ def gains(
 
 
 def ancestry(row: LeaderboardRow, rows: Callable[[int], LeaderboardRow]) -> list[LeaderboardRow]:
-    """List the trials that this one was made from, oldest first, and then itself."""
+    """List the trials that this one was made from, oldest first, and then itself.
+
+    The list begins at a ranked parent, which has no score to gain on.
+    """
     line = [row]
-    while line[0].parent is not None:
+    while line[0].parent is not None and (line[0].purpose or line[0].status != "done"):
         line.insert(0, rows(line[0].parent))
     return line
 

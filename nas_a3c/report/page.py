@@ -10,8 +10,9 @@ from nas_a3c import text
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.choices import EMPTY
-from nas_a3c.report import controller, findings, plots, robustness, wording
+from nas_a3c.report import carving, controller, findings, plots, robustness, wording
 from nas_a3c.report.branches import described
+from nas_a3c.report.found import found
 from nas_a3c.report.measures import CostName, LayerGain, front, fronts, gains
 from nas_a3c.report.output import check_page
 from nas_a3c.report.render import write_page
@@ -49,7 +50,12 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
         origin=origin.name,
         blocks=findings.diagram(trial, way[trial.architecture]) if trial else [],
         branches=branches,
-        edits=[(e, way[e.architecture][-1]) for e in by_trial if e.change and not branches],
+        found=found(history),
+        edits=[
+            (row, way[row.architecture][-1])
+            for row in by_trial
+            if row.change and not (branches or carving.is_carved(row.architecture))
+        ],
         way=way[trial.architecture] if trial and trial.change else None,
         noun=inputs.noun,
         form=wording.form(inputs),
@@ -69,7 +75,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
 
 
 def _search(history: History) -> dict[str, Any]:
-    scores, summary = history.first_scores, history.summary
+    scores, summary = history.rivals, history.summary
     winner = summary.best.trial if summary.best else None
     limits, known = findings.limits(history), history.footprints
     prices: dict[str, tuple[list[FirstScore], CostName]] = {"Parameters": (scores, "params")}
@@ -84,7 +90,8 @@ def _search(history: History) -> dict[str, Any]:
     prices["FLOPs"] = scores, "flops"
     return {
         "trend": findings.advice(history),
-        "progress_plot": scores and plots.progress(scores, history.evaluations),
+        "progress_plot": scores
+        and plots.progress(history.first_scores, history.carved_scores, history.evaluations),
         "front_plots": scores
         and {
             label: plots.cost_front(priced, cost, winner, label)
@@ -98,7 +105,7 @@ def _search(history: History) -> dict[str, Any]:
 
 def _controller(history: History) -> dict[str, Any]:
     episodes, info = history.episodes, history.summary.info
-    rewards = {n: sum(step.reward for step in e.steps) for n, e in enumerate(episodes, start=1)}
+    rewards = controller.rewards(episodes)
     shown: tuple[tuple[str, str, Any, Any], ...] = (
         ("Reward", "What each episode added to the score.", plots.by_episode, rewards),
         (
@@ -182,6 +189,7 @@ def _leaderboard(
             "finalist": bool(row.rung) and not row.is_best,
             "front": on_front.get(row.trial),
             "design": row.change and row.architecture,
+            "widths": carving.widths_of(row.architecture),
             "error": errors.get(row.architecture),
         }
         trials.append(trial | {name: mark for name, mark in marks.items() if mark})

@@ -11,15 +11,18 @@ from nas_a3c.records import CurvePoint, Evaluation
 from nas_a3c.report.canvas import (
     BLUE,
     GREEN,
+    GREY,
     INK,
     MUTED,
     ORANGE,
+    PALE_BLUE,
     dots,
     legend_above,
     percent_ticks,
     plot,
     time_unit,
 )
+from nas_a3c.report.carving import PARENT, SMALLER, WINNER
 from nas_a3c.report.measures import CostName, front
 from nas_a3c.store import FirstScore
 
@@ -27,6 +30,7 @@ MOST_PLOTTED_CLASSES = 100
 MOST_NAMED_CLASSES = 30
 MOST_COUNTED_CLASSES = 12
 
+_MARKS = {PARENT: ("s", 8, INK), WINNER: ("*", 15, GREEN), SMALLER: ("D", 8, ORANGE)}
 _COMPACT = FuncFormatter(lambda value, _: text.compact(value))
 
 
@@ -42,14 +46,25 @@ def _on_scale(axes: Axes, scores: Sequence[FirstScore]) -> Sequence[FirstScore]:
 
 
 @plot(5.4, 3.3)
-def progress(axes: Axes, scores: Sequence[FirstScore], evaluations: Sequence[Evaluation]) -> None:
+def progress(
+    axes: Axes,
+    scores: Sequence[FirstScore],
+    carved: Sequence[FirstScore],
+    evaluations: Sequence[Evaluation],
+) -> None:
+    """Plot scores against time. The `carved` ones have their own colour and their own best."""
     unit, length = time_unit(max(done.elapsed for done in evaluations))
-    scores = _on_scale(axes, scores)
-    times = [first.elapsed / length for first in scores]
-    values = [first.score for first in scores]
-    dots(axes, times, values, label="First score")
-    best = np.maximum.accumulate(values)
-    axes.step(times, best, where="post", color=BLUE, lw=2, label="Best so far")
+    children = set(carved)
+    others = [first for first in scores if first not in children]
+    for own, label, color in (
+        (others if carved else _on_scale(axes, others), "First score", GREY),
+        (carved and _on_scale(axes, carved), "Untuned child", PALE_BLUE),
+    ):
+        if own:
+            times, values = [first.elapsed / length for first in own], [e.score for e in own]
+            dots(axes, times, values, color=color, label=label)
+            best, name = np.maximum.accumulate(values), None if carved else "Best so far"
+            axes.step(times, best, where="post", color=BLUE, lw=2, label=name)
     for purpose, label, marker, color in (
         ("promotion", "Finalists", "D", ORANGE),
         ("final", "Winner", "s", GREEN),
@@ -61,7 +76,7 @@ def progress(axes: Axes, scores: Sequence[FirstScore], evaluations: Sequence[Eva
         ]
         if longer:
             axes.plot(*np.transpose(longer), marker, ms=5, mew=0, color=color, label=label)
-    axes.set(xlabel=f"{unit} since the start", ylabel="Validation score")
+    axes.set(xlabel=f"{unit} since the start", ylabel="Score")
     axes.set_xlim(left=0)
     percent_ticks(axes.yaxis)
     legend_above(axes)
@@ -79,8 +94,33 @@ def cost_front(
     axes.step(*points(front(scores, cost)), "o-", where="post", ms=4.5, color=BLUE, label="Front")
     if won := [first for first in scores if first.trial == winner]:
         axes.plot(*points(won), "*", ms=13, mec="white", mew=0.6, color=GREEN, label="Best trial")
-    axes.set(xscale="log", xlabel=label)
-    axes.set_ylabel("First score")
+    _cost_axes(axes, label, "First score")
+
+
+@plot()
+def found(
+    axes: Axes, scores: Sequence[FirstScore], marks: Sequence[tuple[str, FirstScore]]
+) -> None:
+    """Plot the front of first scores, and mark each finished model by its role."""
+
+    def points(trials: Sequence[FirstScore]) -> tuple[list[int], list[float]]:
+        return [max(1, each.flops) for each in trials], [each.score for each in trials]
+
+    scores = _on_scale(axes, scores)
+    dots(axes, *points(scores))
+    axes.step(*points(front(scores, "flops")), where="post", lw=1.5, color=BLUE, label="Front")
+    for role, (marker, size, color) in _MARKS.items():
+        if own := [model for name, model in marks if name == role]:
+            axes.plot(*points(own), marker, ms=size, mec="white", mew=0.6, c=color, label=role)
+    for model in (model for role, model in marks if role == SMALLER):
+        place = model.flops, model.score
+        axes.annotate(str(model.trial), place, (6, 4), textcoords="offset points", color=ORANGE)
+    axes.margins(0.08, 0.1)
+    _cost_axes(axes, "FLOPs", "Score")
+
+
+def _cost_axes(axes: Axes, cost: str, score: str) -> None:
+    axes.set(xscale="log", xlabel=cost, ylabel=score)
     low, high = axes.get_xlim()
     if high < 4 * low:
         axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -92,8 +132,14 @@ def cost_front(
     legend_above(axes)
 
 
-@plot(3.1, 2.4)
-def by_episode(axes: Axes, values: Mapping[int, float]) -> None:
+@plot(4.6, 2.4)
+def rewards(axes: Axes, values: Mapping[int, float]) -> None:
+    axes.axhline(0, color=INK, lw=0.8)
+    _by_episode(axes, {number: 100 * value for number, value in values.items()})
+    axes.set_ylabel("Points")
+
+
+def _by_episode(axes: Axes, values: Mapping[int, float]) -> None:
     """Plot each episode's value, and a running mean over a tenth of them."""
     numbers, series = list(values), np.array(list(values.values()))
     dots(axes, numbers, series)
@@ -104,6 +150,9 @@ def by_episode(axes: Axes, values: Mapping[int, float]) -> None:
     axes.set(xlabel="Episode")
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 8):z.4g}"))
+
+
+by_episode = plot(3.1, 2.4)(_by_episode)
 
 
 @plot(3.1, 2.4)

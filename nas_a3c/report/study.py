@@ -90,6 +90,7 @@ def _trials(history: History) -> Iterator[FrozenTrial]:
         else:
             ends = {"view": design.branch.view, "stem": design.branch.stem, "head": design.head}
             parameters[trial] |= {name: str(part) for name, part in ends.items()}
+            parameters[trial] |= {f"width{n}": e for n, e in enumerate(design.widths or (), 1)}
     distributions = _distributions(parameters.values())
     attempts = {done.architecture: done for done in history.evaluations if done.purpose == "score"}
     # Optuna keeps local times with no zone.

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.files import unpack
 from nas_a3c.records import Episode, Evaluation, FinalModel, Int8, Threshold, Trial
-from nas_a3c.report import wording
+from nas_a3c.report import carving, wording
 from nas_a3c.report.gains import bought
 from nas_a3c.store import (
     FirstScore,
@@ -82,11 +83,14 @@ class Summary:
     """The carved models that are offered beside the winner, largest first."""
     parent: Parent | None = None
     episodes: int = 0
+    models: Sequence[carving.Model] = ()
+    """The parent, the winner and the smaller models, if any of them is carved."""
 
     @property
     def validation_remarks(self) -> str:
         """How the validation score was measured, where that differs from the test score."""
-        remarks = ["cross-validated"] if self.is_cross_validated else []
+        is_left_out = any(e.is_cross_validated for e in self.models if e.role == carving.WINNER)
+        remarks = ["cross-validated"] if self.is_cross_validated or is_left_out else []
         if self.best and self.best.threshold:
             remarks.append("without the threshold")
         return f" ({', '.join(remarks)})" if remarks else ""
@@ -186,6 +190,7 @@ def read_summary(store: Store, run: RunFolder, leaders: list[LeaderboardRow]) ->
         smaller,
         _parent(store, info),
         store.episode_count(),
+        carving.lineup(store, best.trial, [row.trial for row in smaller], model) if best else (),
     )
 
 
@@ -278,6 +283,16 @@ class History:
                 final_model=store.final_model(),
                 footprints=store.footprints(),
             )
+
+    @property
+    def rivals(self) -> list[FirstScore]:
+        """The first scores that compare with each other: those of carved children, if any."""
+        return self.carved_scores or self.first_scores
+
+    @cached_property
+    def carved_scores(self) -> list[FirstScore]:
+        carved = {row.trial for row in self.leaderboard if carving.is_carved(row.architecture)}
+        return [first for first in self.first_scores if first.trial in carved]
 
     def first_score_images(self) -> int:
         """Count the validation images behind a first score, which may be only some of them."""

@@ -11,8 +11,10 @@ from rich.text import Text
 from nas_a3c import text
 from nas_a3c.report import wording
 from nas_a3c.report.branches import in_short
+from nas_a3c.report.carving import widths_of
 from nas_a3c.report.listing import Standings, TrialDetail
 from nas_a3c.report.summary import Summary
+from nas_a3c.space.design import Design
 from nas_a3c.store import LeaderboardRow, RunFolder
 from nas_a3c.targets import Scorecard
 
@@ -57,6 +59,9 @@ def print_listing(listing: Standings, console: Console) -> None:
                 "dim",
             )
         )
+    designs = (Design.parse(row.design) for row in listing.rows if row.design)
+    if any(each.carving and each.is_cross_validated for each in designs):
+        console.print(Text(wording.CROSS_VALIDATED, "dim"))
 
 
 def print_decisions(decisions: Sequence[Mapping[str, Any]], console: Console) -> None:
@@ -111,7 +116,13 @@ def _print_answer(summary: Summary, console: Console) -> None:
     if best.limit_runtime:
         size += f"; --max-latency-ms was timed in {best.limit_runtime}"
     _line(console, "Size", size)
-    if summary.cheaper:
+    if summary.models:
+        print_rows(*wording.lineup(summary.models, bool(best.int8)), len(summary.models), console)
+        if note := wording.lineup_note(summary.models):
+            console.print(Text(note, "dim"))
+    for number, command in enumerate(wording.exports(summary.run, summary.smaller)):
+        _line(console, "" if number else "Smaller", command)
+    if summary.cheaper and not summary.smaller:
         _line(console, "Cheaper", wording.cheaper(summary.cheaper))
         export = "--trial", summary.cheaper.trial, "--output", "small.keras"
         _line(console, "", text.command("export", summary.run, *export))
@@ -164,7 +175,9 @@ def _leaderboard(listing: Standings, *, brief: bool) -> Table:
     table = _table(*figures, *(["From", "Gain", "Change: design"] if edited else ["Architecture"]))
     for row in listing.rows:
         origin = [row.parent or "", text.points(listing.gains.get(row.trial))] if edited else []
-        name = text.brief(in_short(row.architecture)) if brief else row.architecture
+        name = row.architecture
+        if brief:
+            name = widths_of(name) or text.brief(in_short(name))
         _add_row(
             table,
             f"*{row.rank}" if row.rung else row.rank,

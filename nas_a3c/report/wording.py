@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from nas_a3c import text
 from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Int8, Threshold
+from nas_a3c.report.carving import Model
 from nas_a3c.space.design import Design
 from nas_a3c.store import LeaderboardRow
 from nas_a3c.targets.scores import Figure
 
 FOLLOWED = " The test figures follow this threshold."
+CROSS_VALIDATED = (
+    "An untuned child of a pretrained network is scored on training examples, each left out in "
+    "turn. A tuned one is scored on validation examples, so the two do not compare."
+)
 
 
 def built(design: Design, inputs: InputSpec) -> str:
@@ -71,6 +77,40 @@ def cheaper(row: LeaderboardRow) -> str:
         f"{text.compact(row.flops)} FLOPs. Its {text.metric_name(row.metric)} is "
         f"{text.percent(row.score)}, on inputs that it did not learn from."
     )
+
+
+def lineup(models: Sequence[Model], is_int8: bool) -> tuple[list[str], list[list[str]]]:
+    """Return the headers and rows of a table that puts the models side by side."""
+
+    def cells(model: Model) -> list[str]:
+        about, time = "" if model.is_measured else "~", model.latency_ms
+        return [
+            *(model.role, str(model.number), text.percent(model.score)),
+            *map(text.compact, (model.trial.params, model.trial.flops)),
+            about + text.compact(model.file_bytes, "B") if model.file_bytes else text.MISSING,
+            f"{about}{text.figure(time, 2)} ms" if time else text.MISSING,
+            model.basis,
+        ]
+
+    file = "int8 file" if is_int8 else "Keras file"
+    headers = ["Model", "Trial", "Score", "Weights", "FLOPs", file, "Time", "Scored on"]
+    return headers, list(map(cells, models))
+
+
+def lineup_note(models: Sequence[Model]) -> str:
+    notes = []
+    if any(each.is_measured for each in models):
+        notes.append("~ is an estimate: a file from its weights, a time from its FLOPs.")
+    if len({each.is_cross_validated for each in models}) > 1:
+        notes.append("Cross-validation is on other examples, so those scores compare only roughly.")
+    return " ".join(notes)
+
+
+def exports(run: Path, smaller: Sequence[LeaderboardRow]) -> list[str]:
+    return [
+        text.command("export", run, "--trial", row.trial, "--output", f"small-{row.trial}.keras")
+        for row in smaller
+    ]
 
 
 def _floored(fraction: float) -> str:

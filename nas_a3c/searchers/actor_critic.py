@@ -9,7 +9,7 @@ import numpy as np
 
 from nas_a3c.controller.actor import Actor
 from nas_a3c.controller.anchor import Anchor
-from nas_a3c.controller.archive import Archive
+from nas_a3c.controller.archive import FAILED, Archive
 from nas_a3c.controller.rehearsal import Proposer, Screened
 from nas_a3c.controller.returns import discounted_returns
 from nas_a3c.controller.settings import ControllerSettings
@@ -130,6 +130,14 @@ def _belief(
     return belief_of(actor, decode, allowed, chosen, step=step, row=row, kept=kept, unit=unit)
 
 
+def _as_shown(value: float | None, result: Result) -> float | None:
+    """Shift a value to the scale of the scores on record, by their gap at the first step."""
+    first, start = result.steps[0], next(iter(result.scores.values()), FAILED)
+    if value is None or first.score is None or start == FAILED or len(result.scores) == 1:
+        return value
+    return value + first.score - (start + first.reward)
+
+
 class ActorCritic(PolicySearcher):
     """A policy that starts from nothing."""
 
@@ -167,7 +175,7 @@ class ActorCritic(PolicySearcher):
         (returns,) = discounted_returns(rewards, np.zeros(1), self.settings.discount).tolist()
         if isinstance(proposal, _Rehearsed):
             screened, beliefs = proposal.screened, proposal.beliefs(len(returns))
-            episode = replace(episode, predicted=screened.predicted)
+            episode = replace(episode, predicted=_as_shown(screened.predicted, result))
             return annotated(
                 episode, beliefs, returns, screened.actor, screened.update, screened.row
             )

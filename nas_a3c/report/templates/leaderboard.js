@@ -58,7 +58,8 @@ function chip(brief) {
 }
 
 function trialRow(trial) {
-  const chips = trial.layers.map(([layer]) => chip(briefs[layer]));
+  const chips = trial.layers.slice(trial.widths ? -1 : 0).map(([layer]) => chip(briefs[layer]));
+  if (trial.widths) chips.push(element("small", "", trial.widths));
   const opener = element("button", "opener", ...(chips.length ? chips : ["empty"]));
   opener.title = opener.ariaLabel = architecture(trial);
   opener.ariaExpanded = "false";
