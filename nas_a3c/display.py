@@ -21,6 +21,8 @@ SILENT_SECONDS = 60.0
 """Outside a terminal, the counts are printed after this long with no new best."""
 CELL, BAR, MOST_FRONT = 40, 8, 6
 """The view's lists are in columns of this many characters, with bars of so many."""
+FEW_LAYERS = 8
+"""So many layers stay in one column, if they fit."""
 _PHASES = {"startup": "Starting", "search": "Searching", "final": "Finals"}
 
 
@@ -171,7 +173,7 @@ def drawn(status: Status, width: int, height: int, is_ascii: bool = False) -> Te
         cells = [layer(n, each) for n, each in enumerate(status.layers)][first : first + room]
         title = "width out of the parent's" if is_carving else "decisions"
         middle = [Text(), Text(f"Episode {status.episode}: {title}, and reward in points", "bold")]
-        middle += _in_columns(cells, across if len(cells) > MOST_FRONT + 2 else 1)
+        middle += _in_columns(cells, across if len(cells) > min(FEW_LAYERS, room // across) else 1)
     return Text("\n", no_wrap=True, overflow="crop").join([*top, *middle, *bottom])
 
 

@@ -95,10 +95,10 @@ def packed(
     def fits(branches: Sequence[Branch]) -> bool:
         return excess(constraints, task.network(of_branches(branches, head))) <= 0
 
-    if fits(wanted):
-        return of_branches(wanted, head)
-    taken: list[Branch] = []
-    for branch in wanted:
+    # Most often all but the last few fit, so looking from the end counts the fewest networks.
+    count = next((n for n in range(len(wanted), 0, -1) if fits(wanted[:n])), 0)
+    taken = list(wanted[:count])
+    for branch in wanted[count + 1 :]:
         if fits([*taken, branch]):
             taken.append(branch)
     return of_branches(taken, head)

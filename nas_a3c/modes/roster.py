@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import accumulate
 
 from nas_a3c.errors import NasError, SearchOver
@@ -22,6 +23,13 @@ FEWEST_EPISODES, PATIENCE = 80, 20
 """A search ends early once it has had so many episodes, and so many in a row for nothing."""
 APPRAISE_EVERY = 20
 """What a branch adds changes as others join it, so it is measured every so many episodes."""
+REMEMBERED = 64
+"""Most steps ask for a design again, and counting one takes a good part of a child's time."""
+
+
+@lru_cache(REMEMBERED)
+def _branch(text: str) -> Branch:
+    return Branch.of(parse_architecture(text))
 
 
 class Roster:
@@ -30,13 +38,14 @@ class Roster:
     def __init__(self, session: Session) -> None:
         self._session, self._journal, self.method = session, session.journal, Branches(session)
         self._merits: dict[str, float] = {}
+        self._network = lru_cache(REMEMBERED)(session.task.network)
         self.notes, self.lock = self._journal.state.read(BranchNotes), threading.RLock()
 
     @property
     def kept(self) -> dict[Branch, float]:
         """The branches with what each adds, the most useful first."""
         ranked = sorted(self.notes.kept.items(), key=lambda each: -each[1])
-        return {Branch.of(parse_architecture(text)): worth for text, worth in ranked}
+        return {_branch(text): worth for text, worth in ranked}
 
     @property
     def design(self) -> Design:
@@ -69,7 +78,7 @@ class Roster:
         return self._merits[evaluation.key]
 
     def _spec(self, design: Design) -> Spec:
-        return self._session.spec(self._session.task.network(design), self.notes.fit)
+        return self._session.spec(self._network(design), self.notes.fit)
 
 
 class BranchScorer:
@@ -83,8 +92,9 @@ class BranchScorer:
         constraints: Sequence[Constraint],
     ) -> None:
         self._observer, self._space = observer, observer.space
-        self._roster, self._constraints = roster, constraints
-        self._task, self._journal = session.task, session.journal
+        self._roster, self._journal = roster, session.journal
+        self._packed = lru_cache(REMEMBERED)(partial(packed, session.task, constraints=constraints))
+        self._merit_of = lru_cache(REMEMBERED)(lambda holder: roster.merit(roster.needed(holder)))
         self.progress = session.budget.progress
         self._gains: dict[Architecture, tuple[float, Branch]] = {}
         for episode in session.store.episodes():
@@ -114,16 +124,13 @@ class BranchScorer:
         roster = self._roster
         with roster.lock:
             holder, kept = roster.design, list(roster.kept)
-        design = packed(self._task, holder.head, [branch, *kept], self._constraints)
+        design = self._packed(holder.head, (branch, *kept))
         left_out = len(set(kept) - set(design.branches))
         origin = Origin(str(holder), f"with {branch}" + (f", for {left_out}" if left_out else ""))
         evaluation, cached = roster.score(design, origin)
         if evaluation.status != "done":
             return design, evaluation, cached, None
         return design, evaluation, cached, roster.merit(evaluation) - self._merit_of(holder)
-
-    def _merit_of(self, holder: Design) -> float:
-        return self._roster.merit(self._roster.needed(holder))
 
     def _recall(self, steps: Sequence[Step]) -> None:
         """Show the policy what an episode found before the run was resumed."""

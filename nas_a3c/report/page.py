@@ -146,6 +146,7 @@ def _nearby(run: RunFolder) -> tuple[RunFolder, Path]:
 
 def _accounts(history: History) -> dict[str, Any]:
     return {
+        "plan": {k: e for k, e in history.summary.info.plan.items() if k != "parents"},
         "wall_clock": findings.wall_clock(history),
         "trainer_time": findings.trainer_time(history),
         "controller_seconds": sum(episode.controller_seconds for episode in history.episodes),

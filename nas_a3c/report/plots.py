@@ -121,6 +121,8 @@ def found(
 
 def _cost_axes(axes: Axes, cost: str, score: str) -> None:
     axes.set(xscale="log", xlabel=cost, ylabel=score)
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(top=min(top, 1 + (1 - bottom) / 15))
     low, high = axes.get_xlim()
     if high < 4 * low:
         axes.xaxis.set_major_locator(MaxNLocator(4))
