@@ -54,6 +54,8 @@ class Node(NamedTuple):
     """The weights of a `whole` node."""
     label: str = ""
     """The name of the layer that it was read from."""
+    flops: int = 0
+    """The arithmetic of a `whole` node."""
 
     @property
     def title(self) -> str:

@@ -128,10 +128,10 @@ def _cost(graph: Graph, node: Node, reads: tuple[int, ...]) -> Cost:
             spared = 2 * flops // 3
         if len(size) == 1:  # The file reshapes a sequence to a map and back.
             steps = Operator(math.prod(before), reads, 0, 1), steps[0]._replace(reads=(1,))
-            steps, operations = (*steps, Operator(values, constants=1)), operations + 2 * RESHAPE
+            steps, operations = (*steps, Operator(values, constants=1)), operations + 2
     elif node.kind in ("norm", "whole"):
         params, traffic, operations = node.params or 4 * width * (node.kind == "norm"), values, 3
-        steps += (Operator(values, constants=1),)
+        steps, flops = (*steps, Operator(values, constants=1)), node.flops
     elif node.kind == "reshape":
         operations = RESHAPE
     elif node.kind == "channelwise":

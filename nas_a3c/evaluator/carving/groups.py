@@ -28,8 +28,9 @@ class Draft:
     call: str = ""
     label: str = ""
     weights: list[np.ndarray] = field(default_factory=list)
+    flops: int = 0
     source: Any = None
-    """The Keras layer of a `channelwise` node."""
+    """The Keras layer of a `channelwise` or `whole` node."""
 
 
 def grouped(drafts: Sequence[Draft]) -> Graph:
@@ -70,6 +71,7 @@ def grouped(drafts: Sequence[Draft]) -> Graph:
             each.call,
             sum(weight.size for weight in each.weights) if each.kind == "whole" else 0,
             each.label,
+            each.flops,
         )
         for each in drafts
     )

@@ -1,7 +1,7 @@
 """Reading a Keras model as a graph of plain nodes, with its batch norms folded in."""
 
 import json
-from collections import Counter
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from nas_a3c.errors import InputError
 from nas_a3c.evaluator.carving.groups import Draft, grouped
+from nas_a3c.evaluator.carving.merging import merged
 from nas_a3c.evaluator.carving.weights import NodeWeights, norm_weights
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.graph import INPUT, Graph, Kind, Window
@@ -16,18 +17,33 @@ from nas_a3c.layers.nodes import TENSOR
 
 layers = keras.layers
 
-_IDLE = ("Dropout", "SpatialDropout", "AlphaDropout", "Gaussian", "Random", "Identity", "Activity")
+_IDLE = (
+    *("Dropout", "SpatialDropout", "AlphaDropout", "Gaussian", "Identity", "Activity"),
+    *("Rand", "AugMix", "CutMix", "MixUp", "Solarization"),
+)
 """Keras's layers whose names begin so do nothing outside training."""
-_CHANNELWISE = ("Pooling", "ZeroPadding", "Cropping", "UpSampling", "Resizing", "LeakyReLU", "ELU")
+_CHANNELWISE = ("Pooling", "ZeroPadding", "Cropping", "UpSampling", "Resizing")
+_ELEMENTWISE = ("relu", "leakyrelu", "elu", "selu", "gelu", "hardsilu", "hardsigmoid", "softplus")
+_PLAIN_OPERATIONS = ("relu", "relu6", "sigmoid", "silu", "tanh")
 _MERGING: dict[str, Kind] = {"Add": "add", "Multiply": "multiply", "Concatenate": "concatenate"}
 _OVER_CHANNELS = ("softmax", "log_softmax", "sparsemax", "glu")
 
 
 def read(model: keras.Model) -> tuple[Graph, NodeWeights]:
     """Return the graph and the weights that give a model's outputs when it is not training."""
+    return graph_of(drafts_of(model))
+
+
+def drafts_of(model: keras.Model) -> list[Draft]:
     reader = _Reader([Draft(INPUT, "whole", (), tuple(model.inputs[0].shape[1:]))])
-    last = reader.walk(model, [reader.drafts[0]])
-    drafts = _merged(reader.drafts[: reader.drafts.index(last) + 1])
+    needed = {reader.walk(model, [reader.drafts[0]])}
+    for draft in reversed(reader.drafts):
+        if draft in needed:
+            needed.update(draft.inputs)
+    return merged([each for each in reader.drafts if each in needed])
+
+
+def graph_of(drafts: list[Draft]) -> tuple[Graph, NodeWeights]:
     return grouped(drafts), {each.name: each.weights for each in drafts if each.weights}
 
 
@@ -41,7 +57,7 @@ class _Reader:
         """Add the nodes of a model that reads these sources, and return the last."""
         inputs = [keras.Input(each.shape) for each in sources]
         self.made |= {id(x): (x, each) for x, each in zip(inputs, sources, strict=True)}
-        if isinstance(model, keras.Sequential):
+        if isinstance(model, keras.Sequential | layers.Pipeline):
             (x,) = inputs
             for layer in model.layers:
                 x = self._call(layer, x)
@@ -59,9 +75,12 @@ class _Reader:
         given = keras.tree.flatten((positional, named))
         sources = [self.made[id(x)][1] for x in given if keras.backend.is_keras_tensor(x)]
         tensor, *others = keras.tree.flatten(output)
+        if _is_mirroring(layer, sources):
+            self.made |= {id(each): (each, sources[0]) for each in (tensor, *others)}
+            return output
         if others or None in tensor.shape[1:] or len(tensor.shape) < 2:
             raise InputError(f"The layer {layer.name} must give one array of a fixed shape.")
-        if isinstance(layer, keras.Sequential | keras.Function):
+        if isinstance(layer, keras.Sequential | layers.Pipeline | keras.Function):
             last = self.walk(layer, sources)
         else:
             named = {name: each for name, each in named.items() if name not in ("training", "mask")}
@@ -81,29 +100,79 @@ class _Reader:
             return draft
 
         activation = _activation(layer) if is_plain else None
-        if is_keras and kind.startswith(_IDLE) and shape == source.shape:
+        is_layer = isinstance(layer, keras.Layer)
+        if is_keras and is_layer and kind.startswith(_IDLE) and shape == source.shape:
             return source
-        if activation is not None and kind in ("Activation", "ReLU"):
+        if activation is not None and isinstance(layer, layers.Activation | layers.ReLU):
             return add("add", activation=activation)  # It is a sum of one term.
-        if activation is not None and (stages := _weighted(layer, source.shape, shape)):
+        if is_keras and not is_layer and kind != "ReLU" and kind.lower() in _PLAIN_OPERATIONS:
+            return add("add", activation=kind.lower())
+        if is_plain and is_layer and (stages := _weighted(layer, source.shape, shape)):
             for stage, fields in stages:
                 # Only a frozen layer on the input stays so, as nothing before it is carved.
                 learns = layer.trainable or source.name != INPUT
                 sources = [add(stage, learns=learns, **fields)]
+            if activation is None:
+                own = layer.activation
+                own = own if isinstance(own, keras.Layer) else layers.Activation(own)
+                (last := self._layer(own, ((TENSOR,), {}), sources, shape)).label = layer.name
+                return last
             sources[0].activation = activation
             return sources[0]
         if kind == "BatchNormalization" and layer.axis in (-1, len(shape)):
             return add("norm", weights=_of_norm(layer))
+        if isinstance(layer, layers.Rescaling | layers.Normalization):
+            gain, offset = _affine(layer)
+            if all(each.size in (1, *each.shape[-1:]) for each in (gain, offset)):
+                own = (np.broadcast_to(each.ravel(), shape[-1]) for each in (gain, offset))
+                return add("norm", weights=norm_weights(*own))
+            layer = layers.Rescaling(gain.tolist(), offset.tolist())
         if is_plain and kind in _MERGING and _lines_up(layer, sources, shape):
+            places = (1,) * (len(shape) - 1)
+            sources = [
+                each
+                if len(each.shape) == len(shape)
+                else add("reshape", inputs=(each,), shape=(*places, *each.shape))
+                for each in sources
+            ]
             return add(_MERGING[kind])
-        if is_plain and kind in ("Flatten", "Reshape") and shape[-1] % source.shape[-1] == 0:
-            return add("reshape")
-        is_channelwise = is_plain and (kind.endswith(_CHANNELWISE, 0, -2) or kind in _CHANNELWISE)
-        is_channelwise |= is_keras and _is_scalar(layer, arguments)
-        if is_channelwise:
+        if is_plain and kind in ("Flatten", "Reshape"):
+            source = source.inputs[0] if source.kind == "reshape" else source
+            if shape[-1] % source.shape[-1] == 0:
+                return source if shape == source.shape else add("reshape", inputs=(source,))
+        is_channelwise = kind.removesuffix("1D").removesuffix("2D").endswith(_CHANNELWISE)
+        if is_plain and (
+            is_channelwise or kind.lower() in _ELEMENTWISE or _is_scalar(layer, arguments)
+        ):
             return add("channelwise", call=_call(layer, arguments), source=layer)
-        weights = layer.get_weights() if isinstance(layer, keras.Layer) else []
-        return add("whole", call=_call(layer, arguments), weights=weights, learns=False)
+        weights = layer.get_weights() if is_layer else []
+        flops = _flops(layer, source.shape, shape) if weights else 0
+        call = _call(layer, arguments)
+        return add("whole", call=call, weights=weights, flops=flops, learns=False, source=layer)
+
+
+def _is_mirroring(layer: Any, sources: list[Draft]) -> bool:
+    """Tell whether this is a part of `Mirrors`. A graph runs once, on the input as it is."""
+    if isinstance(layer, layers.Average):
+        return len(set(sources)) == 1
+    return type(layer).__name__ in ("Concatenate", "Split") and layer.axis == 0
+
+
+def _flops(layer: keras.Layer, before: tuple, after: tuple) -> int:
+    """Count the products with a layer's kernels, which it applies at each place or step."""
+    slides = hasattr(layer, "kernel_size") and "Transpose" not in type(layer).__name__
+    places = after[1:] if getattr(layer, "data_format", "") == "channels_first" else after[:-1]
+    weights = sum(math.prod(each.shape) for each in layer.weights if "kernel" in each.name)
+    return 2 * weights * math.prod(places if slides else before[:-1])
+
+
+def _affine(layer: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the gain and the offset of a `Rescaling` or a `Normalization`."""
+    if isinstance(layer, layers.Rescaling):
+        return np.array(layer.scale, float), np.array(layer.offset, float)
+    mean, variance = (np.array(each, float) for each in (layer.mean, layer.variance))
+    deviation = np.maximum(np.sqrt(variance), keras.config.epsilon())
+    return (deviation, mean) if layer.invert else (1 / deviation, -mean / deviation)
 
 
 def _activation(layer: Any) -> str | None:
@@ -126,7 +195,9 @@ def _weighted(layer: Any, before: tuple, shape: tuple) -> list[tuple[Kind, dict[
         return []
     if getattr(layer, "lora_enabled", False) or getattr(layer, "quantization_mode", None):
         return []
-    *kernels, bias = layer.get_weights() + [np.zeros(shape[-1], np.float32)] * (not layer.use_bias)
+    *kernels, bias = [each.astype(np.float32) for each in layer.get_weights()] + (
+        [] if layer.use_bias else [np.zeros(shape[-1], np.float32)]
+    )
     if kind == "Dense":
         return [("conv", {"weights": [*kernels, bias]})]
     window = Window(layer.kernel_size, layer.strides, layer.dilation_rate, layer.padding)
@@ -154,7 +225,7 @@ def _of_norm(layer: Any) -> list[np.ndarray]:
 
 def _lines_up(layer: Any, sources: list[Draft], shape: tuple) -> bool:
     """Tell whether a merging layer joins the channels end to end, or one to one."""
-    if not sources[1:] or any(len(each.shape) != len(shape) for each in sources):
+    if not sources[1:] or any(len(each.shape) not in (1, len(shape)) for each in sources):
         return False
     if type(layer).__name__ == "Concatenate":
         return layer.axis in (-1, len(shape))
@@ -163,8 +234,6 @@ def _lines_up(layer: Any, sources: list[Draft], shape: tuple) -> bool:
 
 def _is_scalar(layer: Any, arguments: Any) -> bool:
     """Tell whether this is arithmetic between one tensor and plain numbers."""
-    if isinstance(layer, layers.Rescaling):
-        return np.size(layer.scale) == np.size(layer.offset) == 1
     numbers = [isinstance(each, int | float) for each in keras.tree.flatten(arguments)]
     is_arithmetic = type(layer).__name__ in ("Add", "Subtract", "Multiply", "Divide", "TrueDivide")
     return is_arithmetic and sorted(numbers) == [False, True]
@@ -184,36 +253,3 @@ def _call(layer: Any, arguments: Any) -> str:
         described["config"]["dtype"] = "float32" if is_exact else None
     arguments = keras.saving.serialize_keras_object(keras.tree.map_structure(stored, arguments))
     return json.dumps([described, arguments])
-
-
-def _merged(drafts: list[Draft]) -> list[Draft]:
-    """Fold each norm and activation into the node that it alone reads, even across a maximum."""
-    readers = Counter(id(source) for draft in drafts for source in draft.inputs)
-    replaced: dict[int, Draft] = {}
-
-    def is_open(draft: Draft) -> bool:
-        return readers[id(draft)] == 1 and not draft.activation and draft.name != INPUT
-
-    for draft in drafts[1:]:
-        draft.inputs = tuple(replaced.get(id(each), each) for each in draft.inputs)
-        is_activation = draft.kind == "add" and len(draft.inputs) == 1
-        if not (is_activation or draft.kind == "norm"):
-            continue
-        source = target = draft.inputs[0]
-        keeps_order = draft.activation == "relu" if is_activation else min(draft.weights[0]) > 0
-        if keeps_order and is_open(source) and _is_maximum(source) and is_open(source.inputs[0]):
-            target = source.inputs[0]
-        if is_activation and is_open(target):
-            target.activation = draft.activation
-        elif not is_activation and is_open(target) and target.kind in ("conv", "depthwise"):
-            (kernel, bias), (gain, offset, *_) = target.weights, draft.weights
-            gains = gain if target.kind == "conv" else gain[:, None]
-            target.weights = [kernel * gains, bias * gain + offset]
-        else:
-            continue
-        replaced[id(draft)], readers[id(source)] = source, readers[id(draft)]
-    return [each for each in drafts if id(each) not in replaced]
-
-
-def _is_maximum(draft: Draft) -> bool:
-    return isinstance(draft.source, layers.MaxPooling1D | layers.MaxPooling2D)

@@ -69,7 +69,9 @@ class Child:
 
     def outputs(self, inputs: np.ndarray, until: str = "") -> np.ndarray:
         """Return the output of the last node, or of the one that is named."""
-        found = running.outputs(self._run, self._running, inputs, until)
+        # A dropped branch must not change the size of the chunks, which is a part of each shape.
+        sized_by = self._parent.graph if self._masked else None
+        found = running.outputs(self._run, self._running, inputs, until, sized_by)
         return self._own(self.graph[until] if until else self.graph.nodes[-1], found)
 
     def _kept(self, node: Node) -> np.ndarray:

@@ -89,7 +89,13 @@ def chunks(graph: Graph, inputs: np.ndarray) -> list[np.ndarray]:
     return [inputs[start : start + size] for start in range(0, len(inputs), size)]
 
 
-def outputs(graph: Graph, weights: NodeWeights, inputs: np.ndarray, until: str = "") -> np.ndarray:
+def outputs(
+    graph: Graph,
+    weights: NodeWeights,
+    inputs: np.ndarray,
+    until: str = "",
+    sized_by: Graph | None = None,
+) -> np.ndarray:
     step = plain(graph, weights)
-    parts = (walk(graph, chunk, step, until) for chunk in chunks(graph, inputs))
+    parts = (walk(graph, chunk, step, until) for chunk in chunks(sized_by or graph, inputs))
     return np.concatenate(list(map(ops.convert_to_numpy, parts)))
