@@ -1,6 +1,7 @@
 """Every setting of a search: one model behind the flags, the TOML file and the Python API."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -26,6 +27,8 @@ DEFAULT_SECONDS = 600.0
 MINIMUM_SECONDS = 60.0
 ARRAYS = "<arrays>"
 """This name stands for a data set that was handed over in memory."""
+MODEL_SUFFIXES = (".keras", ".h5", ".hdf5")
+"""With one of these endings, --pretrained names a user's own model."""
 MOVABLE = ("dataset", "data_dir", "workers", "scheduler", "device", "cache_size", "stall_timeout")
 """The settings that may change when a run goes on."""
 
@@ -67,6 +70,14 @@ def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
 
 def _path_as_text(name: Any) -> Any:
     return str(name) if isinstance(name, Path) else name
+
+
+def _with_models_in_full(name: str) -> str:
+    """Give a model's file its whole path. A run stands for its `best.keras`."""
+    path = Path(name).expanduser()
+    if name not in (AUTO, NONE, *BACKBONES) and os.path.isfile(path / "search.db"):  # noqa: PTH113
+        path /= "best.keras"
+    return str(path.resolve()) if path.suffix.lower() in MODEL_SUFFIXES else name
 
 
 def _long_enough(seconds: float) -> float:
@@ -117,10 +128,11 @@ class Settings(DataSettings, ControllerSettings):
         "--space, --inherit, --max-depth and --start-depth imply grow.",
     )
     space: Name = _setting("conv", "The layers on offer: conv, dense, or a TOML file.")
-    pretrained: Name | None = _setting(
+    pretrained: Annotated[Name, AfterValidator(_with_models_in_full)] | None = _setting(
         None,
         f"Start from a pretrained network: auto to choose, one of {', '.join(BACKBONES)}, the "
-        "path of its weights, or none. By default auto for your own pictures, and otherwise none.",
+        "path of its weights, a .keras file or a run to carve, or none. By default auto for your "
+        "own pictures, and otherwise none.",
     )
     max_depth: int | None = _setting(
         None, "Steps in an episode, and so the most layers; by default 5 to 8.", ge=1, le=64
@@ -188,6 +200,9 @@ class Settings(DataSettings, ControllerSettings):
     def _combine(self) -> Self:
         if self.resume and self.out is None:
             raise ValueError("--resume needs --out, to know which run to go on with")
+        if self.parent_file and self.episode not in (AUTO, "carve"):
+            other = flag(names[0]) if (names := _growing_options(vars(self))) else "--episode"
+            raise ValueError(f"A model of your own is carved, so leave out {other}")
         if self.pretrained == AUTO and self.episode == "grow":
             raise ValueError("--pretrained auto chooses whole designs. To grow, name a backbone")
         if self.backbone and self.episode == "grow" and self.inherit != "frozen":
@@ -213,8 +228,14 @@ class Settings(DataSettings, ControllerSettings):
 
     @property
     def backbone(self) -> str | None:
-        """The value of --pretrained, unless that is none."""
-        return None if self.pretrained == NONE else self.pretrained
+        """The value of --pretrained, unless that is none or a user's own model."""
+        return None if self.pretrained == NONE or self.parent_file else self.pretrained
+
+    @property
+    def parent_file(self) -> Path | None:
+        """The user's own model, if --pretrained names one."""
+        path = Path(self.pretrained or "")
+        return path if path.suffix.lower() in MODEL_SUFFIXES else None
 
     @property
     def is_tight(self) -> bool:

@@ -1,9 +1,11 @@
 """Starting and resuming searches."""
 
 import os
+import tempfile
 import time as clock
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from nas_a3c.api.run import Run
@@ -12,6 +14,7 @@ from nas_a3c.datasets.in_memory import Arrays, Pair, gather
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError, require_extra
 from nas_a3c.executors import trainers
+from nas_a3c.export.runtimes import first_line
 from nas_a3c.modes import MODES
 from nas_a3c.modes.choosing import Order, pose
 from nas_a3c.modes.transfer import NoBackboneFits
@@ -24,6 +27,9 @@ from nas_a3c.settings import ARRAYS, MOVABLE, Settings, flag, make_settings, par
 from nas_a3c.store import RunFolder, Store
 
 Source = str | os.PathLike[str] | Pair
+
+IN_MEMORY = "given-in-python.keras"
+"""A `keras.Model` is saved under this name, and then read as any user's file is."""
 
 
 def search(
@@ -38,7 +44,8 @@ def search(
     `dataset` is a built-in set's name, a path, or `(x, y)` as arrays or pandas objects. Beside
     such a pair, `group` may be an id for each input, and `validation` and `test` further pairs.
     The other keywords are the command's options, as in `time="10m"` or `max_params=50_000`;
-    docs/settings.md lists them. `scheduler` may also be a Dask `Client`.
+    docs/settings.md lists them. `scheduler` may also be a Dask `Client`, and `pretrained` a
+    `keras.Model` or a `Run` to carve.
     """
     return start_search({"dataset": dataset, **settings}, config, Launch(quiet))
 
@@ -72,7 +79,22 @@ class Launch:
 
 def start_search(values: Mapping[str, Any], config: Any, launch: Launch) -> Run:
     values, arrays, client = separate(values)
-    return start(make_settings(values, config), arrays, client, launch)
+    with parent_as_a_path(values) as values:
+        return start(make_settings(values, config), arrays, client, launch)
+
+
+@contextmanager
+def parent_as_a_path(values: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """Yield the keywords with a path in place of any `Run` or `keras.Model` as `pretrained`."""
+    if not hasattr(parent := values.get("pretrained"), "save"):
+        yield {**values, "pretrained": parent.folder} if isinstance(parent, Run) else values
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            parent.save(path := Path(folder, IN_MEMORY))  # type: ignore[union-attr]
+        except Exception as error:  # A user's own layer may raise anything.
+            raise InputError(f"The model cannot be saved: {first_line(error)}") from error
+        yield {**values, "pretrained": path}
 
 
 def start(
@@ -180,7 +202,10 @@ def _require_same(settings: Settings, folder: RunFolder, asked: Order | None) ->
     given = stored_settings(settings)
     for name in sorted(settings.model_fields_set & set(given) - set(MOVABLE)):
         # A run stores the --pretrained that its data and its limits allowed.
-        is_settled = name == "pretrained" and (given[name] in (AUTO, NONE) or stored[name] == NONE)
+        is_settled = name == "pretrained" and (
+            all(str(each[name]).endswith(IN_MEMORY) for each in (given, stored))
+            or (not settings.parent_file and (given[name] in (AUTO, NONE) or stored[name] == NONE))
+        )
         if given[name] != stored.get(name) and not is_settled:
             how = f"with {flag(name)} {stored.get(name)}, not {given[name]}"
             if stored.get(name) is None:

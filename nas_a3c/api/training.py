@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nas_a3c.api.run import Run
-from nas_a3c.api.searching import Launch, Source, separate, start
+from nas_a3c.api.searching import Launch, Source, parent_as_a_path, separate, start
 from nas_a3c.backbones.catalogue import AUTO, NONE
 from nas_a3c.errors import InputError
 from nas_a3c.modes.choosing import Order
@@ -33,7 +33,8 @@ def train(
     `search`, as far as they bear on data, limits and training.
     """
     source = design.folder if isinstance(design, Run) else design
-    return start_training(source, trial, {"dataset": dataset, **settings}, config, Launch(quiet))
+    with parent_as_a_path({"dataset": dataset, **settings}) as values:
+        return start_training(source, trial, values, config, Launch(quiet))
 
 
 def start_training(
@@ -56,15 +57,19 @@ def start_training(
             raise InputError("--trial picks a design from a run. Name the run, not a design.")
         definition = read_definition(asked.space)
         given = Order(GivenDesign(design, definition), definition)
-        weights = asked.backbone
+        weights = asked.pretrained
     else:
         given, weights = _from_run(RunFolder.find(Path(design)), trial)
-        weights = asked.backbone or weights
-    backbone = given.design.backbone
-    if asked.backbone and not backbone:
+        weights = weights if asked.pretrained in (None, NONE) else asked.pretrained
+    backbone, model = given.design.backbone, given.design.model
+    if asked.pretrained not in (None, NONE) and not (backbone or model):
         raise InputError("This design starts from nothing, so --pretrained has no use.")
-    source = backbone if not backbone or weights in (None, AUTO, NONE) else weights
-    fixed = {"strategy": "none", "episode": "edit", "space": "conv", "pretrained": source}
+    source = weights if (backbone or model) and weights not in (None, AUTO, NONE) else backbone
+    episode = "carve" if model else "edit"
+    if bool(model) != bool(make_settings({"pretrained": source}).parent_file):
+        parent = "the .keras file or the run" if model else f"the weights of {backbone}"
+        raise InputError(f"For this design, --pretrained must name {parent} that it starts from.")
+    fixed = {"strategy": "none", "episode": episode, "space": "conv", "pretrained": source}
     return start(make_settings(chosen | fixed), arrays, client, launch, given)
 
 
@@ -76,7 +81,7 @@ def _names_a_run(text: str) -> bool:
 
 
 def _from_run(folder: RunFolder, trial: int | None) -> tuple[Order, str | None]:
-    """Return a run's design, and where its backbone's weights came from if it has one."""
+    """Return a run's design, and where the weights that it starts from are, if it has any."""
     with Store.open(folder.database) as store:
         info, leaders = store.info, store.leaderboard(limit=1)
         if trial is None and not (leaders and leaders[0].status == "done"):
@@ -84,4 +89,5 @@ def _from_run(folder: RunFolder, trial: int | None) -> tuple[Order, str | None]:
         name = store.trial(leaders[0].trial if trial is None else trial).architecture
     state = RunState.from_json(info.plan)
     design = GivenDesign(str(state.task().named(name).design), state.definition)
-    return Order(design, state.definition, state.image_side), info.settings.get("pretrained")
+    weights = str(folder.parent) if design.model else info.settings.get("pretrained")
+    return Order(design, state.definition, state.image_side), weights

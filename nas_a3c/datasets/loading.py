@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,6 +73,19 @@ def listing_of(
     if name := builtin_name(source):
         return builtin.find(name, settings.data_dir, lambda done, total: None).read()
     return _find(source, Options.of(settings, classes, model))
+
+
+class Preview(NamedTuple):
+    holds_pictures: bool
+    has_test_split: bool
+
+
+def preview(source: Source, settings: DataSettings) -> Preview:
+    """Tell what a source holds, without decoding any pictures."""
+    if name := builtin_name(source):
+        return Preview(True, has_test_split=name != "digits")
+    listing = _find(source, Options.of(settings))
+    return Preview(not listing.pixels.values, TEST in listing.splits)
 
 
 def _forecasting(progress: Progress, seconds: float, warn: Callable[[float], None]) -> Progress:

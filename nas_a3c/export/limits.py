@@ -53,15 +53,20 @@ def holds_when_measured(
     if limit and latency and not latency.is_within(limit / LATENCY_MARGIN, network, card):
         return False
     has_own_blocks = any(family.block for family in network.task.definition.layer)
-    if not (has_own_blocks and settings.is_tight):
+    if not (settings.is_tight and (has_own_blocks or network.design.is_of_a_model)):
         return True
     from nas_a3c.export.litert import int8_file
 
     noise = np.random.default_rng(0).integers(0, 256, (8, *network.task.inputs.shape), np.uint8)
-    content = int8_file(stand_in(network), card, noise, integer_io=bool(settings.max_ram))
-    if len(content) + DESCRIPTION_BYTES > (settings.max_size or math.inf):
+    try:
+        content = int8_file(stand_in(network), card, noise, integer_io=bool(settings.max_ram))
+    except Exception:  # The converter has no int8 form of one of the user's layers.
+        return False
+    outside = network.outside
+    if len(content) + DESCRIPTION_BYTES + outside.size > (settings.max_size or math.inf):
         return False
     try:
-        return not settings.max_ram or micro.arena(content, 0).bytes <= settings.max_ram
+        most = settings.max_ram
+        return not most or micro.arena(content, 0).bytes + outside.ram <= most
     except InputError:  # A block has no kernel there.
         return False

@@ -3,6 +3,7 @@
 from nas_a3c.modes.branch import Branching
 from nas_a3c.modes.carve import Carve
 from nas_a3c.modes.carve_backbone import CarveBackbone
+from nas_a3c.modes.carve_model import CarveModel
 from nas_a3c.modes.edit import Editing
 from nas_a3c.modes.given import Given
 from nas_a3c.modes.grow import Growing
@@ -13,6 +14,7 @@ MODES: dict[str, type[Mode]] = {
     "branch": Branching,
     "carve": Carve,
     "carve backbone": CarveBackbone,
+    "carve model": CarveModel,
     "edit": Editing,
     "given": Given,
     "grow": Growing,

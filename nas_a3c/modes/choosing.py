@@ -13,8 +13,9 @@ from nas_a3c.datasets.loading import builtin_name
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError
 from nas_a3c.evaluator.device import Device
+from nas_a3c.export.model_file import ModelFile
 from nas_a3c.layers.graph import Graph
-from nas_a3c.modes import MODES, backbone_starts, parents
+from nas_a3c.modes import MODES, backbone_starts, parents, users_model
 from nas_a3c.run import opening
 from nas_a3c.run.data import load_dataset, require_time_after_decoding
 from nas_a3c.run.description import choose_target
@@ -62,6 +63,8 @@ def pose(
     """Read the data, choose the backbones and the mode, and refuse what cannot work."""
     definition, side = order.definition if order else read_definition(settings.space), None
     opening.check_options(settings)
+    if model := ModelFile(settings.parent_file) if settings.parent_file else None:
+        settings, has_own_test = users_model.prepare(model, settings, arrays)
     is_default = not order and wants_backbones_by_default(settings)
     is_open = is_default or settings.backbone == AUTO
     backbones = BackboneFiles(AUTO if is_open else settings.backbone, display.say)
@@ -94,6 +97,10 @@ def pose(
     name = "given" if order else _mode(settings, backbones, dataset.inputs.is_sequence)
     settings, target = MODES[name].completed(settings), choose_target(settings, dataset)
     problem = Problem(settings, dataset, target, definition, backbones)
+    if model:
+        stem = order.design.model if order else None
+        problem = users_model.adopt(problem, model, stem, display)
+        problem = users_model.with_caveats(problem, has_own_test, display)
     planner = Planner(problem, Device(), settings.seconds)
     if order:
         problem = _with_the_order(planner, order)
@@ -134,6 +141,8 @@ def photo_side(settings: Settings, backbones: BackboneFiles, images: int) -> int
 
 
 def _mode(settings: Settings, backbones: BackboneFiles, is_sequence: bool) -> str:
+    if settings.parent_file:
+        return "carve model"
     if settings.episode in ("grow", "branch"):
         return settings.episode
     if settings.episode == "auto" and is_sequence and not settings.is_tight:

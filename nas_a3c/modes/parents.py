@@ -11,6 +11,7 @@ from nas_a3c.evaluator.spec import HARMS, Amount, Ranking
 from nas_a3c.files import pack, unpack
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.graph import Graph
+from nas_a3c.modes import users_model
 from nas_a3c.records import Evaluation, Origin
 from nas_a3c.run.memo import Request, predictions_key
 from nas_a3c.run.problem import Problem
@@ -28,10 +29,12 @@ TRAINING_SHARE = 1 / 3
 def read(
     problem: Problem, task: Task, design: Design, weights: bytes | None = None
 ) -> tuple[Graph, bytes]:
-    """Read a design's parent: a backbone, or else a network of the run's with these `weights`."""
+    """Read a design's parent: a backbone, a user's model, or a network with these `weights`."""
     from nas_a3c.evaluator.carving import sources
     from nas_a3c.evaluator.carving.weights import numbered
 
+    if design.is_of_a_model:
+        return users_model.read_again(problem, design)
     if backbone := design.backbone:
         stages, colours = int(design.branch.stem["stages"]), task.inputs.grid[2]
         file = problem.backbones[backbone]

@@ -20,7 +20,7 @@ def check_outside_runs(output: Path, own: RunFolder) -> None:
         raise InputError(f"{output} is the run's own model. Choose another --output.")
     # A run's folder may be a whole project's, with further runs in it.
     is_foreign = not own.path.is_relative_to(run.path)
-    if is_foreign or path == run.model or path.is_relative_to(run.weights):
+    if is_foreign or path in (run.model, run.parent) or path.is_relative_to(run.weights):
         raise InputError(
             f"{output} belongs to the run in {run.path}. Choose another --output, or add --force."
         )

@@ -91,8 +91,13 @@ def _versions() -> dict[str, str]:
     return {name: found.version for name in PACKAGES for found in metadata.distributions(name=name)}
 
 
+def sample_count(example: np.ndarray) -> int:
+    """Return how many inputs like this one an export is calibrated on, and checked on."""
+    return int(np.clip(SAMPLE_BYTES // example.nbytes, 64, 500))
+
+
 def samples(dataset: Dataset, positive: str | None) -> bytes:
-    count = int(np.clip(SAMPLE_BYTES // dataset.train.images[0].nbytes, 64, 500))
+    count = sample_count(dataset.train.images[0])
     held_out, raw = dataset.validation, dataset.inputs.from_grid
     kept = {"images": raw(held_out.images[:count]), "labels": held_out.labels[:count]}
     if positive:

@@ -1,5 +1,6 @@
 """Opening a run, new or old, as a `Session` that holds its lock and its database."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,8 @@ from nas_a3c.datasets.in_memory import Arrays
 from nas_a3c.display import Display
 from nas_a3c.errors import InputError, require_extra
 from nas_a3c.evaluator.hardware import place_here
-from nas_a3c.files import PARTIAL_PREFIX, is_whole_archive
+from nas_a3c.export.model_file import ModelFile
+from nas_a3c.files import PARTIAL_PREFIX, atomic, is_whole_archive
 from nas_a3c.run import budget
 from nas_a3c.run.budget import Clock
 from nas_a3c.run.data import load_same_dataset
@@ -23,7 +25,7 @@ from nas_a3c.run.problem import Problem
 from nas_a3c.run.session import Session
 from nas_a3c.run.state import Journal, Round, RunState
 from nas_a3c.settings import Settings, make_settings
-from nas_a3c.store import RunFolder, RunInfo, Store
+from nas_a3c.store import RunFolder, RunInfo, Store, disk
 
 
 def check_options(settings: Settings, *, new: bool = True) -> None:
@@ -40,7 +42,7 @@ def new_state(problem: Problem, mode: str, **fields: Any) -> RunState:
     settings, inputs = problem.settings, problem.dataset.inputs
     limits = Round(settings.seconds, settings.trials)
     state = RunState(mode, problem.definition, inputs, problem.target, limits, **fields)
-    digest = _digest(problem.backbones, settings)
+    digest = problem.model.digest() if problem.model else _digest(problem.backbones, settings)
     return replace(state, given=problem.given, pretrained=digest, parents=dict(problem.parents))
 
 
@@ -55,6 +57,10 @@ def create(
         info, kept = describe(settings, state, dataset), samples(dataset, settings.positive)
         with closing(Store.create(folder.database, info, splits=splits, samples=kept)) as store:
             try:
+                if problem.model:
+                    with disk.writing(folder.parent), atomic(folder.parent) as partial:
+                        shutil.copyfile(problem.model.path, partial)
+                    problem = replace(problem, model=ModelFile(folder.parent))
                 session = _session(problem, folder, store, state, display, started)
                 session.is_new = True
                 yield session
@@ -63,6 +69,7 @@ def create(
                 if not store.evaluations():
                     store.close()
                     folder.database.unlink()
+                    folder.parent.unlink(missing_ok=True)
                 raise
 
 
@@ -114,13 +121,19 @@ def _stored_problem(
     folder: RunFolder, info: RunInfo, settings: Settings, arrays: Arrays | None, display: Display
 ) -> Problem:
     state, backbones = RunState.from_json(info.plan), BackboneFiles(settings.backbone, display.say)
-    if state.pretrained not in (None, _digest(backbones, settings)):
+    model = ModelFile(folder.parent) if settings.parent_file else None
+    if model and not (model.path.is_file() and model.digest() == state.pretrained):
+        raise InputError(
+            f"{model.path} is missing or has changed. Copy the model that this run began with "
+            f"there, which was {settings.pretrained}, or start a new search."
+        )
+    if not model and state.pretrained not in (None, _digest(backbones, settings)):
         raise InputError(
             f"{settings.pretrained} has changed since this run began. Put the original back, "
             "or start a new search."
         )
     dataset = load_same_dataset(folder.path, info, settings, arrays, display)
-    given = state.given, state.parents
+    given = state.given, state.parents, model
     return Problem(settings, dataset, state.target, state.definition, backbones, *given)
 
 

@@ -8,6 +8,7 @@ from nas_a3c.backbones.pretrained import BackboneFiles
 from nas_a3c.datasets import Dataset
 from nas_a3c.export.latency import LatencyModel
 from nas_a3c.export.limits import constraints_of
+from nas_a3c.export.model_file import ModelFile
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.explain import WINDOWS
 from nas_a3c.layers.graph import Graph
@@ -27,7 +28,11 @@ class Problem:
     given: str | None = None
     """The one design that `train` was given."""
     parents: Mapping[str, Graph] = field(default_factory=dict)
-    """The graph that the given design is carved from, if it is."""
+    """The graph of the user's model, or the one that the given design is carved from."""
+    model: ModelFile | None = None
+    """The user's own model, if that is the parent."""
+    model_weights: bytes | None = None
+    """The weights of that model's graph, if this process has read them already."""
 
     @cached_property
     def card(self) -> ModelCard:

@@ -34,6 +34,9 @@ MethodName = Literal["trained", "branches", "taps", "carved"]
 CARVED, MODEL = "carved", "model"
 """These name the last part of a carved design, and the stem that is a user's own model."""
 
+SCALES = ("raw", "unit", "signed", "torch", "caffe", "standard", "centred", "given", "pcm")
+"""The names of the scales that a user's model may expect its inputs on, as in model(scale=unit)."""
+
 PLAIN = Choice("scale")
 """The stem that does nothing."""
 TRAINED_STEM = "learned"
@@ -133,9 +136,14 @@ class Design:
         return kind if kind in BACKBONES else None
 
     @property
+    def is_of_a_model(self) -> bool:
+        """Whether its parent is a user's own model."""
+        return self.branches[0].stem.kind == MODEL
+
+    @property
     def is_pretrained(self) -> bool:
         """Whether it starts from weights that the run did not train."""
-        return bool(self.backbone) or self.branches[0].stem.kind == MODEL
+        return bool(self.backbone) or self.is_of_a_model
 
     @property
     def method(self) -> MethodName:

@@ -18,7 +18,15 @@ from nas_a3c.layers.front_ends import FRONT_ENDS
 from nas_a3c.layers.graph import Graph
 from nas_a3c.layers.solved import SOLVED, TAPS
 from nas_a3c.space.definition import OPTION_TYPES, SpaceDefinition
-from nas_a3c.space.design import BETWEEN_BRANCHES, CAMERA, CARVED, TRAINED_STEM, Design
+from nas_a3c.space.design import (
+    BETWEEN_BRANCHES,
+    CAMERA,
+    CARVED,
+    MODEL,
+    SCALES,
+    TRAINED_STEM,
+    Design,
+)
 from nas_a3c.space.network import Network, Task
 
 Options = Mapping[str, Any]
@@ -55,6 +63,7 @@ _ENDS: dict[str, dict[str, Options]] = {
     "fixed layer": {KERNELS: get_type_hints(Kernels)},
     "pooling": {name: get_type_hints(kind) for name, kind in POOLINGS.items()},
     "solved head": {SOLVED: {"centres": int}},
+    "parent": {MODEL: {"scale": SCALES}},
     "carving": {CARVED: {"widths": _WIDTHS}},
     "augment": {
         "augment": dict.fromkeys(("flip", "upend", "turn", "average"), bool)
@@ -94,6 +103,11 @@ class GivenDesign:
         return next((each.kind for each in self._choices if each.kind in BACKBONES), None)
 
     @property
+    def model(self) -> Choice | None:
+        """The first part, if the design is carved from a user's own model."""
+        return next((each for each in self._choices[:1] if each.kind == MODEL), None)
+
+    @property
     def is_branched(self) -> bool:
         return any(each.kind == SOLVED for each in self._choices)
 
@@ -110,6 +124,8 @@ class GivenDesign:
         """
         if self.is_branched:
             return self._branched(task)
+        if self.model:
+            return self._of_a_model(task)
         is_whole = any(part.role == "view" for part in self._parts)
         design = task.base.but(stem=Choice("scale")) if is_whole else task.base
         for part, layer in zip(self._parts, self._choices, strict=True):
@@ -126,6 +142,15 @@ class GivenDesign:
                     raise Unbuildable(f"{TAPS} follows a backbone, with no layers between them")
                 task.network(design)
         return task.network(design)
+
+    def _of_a_model(self, task: Task) -> Network:
+        """The task holds the model's graph already, under a name that tells its scale."""
+        stems = (Design.parse(name).branch.stem for name in task.parents)
+        stem = next((each for each in stems if each.kind == MODEL), None)
+        with self._pointing_at(self._parts[-1 if stem else 0]):
+            if not stem:
+                raise InputError("This design needs its model. Name that with --pretrained.")
+            return task.network(Design.parse(self.text).but(stem=stem))
 
     def _branched(self, task: Task) -> Network:
         design, starts = Design.parse(self.text), (e for e in self._parts if e.role == "front end")
@@ -163,7 +188,12 @@ class GivenDesign:
         if len(pieces) == 3 and pieces[1].strip().startswith(SOLVED):
             return list(self._split_branches())
         roles = (*_ROLES, "carving") if pieces[-1].strip().startswith(CARVED) else _ROLES
-        if len(pieces) not in (1, len(roles)):
+        if pieces[0].partition("(")[0].strip() == MODEL:
+            if len(pieces) != len(roles := ("parent", "augment", "carving")):
+                raise InputError(
+                    f"A model's design is model | augment | carved(widths=...), not:\n  {self.text}"
+                )
+        elif len(pieces) not in (1, len(roles)):
             raise InputError(
                 f"A design has five parts, view | stem | layers | head | augment, and this has "
                 f"{len(pieces) - len(roles) + len(_ROLES)}:\n  {self.text}"

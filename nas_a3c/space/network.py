@@ -84,8 +84,10 @@ class Task:
 
     def entry(self, design: Design) -> Section:
         """Return what comes before a carved design's graph: its front end, or its view."""
-        if design.is_pretrained:
-            chain = Chain((view(design.branch.view),) if design.backbone else ())
+        if design.backbone:
+            chain = Chain((view(design.branch.view),))
+        elif design.is_of_a_model:  # An int8 file counts on a signal being standardised first.
+            chain = Chain(() if self.inputs.is_picture else (Scaling(self.inputs),))
         elif (first := self.stem(design.parent)[0]).name == FRONT:
             return first
         else:

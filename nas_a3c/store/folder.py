@@ -67,6 +67,11 @@ class RunFolder:
         return self.path / "best.keras"
 
     @property
+    def parent(self) -> Path:
+        """The run's copy of the user's model that it carves."""
+        return self.path / "parent.keras"
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 
@@ -87,7 +92,7 @@ class RunFolder:
             )
         if file := next((path for path in (self.path, *self.path.parents) if path.is_file()), None):
             raise InputError(f"--out needs a folder, and {file} is a file.")
-        for taken in (self.model, self.report, self.weights):
+        for taken in (self.model, self.parent, self.report, self.weights):
             if taken.exists():
                 raise InputError(f"{taken} would be overwritten. Choose another --out.")
 

@@ -15,6 +15,7 @@ __all__ = [
     "Answering",
     "Classes",
     "Predictions",
+    "Regression",
     "Scorecard",
     "Target",
     "beats",
