@@ -23,7 +23,6 @@ from nas_a3c.export.writing import export_model
 from nas_a3c.files import unpack
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers import nodes
-from nas_a3c.layers.solved import SOLVED
 from nas_a3c.modes import users_model
 from nas_a3c.report.output import check_outside_runs
 from nas_a3c.run.data import load_dataset
@@ -72,7 +71,7 @@ def export_file(
     check_output(output, quantize, io, settings.force)
     known = read_card(lender) if (lender := card_file(card)) else file.card
     source = _as_it_is(file, known, settings) if known else _measured(file, settings, display)
-    if (needs_floats := f"| {SOLVED}" in source.card.architecture) and io == "int8":
+    if (needs_floats := users_model.is_of_branches(source.card)) and io == "int8":
         raise InputError("Solved branches need floats, so they make no integer-only model.")
     is_micro = io == "int8" or output.suffix == ".h"
     exported = export_model(
@@ -106,7 +105,7 @@ def _as_it_is(file: ModelFile, card: ModelCard, settings: Settings) -> _Source:
     is_usable = (listing.splits != LEFT_OUT) & (labels < len(card.classes) if unknown else True)
     count = sample_count(np.empty(inputs.shape, inputs.dtype))
     wanted = np.random.default_rng(0).permutation(np.flatnonzero(is_usable))[: 2 * count]
-    found = {}
+    found: dict[int, np.ndarray] = {}
     for batch in batches(pixels_for(listing, inputs, settings.force), inputs):
         rows = np.isin(batch.places, wanted)
         found |= dict(zip(batch.places[rows].tolist(), batch.inputs[rows], strict=True))

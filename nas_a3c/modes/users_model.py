@@ -8,12 +8,15 @@ from nas_a3c.datasets.listing import some
 from nas_a3c.datasets.loading import preview
 from nas_a3c.datasets.settings import MAX_SIDE, MIN_SIDE
 from nas_a3c.display import Display
-from nas_a3c.errors import InputError
+from nas_a3c.errors import InputError, NasError
 from nas_a3c.evaluator import hardware
 from nas_a3c.export.model_file import ModelFile
+from nas_a3c.export.runtimes import first_line
 from nas_a3c.files import pack
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.graph import Graph
+from nas_a3c.layers.solved import SOLVED
 from nas_a3c.run.problem import Problem
 from nas_a3c.settings import Settings
 from nas_a3c.space.design import MODEL, PLAIN, Branch, Design
@@ -34,8 +37,17 @@ SEEN_VALIDATION = (
 )
 
 
+def is_of_branches(card: ModelCard) -> bool:
+    return f"| {SOLVED}" in card.architecture
+
+
 def prepare(file: ModelFile, settings: Settings, arrays: Arrays | None) -> tuple[Settings, bool]:
     """Have pictures decoded at the model's size. Also tell whether the data has a test split."""
+    if file.card and is_of_branches(file.card):
+        raise InputError(
+            f"{file.path} is made of solved branches, which cannot be carved. For a smaller "
+            "model, search that data with a limit and without --pretrained."
+        )
     hardware.leave_gpu_memory()
     shape = tuple(file.model.inputs[0].shape[1:])
     from nas_a3c.evaluator.carving.scales import picture_size
@@ -116,8 +128,13 @@ def _adapted(problem: Problem, stem: Choice | None) -> "Adapted":
     )
     if file.card and (rate := file.card.rate) and dataset.inputs.rate not in (None, rate):
         raise InputError(f"The model takes {rate:g} samples a second. Give --rate {rate:g}.")
-    with on_the_cpu():
-        return adapt(file.model, dataset, problem.target, scale or None, classes)
+    try:
+        with on_the_cpu():
+            return adapt(file.model, dataset, problem.target, scale or None, classes)
+    except NasError:
+        raise
+    except Exception as error:  # A layer that stays whole is rebuilt and run by Keras.
+        raise InputError(f"{file.path} cannot be read as a graph: {first_line(error)}") from error
 
 
 def _warned(problem: Problem, warnings: list[str], caveats: list[str], display: Display) -> Problem:

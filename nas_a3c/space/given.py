@@ -187,9 +187,9 @@ class GivenDesign:
         pieces = self.text.split("|")
         if len(pieces) == 3 and pieces[1].strip().startswith(SOLVED):
             return list(self._split_branches())
-        roles = (*_ROLES, "carving") if pieces[-1].strip().startswith(CARVED) else _ROLES
+        roles = [*_ROLES, "carving"] if pieces[-1].strip().startswith(CARVED) else [*_ROLES]
         if pieces[0].partition("(")[0].strip() == MODEL:
-            if len(pieces) != len(roles := ("parent", "augment", "carving")):
+            if len(pieces) != len(roles := ["parent", "augment", "carving"]):
                 raise InputError(
                     f"A model's design is model | augment | carved(widths=...), not:\n  {self.text}"
                 )

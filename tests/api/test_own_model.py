@@ -10,8 +10,10 @@ from nas_a3c import InputError
 from nas_a3c.api.exporting_files import export_file
 from nas_a3c.display import Display
 from nas_a3c.export.card import read_card
+from nas_a3c.export.formats import save_keras
 from nas_a3c.export.runtimes import open_model
 from nas_a3c.frameworks import keras
+from nas_a3c.inference.card import ModelCard
 from nas_a3c.modes.users_model import SEEN_TEST, SEEN_VALIDATION
 from nas_a3c.store import RunFolder, Store
 
@@ -93,6 +95,13 @@ def test_options_that_cannot_work_are_refused_before_there_is_a_run(
     with pytest.raises(InputError, match=message):
         nas_a3c.search(pretrained=mine[1], out=tmp_path / "run", **BRIEF | options)
     assert not (tmp_path / "run").exists()
+
+
+def test_solved_branches_are_refused(mine, digits, tmp_path, in_process):
+    card = ModelCard.of(digits.classes, digits.inputs, "raw > every_step | solved | augment")
+    save_keras(mine[0], card, tmp_path / "best.keras")
+    with pytest.raises(InputError, match="solved branches, which cannot be carved"):
+        nas_a3c.search(pretrained=tmp_path / "best.keras", out=tmp_path / "run", **BRIEF)
 
 
 def test_a_design_of_a_model_needs_that_model(tmp_path):

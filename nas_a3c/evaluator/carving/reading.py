@@ -25,6 +25,7 @@ _IDLE = (
 _CHANNELWISE = ("Pooling", "ZeroPadding", "Cropping", "UpSampling", "Resizing")
 _ELEMENTWISE = ("relu", "leakyrelu", "elu", "selu", "gelu", "hardsilu", "hardsigmoid", "softplus")
 _PLAIN_OPERATIONS = ("relu", "relu6", "sigmoid", "silu", "tanh")
+_SCALINGS = layers.Rescaling, layers.Normalization
 _MERGING: dict[str, Kind] = {"Add": "add", "Multiply": "multiply", "Concatenate": "concatenate"}
 _OVER_CHANNELS = ("softmax", "log_softmax", "sparsemax", "glu")
 
@@ -35,12 +36,23 @@ def read(model: keras.Model) -> tuple[Graph, NodeWeights]:
 
 
 def drafts_of(model: keras.Model) -> list[Draft]:
-    reader = _Reader([Draft(INPUT, "whole", (), tuple(model.inputs[0].shape[1:]))])
-    needed = {reader.walk(model, [reader.drafts[0]])}
-    for draft in reversed(reader.drafts):
+    """List the nodes. Those before a logarithm stay whole, as their outputs must stay positive."""
+
+    def walked(kept: set[str]) -> list[Draft]:
+        reader = _Reader([Draft(INPUT, "whole", (), tuple(model.inputs[0].shape[1:]))], kept)
+        return _leading_to({reader.walk(model, [reader.drafts[0]])}, reader.drafts)
+
+    drafts = walked(set())
+    if logarithms := {each for each in drafts if type(each.source).__name__ == "Log"}:
+        drafts = walked({each.label for each in _leading_to(logarithms, drafts) if each.weights})
+    return merged(drafts)
+
+
+def _leading_to(needed: set[Draft], drafts: list[Draft]) -> list[Draft]:
+    for draft in reversed(drafts):
         if draft in needed:
             needed.update(draft.inputs)
-    return merged([each for each in reader.drafts if each in needed])
+    return [each for each in drafts if each in needed]
 
 
 def graph_of(drafts: list[Draft]) -> tuple[Graph, NodeWeights]:
@@ -50,6 +62,8 @@ def graph_of(drafts: list[Draft]) -> tuple[Graph, NodeWeights]:
 @dataclass
 class _Reader:
     drafts: list[Draft]
+    kept: set[str]
+    """The names of layers that are to stay whole."""
     made: dict[int, tuple[Any, Draft]] = field(default_factory=dict)
     """Each symbolic tensor by its id, with the node that gives it."""
 
@@ -101,6 +115,15 @@ class _Reader:
 
         activation = _activation(layer) if is_plain else None
         is_layer = isinstance(layer, keras.Layer)
+
+        def whole() -> Draft:
+            weights = layer.get_weights() if is_layer else []
+            flops = _flops(layer, source.shape, shape) if weights else 0
+            call = _call(layer, arguments)
+            return add("whole", call=call, weights=weights, flops=flops, learns=False, source=layer)
+
+        if layer.name in self.kept and not isinstance(layer, _SCALINGS):
+            return whole()
         if is_keras and is_layer and kind.startswith(_IDLE) and shape == source.shape:
             return source
         if activation is not None and isinstance(layer, layers.Activation | layers.ReLU):
@@ -121,7 +144,7 @@ class _Reader:
             return sources[0]
         if kind == "BatchNormalization" and layer.axis in (-1, len(shape)):
             return add("norm", weights=_of_norm(layer))
-        if isinstance(layer, layers.Rescaling | layers.Normalization):
+        if isinstance(layer, _SCALINGS):
             gain, offset = _affine(layer)
             if all(each.size in (1, *each.shape[-1:]) for each in (gain, offset)):
                 own = (np.broadcast_to(each.ravel(), shape[-1]) for each in (gain, offset))
@@ -137,6 +160,8 @@ class _Reader:
             ]
             return add(_MERGING[kind])
         if is_plain and kind in ("Flatten", "Reshape"):
+            if math.prod(shape) != math.prod(source.shape):
+                raise InputError(f"The layer {layer.name} moves values between a batch's inputs.")
             source = source.inputs[0] if source.kind == "reshape" else source
             if shape[-1] % source.shape[-1] == 0:
                 return source if shape == source.shape else add("reshape", inputs=(source,))
@@ -145,10 +170,7 @@ class _Reader:
             is_channelwise or kind.lower() in _ELEMENTWISE or _is_scalar(layer, arguments)
         ):
             return add("channelwise", call=_call(layer, arguments), source=layer)
-        weights = layer.get_weights() if is_layer else []
-        flops = _flops(layer, source.shape, shape) if weights else 0
-        call = _call(layer, arguments)
-        return add("whole", call=call, weights=weights, flops=flops, learns=False, source=layer)
+        return whole()
 
 
 def _is_mirroring(layer: Any, sources: list[Draft]) -> bool:

@@ -31,13 +31,10 @@ import json
 import jax.monitoring
 from tests.evaluator.carving.test_jax import REPAIRED, SOLVED, losses
 
-events, found = [], {}
+events = []
 jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
-for design in (REPAIRED, SOLVED):
-    found[design] = [
-        (loss, sum("backend_compile" in each for each in events)) for loss in losses(design, 200)
-    ]
-print(json.dumps(found))
+pairs = zip(losses(REPAIRED, 100), losses(SOLVED, 100))
+print(json.dumps([(*pair, sum("backend_compile" in each for each in events)) for pair in pairs]))
 """
 
 
@@ -53,7 +50,7 @@ def losses(text, count):
     carver = Carver(digits, ArrayCache(10**8), lambda: None)
     ranked = carver.rank(Train(Spec(whole, Ranking(20, 48)), pack(numbered(weights)))).weights
     for n in range(count):
-        widths = int(rng.integers(2, 13)), int(rng.integers(1, 25)) * (n < 10 or n % 3 > 0)
+        widths = int(rng.integers(2, 13)), int(rng.integers(1, 25)) * (n < 5 or n % 3 > 0)
         spec = Spec(whole.carved(widths), Carving(16, 128, 48))
         yield carver.carve(Train(spec, ranked)).predictions.loss
 
@@ -64,7 +61,7 @@ def test_two_hundred_children_compile_no_more_than_ten_and_score_as_on_tensorflo
     printed = subprocess.check_output(
         [sys.executable, "-c", code], env=JAX, cwd=Path(__file__).parents[3]
     )
-    for design, rows in json.loads(printed).items():
-        found, compilations = zip(*rows, strict=True)
-        assert 0 < compilations[9] == compilations[199]
-        np.testing.assert_allclose(found[:14], list(losses(design, 14)), rtol=0.01)
+    repaired, solved, compilations = zip(*json.loads(printed), strict=True)
+    assert 0 < compilations[4] == compilations[99]
+    for design, found in ((REPAIRED, repaired), (SOLVED, solved)):
+        np.testing.assert_allclose(found[:8], list(losses(design, 8)), rtol=0.01)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.carving import running
 from nas_a3c.evaluator.carving.reading import read
 from nas_a3c.frameworks import keras
+from nas_a3c.inputs import InputSpec
 from nas_a3c.layers import cost, nodes
 from tests.evaluator.carving.models import assert_close, built, inputs_for, model_of, seeded
 from tests.networks import task
@@ -71,6 +74,27 @@ def test_a_model_that_averages_over_mirror_images_is_read_as_one_pass():
     sample, (graph, weights) = 100 * inputs_for(once), read(twice)
     assert_close(running.outputs(graph, weights, sample), once(sample))
     assert cost.total(nodes.costs(graph)).flops == plain.flops
+
+
+def test_the_front_end_before_a_logarithm_stays_whole():
+    sounds = InputSpec((256, 1), "float32", "none", mean=(0.1,), deviation=(2,), source="sound")
+    design = "bands(window=32, hop=16, count=8) | scale | conv(width=12) | pooled | augment"
+    model = seeded(classifier(replace(task(), inputs=sounds).named(design)))
+    fourier, shares, floors, *others = model.get_weights()
+    model.set_weights([fourier, np.abs(shares), -np.abs(floors), *others])
+    sample, (graph, weights) = inputs_for(model), read(model)
+    expected = model(sample)
+    assert np.isfinite(expected).all()
+    assert_close(built(graph, weights)(sample), expected)
+    assert (graph.widths, kinds(graph).count("conv")) == ((12,), 2)
+
+
+def test_a_backbone_under_a_solved_head_is_copied():
+    design = "picture(size=32x32) | mobilenetv4(stages=3) | empty | taps(centres=5) | augment"
+    model = seeded(classifier(task().named(design)))
+    sample, (graph, weights) = inputs_for(model, 2), read(model)
+    assert graph.free > 5
+    assert_close(running.outputs(graph, weights, sample), model(sample))
 
 
 def test_a_layer_with_several_outputs_is_refused_by_name():
