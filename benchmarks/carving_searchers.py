@@ -127,7 +127,7 @@ def compare(task: str, options: argparse.Namespace) -> None:
             def moves(self) -> Iterable[Moves]:
                 if not (children := getattr(self, "_children", None)):
                     raise SystemExit(f"These settings do not lead to carving on {task}.")
-                session.journal.update_round(seconds=None, search_until=None)
+                session.journal.update_round(search_until=None)
                 report(label, Contest(session, children, options.children), options)
                 raise Done
 

@@ -94,9 +94,13 @@ class Searcher(ABC):
             rng = np.random.default_rng([self._seed, self._turns])
             return Turn(worker, self._turns, rng, progress)
 
-    def first_new(self, turn: Turn, paths: Iterable[Path] = ()) -> Proposal | None:
-        """Propose the first of `paths` that nobody has tried or, failing that, any new one."""
-        path = self.archive.claim(paths) or self.archive.claim_any(turn.rng)
+    def first_new(
+        self, turn: Turn, paths: Iterable[Path] = (), start: Path = ()
+    ) -> Proposal | None:
+        """Propose the first untried of `paths`, from `start`, or failing that any new path."""
+        if path := self.archive.claim(paths, start):
+            return Proposal(turn, path, start=start)
+        path = self.archive.claim_any(turn.rng)
         return None if path is None else Proposal(turn, path)
 
     def observe(self, architecture: Architecture, value: float) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
+from nas_a3c.controller.anchor import Anchor
 from nas_a3c.controller.settings import ControllerSettings
 from nas_a3c.searchers.base import Proposal, Searcher, Turn
 from nas_a3c.space.catalogue import ABSENT, Attribute, Key, Path
@@ -34,7 +35,8 @@ class Tpe(Searcher):
         self._lock = threading.Lock()
 
     def ask(self, turn: Turn) -> Proposal | None:
-        return self.first_new(turn, self._suggestions(turn.rng))
+        start = Anchor.of(self.archive, turn.rng).path
+        return self.first_new(turn, self._suggestions(turn.rng), start)
 
     def _suggestions(self, rng: np.random.Generator) -> Iterator[Path]:
         for _ in range(ATTEMPTS):
