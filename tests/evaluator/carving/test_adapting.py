@@ -10,6 +10,7 @@ from nas_a3c import InputError, datasets
 from nas_a3c.evaluator.builder import classifier
 from nas_a3c.evaluator.carving.adapting import adapt
 from nas_a3c.evaluator.carving.weights import numbered
+from nas_a3c.export.folding import for_integers
 from nas_a3c.files import pack
 from nas_a3c.frameworks import keras
 from nas_a3c.space.design import Design
@@ -41,8 +42,8 @@ def fitted(seen, wanted, activation=None, padding="same", last=()):
     return model
 
 
-def delivered(model, raw, labels, kind=None, **options):
-    """Return what was found, and the outputs of the model that a user would get."""
+def adapted(model, raw, labels, kind=None, **options):
+    """Return what was found, and the model that a user would get."""
     settings = datasets.DataSettings(task=kind, group="none")
     data = datasets.load((raw, labels), settings, default_side=lambda _: 8)
     target = TARGETS[data.task].of(data.train.labels, len(data.classes), None)
@@ -50,7 +51,12 @@ def delivered(model, raw, labels, kind=None, **options):
     own = replace(
         task(), inputs=data.inputs, target=target, parents={design.parent_name: found.graph}
     )
-    return found, classifier(own.network(design), pack(numbered(found.weights)))(np.float32(raw))
+    return found, classifier(own.network(design), pack(numbered(found.weights)))
+
+
+def delivered(model, raw, *arguments, **options):
+    found, ours = adapted(model, raw, *arguments, **options)
+    return found, ours(np.float32(raw))
 
 
 def thirds(raw):
@@ -96,6 +102,15 @@ def test_a_signal_that_was_standardised_outside_is_standardised_inside():
     assert found.scale.name == "standard"
     assert np.mean(np.argmax(outputs, axis=1) == labels) > 0.85
     assert "norm" not in [node.kind for node in found.graph.nodes]
+
+
+def test_an_int8_file_can_take_a_raw_signals_model_standardised():
+    labels = thirds(SIGNALS)
+    model = fitted(SIGNALS, 8 * np.eye(3)[labels], "softmax")
+    ours = adapted(model, SIGNALS, labels)[1]
+    (scaling,) = (each for each in ours.layers if isinstance(each, layers.Rescaling))
+    assert_close(for_integers(ours, unscaled=True)(scaling(SIGNALS)), model(SIGNALS), 2e-3)
+    assert np.abs(np.mean(scaling(SIGNALS), axis=(0, 1))).max() < 0.2
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", None])
