@@ -53,7 +53,7 @@ def ladder(session: Session, parent: Evaluation, until: float) -> None:
     whole = session.task.network(design.parent.carved())
     source = session.store.lookup(parent.inherits or "")
     flops = min(2 * whole.flops, session.network(source).flops if source else whole.flops)
-    is_long = until - session.clock.spent >= LONG_SECONDS and flops == whole.flops
+    is_long = LONG_SECONDS <= until - session.clock.spent < math.inf and flops == whole.flops
     rungs = [
         Children(session, parent, design, [_at_most(share * flops)])
         for share in FLOP_SHARES[not is_long :]

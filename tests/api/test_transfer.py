@@ -7,43 +7,23 @@ import pytest
 import safetensors.numpy
 
 import nas_a3c
-from nas_a3c.backbones import pretrained
-from nas_a3c.backbones.catalogue import BACKBONES, Backbone
-from nas_a3c.backbones.mobile import Mobile, Row
+from nas_a3c.backbones.catalogue import BACKBONES
 from nas_a3c.backbones.transformer import Transformer
 from nas_a3c.evaluator.jobs import Embed, Embedded, Predict
 from nas_a3c.export.card import read_card
 from nas_a3c.modes.methods.heads import Heads
 from nas_a3c.run.session import Session
+from tests.api.stand_ins import LABELS, PHOTOS, STAND_INS, cache_only
 from tests.backbones.resnet_weights import random_tensors
 from tests.running import query
 from tests.trainers import InProcess
 
-ROWS = (Row(3, 2, 4, 4, 2),), (Row(3, 2, 8, 6), Row(3, 1, 12, 6, 3))
-STAND_INS = {
-    "dinov2": Backbone("a/b", "r", "", "MIT", Transformer((1, 1), 8, 2), (1, 2), 56, False),
-    "mobilenetv2": Backbone(
-        "a/c", "r", "", "MIT", Mobile(4, ROWS, ("c", "b", 8), "silu"), (1, 2), 48
-    ),
-}
 COARSE = "picture(size=28x28) | dinov2(stages=2) | empty | taps | augment"
-LABELS = np.arange(90) % 3
-PHOTOS = np.uint8(np.random.default_rng(0).normal(80 + 45 * LABELS, 12, (24, 30, 90)).T)
-"""Grey, not square, and told apart by their brightness."""
 
 
 @pytest.fixture
 def search(in_process, tmp_path, monkeypatch):
-    """Only the stand-ins are cached, and there is no network."""
-    for name, backbone in STAND_INS.items():
-        monkeypatch.setitem(BACKBONES, name, backbone)
-        safetensors.numpy.save_file(random_tensors.__wrapped__(name), tmp_path / name)
-
-    def cached(backbone):
-        return next((tmp_path / n for n in STAND_INS if BACKBONES[n] is backbone), None)
-
-    monkeypatch.setattr(pretrained, "_cached", cached)
-    monkeypatch.setattr(pretrained, "_download", lambda backbone, say: cached(backbone))
+    cache_only(STAND_INS, monkeypatch, tmp_path)
     options = {"trials": 3, "child_epochs": 1, "final_epochs": 1}
     return lambda **more: nas_a3c.search((PHOTOS, LABELS), out=tmp_path / "run", **options | more)
 
