@@ -20,6 +20,7 @@ from nas_a3c.run.session import Session
 from nas_a3c.run.state import Notes
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.design import Design
+from nas_a3c.space.network import Network
 from nas_a3c.space.sizing import sized
 
 PARENT_ROOM, PARENT_COST, LEAST_GROWTH = 3.5, 1.3, 2.0
@@ -110,9 +111,14 @@ class Carve(Editing):
         roomy += trained.size_limits(session.problem, plan, cap)
         design = session.network(best).design
         held, larger = (sized(session.task, design, each) for each in (limits, roomy))
-        if not (held and larger and larger.cost.params >= LEAST_GROWTH * held.cost.params):
+        if not (held and larger and _learned(larger) >= LEAST_GROWTH * _learned(held)):
             return None
         source = parents.trained(session, session.task.network(augmented(session, best, larger)))
         parent = parents.ranked(session, larger.design, source)
         children = Children(session, parent, larger.design, limits)
         return children if children.fits() else None
+
+
+def _learned(network: Network) -> int:
+    """Count the weights after the stem. A front end's are many, and do not grow."""
+    return network.cost.params - network.costs[0].params
