@@ -6,7 +6,6 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Generic, TypeVar
 
-from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 
 VERSION = 2
@@ -15,7 +14,7 @@ VERSION = 2
 RATE_SCALE = 1.3
 MOST_RATE = 0.12
 TUNING, BACKBONE_TUNING = 0.5, 0.1
-"""A carved network is tuned at these shares of the rate. A backbone has the most to forget."""
+"""A carved network is tuned at the first share of the rate, and a whole backbone at the second."""
 
 
 def rate_for(steps: float) -> float:
@@ -23,9 +22,14 @@ def rate_for(steps: float) -> float:
     return min(MOST_RATE, RATE_SCALE / math.sqrt(max(1, steps)))
 
 
-def rate_share(design: Design) -> float:
-    """Return the share of the usual rate that a design learns at."""
-    return (BACKBONE_TUNING if design.backbone else TUNING) if design.carving else 1.0
+def rate_share(network: Network) -> float:
+    """Return the share of the usual rate. The less of a backbone is left, the more it must learn."""
+    if not network.design.carving:
+        return 1.0
+    if not network.design.backbone:
+        return TUNING
+    whole = network.task.network(network.design.carved())
+    return min(TUNING, BACKBONE_TUNING * (whole.cost.params / network.cost.params) ** 0.8)
 
 
 @dataclass(frozen=True)

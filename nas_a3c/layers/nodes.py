@@ -120,7 +120,7 @@ def _cost(graph: Graph, node: Node, reads: tuple[int, ...]) -> Cost:
         traffic, operations = values * node.learns, 2
         steps = (Operator(values, reads, width, 2),)
         if node.kind == "depthwise":
-            traffic += math.prod(before)
+            traffic += math.prod(before) // (1 if node.learns else 3)
         elif len(size) == 2:
             plain = convolution(before, width, f"{size[0]}x{size[1]}", strides[0], dilation[0])
             traffic, spared = traffic + plain.traffic, min(flops, plain.spared)

@@ -8,6 +8,7 @@ from nas_a3c.errors import InputError
 from nas_a3c.layers.choices import Choice
 from nas_a3c.modes import parents
 from nas_a3c.modes.children import Children
+from nas_a3c.modes.methods.carved import CarvedNetworks
 from nas_a3c.modes.methods.trained import final_cap
 from nas_a3c.run import ladder
 from nas_a3c.run.planning import affordable_side
@@ -28,6 +29,8 @@ USUAL_SIDE, USUAL_IMAGES = 208, 2_000
 MOST_ENLARGING, MOST_ENLARGED = 2, 128
 BYTES_PER_PIXEL, FLOPS_PER_PIXEL = 12, 2_500
 """A child that is worth having needs about this much RAM, and arithmetic, for each pixel."""
+MOST_OVER_RAM = 2.5
+"""A backbone whose maps need more than this multiple of the RAM would lose too much of them."""
 COARSER, CRAMPED = 0.75, 0.7
 """A coarser resolution is tried where the child has less than this share of its parent's FLOPs."""
 
@@ -59,7 +62,7 @@ def best(session: Session, limits: Sequence[Constraint]) -> Children | None:
         return not found or (session.clock.spent < until and session.budget.has_trials)
 
     for stem in _stems(session):
-        if may_go_on() and (children := _start(session, stem, side, limits)):
+        if may_go_on() and (children := _start(session, stem, side, limits, not found)):
             found.append(children)
     if not found:
         return None
@@ -69,7 +72,11 @@ def best(session: Session, limits: Sequence[Constraint]) -> Children | None:
         design = _design(session, leader.whole.design.branch.stem, COARSER * side)
         if (coarser := Children(session, leader.parent, design, limits)).start:
             found.append(coarser)
-    return next((e for e in sorted(found, key=merit, reverse=True) if e.fits()), None)
+    found.sort(key=merit, reverse=True)
+    if found[1:]:  # The best two meet again on more examples.
+        repaired = CarvedNetworks(session).repaired
+        found[:2] = sorted(found[:2], key=lambda e: -ladder.merit(session, repaired(e.first())))
+    return next(filter(Children.fits, found), None)
 
 
 def _stems(session: Session) -> Iterator[Choice]:
@@ -86,7 +93,7 @@ def _stems(session: Session) -> Iterator[Choice]:
 
 
 def _start(
-    session: Session, stem: Choice, side: float, limits: Sequence[Constraint]
+    session: Session, stem: Choice, side: float, limits: Sequence[Constraint], is_needed: bool
 ) -> Children | None:
     design = _design(session, stem, side)
     try:
@@ -95,6 +102,8 @@ def _start(
         session.warn(f"The search went without {stem.kind}. {error}")
         return None
     if excess(limits, least := narrowest(whole)) > 0 or not session.fits(least):
+        return None
+    if not is_needed and whole.ram_bytes > MOST_OVER_RAM * (session.settings.max_ram or math.inf):
         return None
     children = Children(session, parents.ranked(session, design), design, limits)
     return children if children.start and children.first().status == "done" else None

@@ -73,7 +73,7 @@ class Plan:
         """Return all or part of a training of `steps` in all. Checkpoints validate briefly."""
         brief = math.ceil(self.child_validation / network.mirrors.count)
         images = brief if amount.stop < 1 else None
-        recipe = self.final_recipe.lasting(steps, rate_share(network.design))
+        recipe = self.final_recipe.lasting(steps, rate_share(network))
         return Training(recipe, amount, validation_images=images)
 
     def step_seconds(self, network: Network) -> float:

@@ -125,8 +125,9 @@ def test_under_a_limit_that_binds_a_larger_parent_is_trained_and_carved(in_proce
 
 def test_a_signals_network_is_carved_behind_its_front_end(in_process, tmp_path, monkeypatch):
     rng, labels = np.random.default_rng(0), np.arange(120) % 2
-    tones = np.sin(np.outer(0.3 + 0.9 * labels, np.arange(2_000))) + rng.normal(size=(120, 2_000))
-    options = SHORT | {"trials": 3, "final_epochs": 12, "max_size": "32KB", "rate": 8_000}
+    bursts = np.sin(np.outer(0.3 + 0.9 * labels, np.arange(2_000))) * (np.arange(2_000) < 1_000)
+    tones = bursts + rng.normal(0, 0.3, (120, 2_000))
+    options = SHORT | {"trials": 3, "final_epochs": 30, "max_size": "32KB", "rate": 8_000}
     monkeypatch.setattr(Editing, "_openings", lambda self, all=Editing._openings: all(self)[:1])
     run = nas_a3c.search((np.float32(tones), labels), out=tmp_path / "run", **options)
     best = run.summary()["best"]

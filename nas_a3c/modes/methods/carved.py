@@ -24,9 +24,9 @@ from nas_a3c.space.network import Network
 FIRST_FLOPS = 2e9
 """A child's first repair takes as many examples as this holds, and its score four times as many."""
 FEWEST_REPAIRED, MOST_REPAIRED, FIRST_ROWS = 40, 256, 1_024
-FEWEST_SCORED, MOST_SCORED, SCORED_PER_CLASS = 192, 1_000, 8
+FEWEST_SCORED, MOST_SCORED, SCORED_PER_CLASS = 128, 1_000, 8
 CARE = 5
-"""A child that is to be tuned is repaired and scored on this many times as much."""
+"""A child that is to be tuned is repaired on this many times as much, and scored on more too."""
 MOST_VALUES = 40_000_000
 """A repair's largest map has at most this many values, as it holds several at once."""
 TRIAL_SHARE, FEWEST_STEPS = 0.1, 150
@@ -79,7 +79,7 @@ class CarvedNetworks(TrainedNetworks):
         session, network = self._session, self._session.network(child)
         parent = parents.kept(session, parents.ranking_of(session, child).key)
         first = first_carving(session, network)
-        scored = CARE * (first.examples if network.design.backbone else MOST_SCORED // 2)
+        scored = MOST_SCORED if network.design.backbone else CARE * MOST_SCORED // 2
         sample = _within_memory(network, CARE * first.sample)
         method = Carving(sample, CARE * first.rows, scored, keeps_weights=True)
         return session.memo.train(
