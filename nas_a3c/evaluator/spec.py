@@ -23,7 +23,7 @@ def rate_for(steps: float) -> float:
 
 
 def rate_share(network: Network) -> float:
-    """Return the share of the usual rate. The less of a backbone is left, the more it must learn."""
+    """Return the share of the usual rate. The less of a backbone is left, the more it learns."""
     if not network.design.carving:
         return 1.0
     if not network.design.backbone:

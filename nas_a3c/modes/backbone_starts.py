@@ -23,7 +23,7 @@ PARENTS = ("mobilenetv4", 3), ("efficientnet-lite", 3), ("mobilenetv4", 4)
 """These backbones and cuts are tried in turn, for as long as there is time."""
 STARTS_SHARE = 0.06
 """Another start is tried until the starts have taken this share of the time."""
-TUNING_COST = 2.0
+TUNING_COST = 3.0
 """A pretrained child may cost this many times as much as a new network, as it needs fewer steps."""
 USUAL_SIDE, USUAL_IMAGES = 208, 2_000
 MOST_ENLARGING, MOST_ENLARGED = 2, 128

@@ -16,7 +16,7 @@ from nas_a3c.layers.graph import Graph, Node
 
 MOST_GAIN = 16
 """A channel that the sample hardly stirs may be louder on other inputs."""
-SHARED = 0.5
+SHARED = 0.7
 """A convolution's weights would have the unevenness instead, so the two share it by this power."""
 
 
@@ -32,7 +32,9 @@ def equalised(graph: Graph, weights: NodeWeights, sample: np.ndarray) -> NodeWei
         is_free = all(graph[name].activation in ("", "relu") for name in names) and readers
         if not (is_free and all(e.kind in ("conv", "depthwise") for e in (*makers, *readers))):
             continue
-        ranges = np.max([peaks[name] for name in names], axis=0) + 1e-20
+        # The smallest maps decide, as their rounding errors have the fewest places to cancel over.
+        least = min(graph[name].places for name in names)
+        ranges = np.max([peaks[e] for e in names if graph[e].places == least], axis=0) + 1e-20
         gains = np.minimum(ranges.max() / ranges, MOST_GAIN)
         gains **= SHARED if any(each.kind == "conv" for each in readers) else 1
         for node in makers:

@@ -31,7 +31,7 @@ MOST_VALUES = 40_000_000
 """A repair's largest map has at most this many values, as it holds several at once."""
 TRIAL_SHARE, FEWEST_STEPS = 0.1, 150
 """The finalists' short tunings get this share of the time left, if that holds so many steps."""
-TRACING_SECONDS = 2.0
+TRACING_SECONDS, ROUNDING_SECONDS = 2.0, 1.0
 STRONG = ("zoom", "gain", "noise", "erase", "average")
 """A brief tuning leaves out these parts of its parent's augmentation."""
 
@@ -88,6 +88,9 @@ class CarvedNetworks(TrainedNetworks):
 
     def finish(self, winner: Evaluation) -> Outcome:
         """Tune the winner for the time that is left."""
+        session = self._session
+        forward = session.plan.device.forward_seconds(session.network(winner).cost)
+        session.budget.keep(ROUNDING_SECONDS + session.problem.closing_passes * forward)
         return super().finish(self._with_weights(winner))
 
     def tuned(self, child: Evaluation, seconds: float, epochs: float) -> Evaluation:
