@@ -52,6 +52,8 @@ class Probe:
     seed: int = 0
     practice: Spec[Training] | None = None
     """A training that the network gets before the probe, and that is not kept."""
+    spare: int = 0
+    """The network has not learned from so many last training images, which are probed too."""
 
 
 @dataclass(frozen=True)

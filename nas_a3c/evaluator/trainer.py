@@ -24,7 +24,7 @@ from nas_a3c.evaluator.spec import Spec, Training, rate_for
 from nas_a3c.evaluator.step import CompiledModel, State, compiled_model
 from nas_a3c.files import pack, unpack
 from nas_a3c.records import OUT_OF_MEMORY, Timing
-from nas_a3c.targets import Predictions, Target
+from nas_a3c.targets import Predictions
 
 SMALLEST_BATCH = 8
 DIVERGED = "Training diverged: its numbers became NaN."
@@ -88,7 +88,11 @@ class Trainer:
 
     def probe(self, job: Probe) -> list[Predictions]:
         """Predict for validation images as they are, and then under each change."""
-        images, target = self._validation.images[: job.images], job.network.task.target
+        spare, target = slice(len(self._train) - job.spare, None), job.network.task.target
+        images, labels, groups = (
+            np.concatenate([vars(self._validation)[e][: job.images], vars(self._train)[e][spare]])
+            for e in ("images", "labels", "groups")
+        )
         compiled = compiled_model(tuple(job.network.sections()), images.shape[1:], target, job.seed)
         state = compiled.start(by_name(unpack(job.weights), compiled.fresh))
         if job.practice:
@@ -99,13 +103,9 @@ class Trainer:
             logits = in_chunks(
                 lambda e: compiled.logits(state, change.surely(e)), images, self._tick
             )
-            return self._predictions(target, logits)
+            return Predictions.of(target, target.outputs(logits), labels, groups)
 
         return list(map(under, (Augmentation(), *job.changes)))
-
-    def _predictions(self, target: Target, logits: np.ndarray) -> Predictions:
-        split = self._validation
-        return Predictions.of(target, target.outputs(logits), split.labels, split.groups)
 
     def _attempt(
         self, spec: Spec[Training], start: bytes | None, tick: Callable[[], None]
@@ -145,7 +145,7 @@ class Trainer:
             most = spec.method.recipe.batch if self._cramped else None
             return in_chunks(partial(compiled.logits, state), features, tick, most)
 
-        images = self._validation.images[: spec.method.validation_images]
+        images = (split := self._validation).images[: spec.method.validation_images]
         logits = np.mean(list(map(logits_of, spec.network.mirrors.images(images))), axis=0)
         if not np.isfinite(logits).all():
             raise NetworkFailed(DIVERGED)
@@ -157,7 +157,7 @@ class Trainer:
             steps=len(losses),
             images_seen=len(losses) * min(spec.method.recipe.batch, len(inputs)),
             train_loss=float(np.mean(losses[-50:])) if losses else None,
-            predictions=self._predictions(target, logits),
+            predictions=Predictions.of(target, target.outputs(logits), split.labels, split.groups),
             weights=pack(weights),
         )
 

@@ -146,3 +146,9 @@ def test_with_no_limit_smaller_models_are_offered_and_export_as_scored(
     file = run.export(tmp_path / "small.keras", trial=offer["trial"])
     held_out = digits.inputs.from_grid(digits.validation.images), digits.validation.labels
     assert nas_a3c.evaluate(file, held_out)["accuracy"] == pytest.approx(offer["score"])
+
+
+def test_a_tiny_validation_split_does_not_cost_a_backbone_its_augmentation(search):
+    few = PHOTOS[:3], LABELS[:3]
+    run = search((PHOTOS[3:], LABELS[3:]), validation=few, augment="auto", strategy="none")
+    assert "flip=true" in run.summary()["best"]["architecture"]

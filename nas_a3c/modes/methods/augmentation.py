@@ -16,7 +16,7 @@ from nas_a3c.evaluator.augmentation import (
     asked_for,
 )
 from nas_a3c.evaluator.jobs import Probe
-from nas_a3c.evaluator.spec import Amount, Training
+from nas_a3c.evaluator.spec import Amount, Training, rate_share
 from nas_a3c.executors.calls import run_with_retry
 from nas_a3c.layers.choices import Choice, Value
 from nas_a3c.layers.cost import Shape
@@ -31,6 +31,8 @@ ZOOM, GAIN, CUTMIX, NOISE = 0.15, 0.2, 0.5, 0.25
 PROBED_IMAGES, PROBED_VALUES = 2_000, 20_000_000
 FEWEST_PROBED, PROBED_FLOPS = 200, 1.5e10
 """A carved network has its final size already, so it is probed on fewer images."""
+PRACTICE_STEPS = 30
+"""A network that has had no training of its own practises for so long."""
 MIRRORING_KEEPS, SHIFTING_KEEPS, NUDGING_KEEPS = 0.85, 0.92, 0.35
 """A change is safe if it leaves this share of the skill.
 
@@ -51,15 +53,20 @@ The network first practises with the augmentation, if one is given.
 """
 
 
-def augmented(session: Session, first: Evaluation, final: Network, is_deep: bool = False) -> Design:
-    """Give a design the augmentation that it has, that the user asks for, or that is measured."""
+def augmented(
+    session: Session, first: Evaluation, final: Network, is_deep: bool = False, spare: int = 0
+) -> Design:
+    """Give a design the augmentation that it has, that the user asks for, or that is measured.
+
+    `first` has not learned from the last `spare` training images, so they can be measured on too.
+    """
     asked, inputs = session.settings.augment, session.task.inputs
     augment = final.design.augment
     if asked in MEASURED and not augment.options:
         images = len(session.dataset.train)
         epochs = session.budget.final_steps(final) * session.plan.final_recipe.batch / images
         is_heard = inputs.is_sequence and is_audible(inputs.grid[0], inputs.rate)
-        probe = partial(_probe, session, first)
+        probe = partial(_probe, session, first, spare)
         capacity = final.cost.params / images
         augment = measured(probe, inputs.grid, epochs, capacity, is_heard, is_deep)
     return final.design.but(augment=asked_for(asked, inputs.grid, augment))
@@ -137,15 +144,20 @@ def keeps(share: float, plain: Predictions, changed: Predictions) -> bool:
 
 
 def _probe(
-    session: Session, first: Evaluation, changes: tuple[Augmentation, ...], practice: Choice | None
+    session: Session,
+    first: Evaluation,
+    spare: int,
+    changes: tuple[Augmentation, ...],
+    practice: Choice | None,
 ) -> Sequence[Predictions]:
     weights = session.memo.required_weights(first)
     images = min(PROBED_IMAGES, PROBED_VALUES // session.dataset.validation.images[0].size)
     if (network := session.network(first)).design.carving:
         images = min(images, max(FEWEST_PROBED, int(PROBED_FLOPS / network.flops)))
-    job = Probe(network, weights, changes, images, session.settings.seed)
+    job = Probe(network, weights, changes, images, session.settings.seed, spare=spare)
     if practice:
         changing = session.task.network(network.design.but(augment=practice))
-        recipe = replace(session.plan.child_recipe, shifts=True).lasting(first.steps)
-        job = replace(job, practice=session.spec(changing, Training(recipe, Amount(first.steps))))
+        steps = first.steps or PRACTICE_STEPS
+        recipe = replace(session.plan.child_recipe, shifts=True).lasting(steps, rate_share(network))
+        job = replace(job, practice=session.spec(changing, Training(recipe, Amount(steps))))
     return run_with_retry(session.executor, job)

@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from nas_a3c.evaluator.augmentation import MEASURED
 from nas_a3c.evaluator.spec import Amount, Carving
 from nas_a3c.layers.choices import Choice
 from nas_a3c.modes import parents
-from nas_a3c.modes.methods.augmentation import augmented
+from nas_a3c.modes.methods.augmentation import FEWEST_PROBED, augmented
 from nas_a3c.modes.methods.trained import TrainedNetworks
 from nas_a3c.records import Evaluation, Origin
 from nas_a3c.run import final
@@ -74,12 +75,16 @@ class CarvedNetworks(TrainedNetworks):
             return [self.repaired]
         return [self.repaired, partial(self._tune, amount=Amount(steps), rung=2)]
 
-    def repaired(self, child: Evaluation) -> Evaluation:
-        """Carve a child again, on more examples, and keep its weights."""
+    def repaired(self, child: Evaluation, spare: int = 0) -> Evaluation:
+        """Carve a child again, on more examples, and keep its weights.
+
+        A solved head leaves out the last `spare` training examples.
+        """
         session, network = self._session, self._session.network(child)
         parent = parents.kept(session, parents.ranking_of(session, child).key)
         first = first_carving(session, network)
         scored = MOST_SCORED if network.design.backbone else CARE * MOST_SCORED // 2
+        scored = min(scored, len(session.dataset.train) - spare) if spare else scored
         sample = _within_memory(network, CARE * first.sample)
         method = Carving(sample, CARE * first.rows, scored, keeps_weights=True)
         return session.memo.train(
@@ -126,12 +131,21 @@ class CarvedNetworks(TrainedNetworks):
         ):
             design = network.design.but(augment=learned)
         else:
-            design = augmented(session, winner, network)
+            design = self._augmented(winner, network)
         # A board has no RAM to spare for mirror images, but other limits may leave room for them.
         averaging = session.task.network(design.but(augment=design.augment.but(average=True)))
         is_open = not (session.problem.given or session.settings.max_ram)
         has_room = is_open and averaging.mirrors.axes and excess(session.limits, averaging) <= 0
         return averaging.design if has_room and session.fits(averaging) else design
+
+    def _augmented(self, winner: Evaluation, network: Network) -> Design:
+        """A few validation images can show no change to be safe, so a backbone lends it others."""
+        session, data = self._session, self._session.dataset
+        is_measured = session.settings.augment in MEASURED and not network.design.augment.options
+        spare = min(FEWEST_PROBED - len(data.validation), len(data.train) // 2)
+        if spare <= 0 or not (is_measured and network.design.backbone):
+            return augmented(session, winner, network)
+        return augmented(session, self.repaired(winner, spare), network, spare=spare)
 
     def _tune(
         self, child: Evaluation, amount: Amount, rung: int, design: Design | None = None
