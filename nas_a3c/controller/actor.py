@@ -71,13 +71,14 @@ class Actor:
         on_policy = self._rng.random(len(samples)) >= self.epsilon
         if not on_policy.all():
             samples[~on_policy] = distribution.uniform(masks[~on_policy], self._rng)
+        weights = on_policy.astype(np.float32)
         if self.asking < 1:
             self.asked = self._rng.random(len(samples)) < self.asking
             # The entropy bonus is paid at every step, so the few that count weigh as much as all.
-            on_policy = on_policy * self.asked / self.asking
+            weights *= self.asked / self.asking
 
         baselines = self._values(outlook)[self._rows, acting], outlook.manager_values
-        self._segment.append((inputs, masks, samples, agents, on_policy, *baselines))
+        self._segment.append((inputs, masks, samples, agents, weights, *baselines))
         self.parameters.append(parameters)
         self.values.append(self.snapshot.scale.restore(baselines[0]))
         self._memory, self._last_sample = outlook.memory, samples

@@ -45,7 +45,11 @@ class Children:
         widths = self.rule.widths()
         self.start = self.rule.network(widths) if widths is not None else None
         """The rule's child, unless even the narrowest is over a limit."""
-        self._space = CarvingSpace(self.rule, widths or ())
+        # A head that is solved on a small sample scores better for having fewer inputs, and a head
+        # that has all the data does not. So episodes leave those to the rule.
+        graph = self.whole.graph
+        held = graph[graph.nodes[-1].inputs[0]].groups if self.whole.design.backbone else ()
+        self._space = CarvingSpace(self.rule, widths or (), held)
 
     def fits(self) -> bool:
         """Tell whether the rule's child holds when measured, after narrowing it if need be."""

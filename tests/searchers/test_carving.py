@@ -1,6 +1,6 @@
 """Every searcher in the space of widths, on a made-up reward."""
 
-from itertools import pairwise, product
+from itertools import compress, pairwise, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pytest
 
 from fakes import FakeScorer, LayerTask
 from nas_a3c.controller.settings import ControllerSettings
-from nas_a3c.layers.choices import format_architecture
+from nas_a3c.layers.choices import NOTHING, format_architecture
 from nas_a3c.searchers import make_searcher
 from nas_a3c.searchers.environment import Score
 from nas_a3c.space.moves.carving import CarvingSpace
@@ -67,6 +67,14 @@ def test_every_peer_carves(strategy):
     scorer, episodes = search(WidthTask(0, 6), 40, strategy=strategy)
     assert len(scorer.scores) == 41
     assert episodes
+
+
+def test_a_held_group_keeps_its_width_whatever_room_the_others_leave():
+    rule = SimpleNamespace(levels=[np.arange(0, 129, 4)] * 2, ceilings=[128] * 2, network=tuple)
+    rule.widths = lambda decided: (decided[0], decided.get(1, 128))
+    space = CarvingSpace(rule, (64, 64), held=(1,))
+    assert space.network((space.choices(0)[1],)) == (40, 64)
+    assert list(compress(space.choices(1), space.allowed((NOTHING,)))) == [NOTHING]
 
 
 def test_screened_episodes_of_growing_are_on_record():

@@ -1,6 +1,6 @@
 """The space in which episodes carve: one step for each group of channels, from input to output."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -22,7 +22,9 @@ class CarvingSpace:
 
     stops_at_loss, is_refining = False, True
 
-    def __init__(self, rule: Rule, start: Widths) -> None:
+    def __init__(self, rule: Rule, start: Widths, held: Collection[int] = ()) -> None:
+        """The `held` groups keep their width in `start`."""
+        self._held = {group: width for group, width in enumerate(start) if group in held}
         self._rule, self.depth = rule, len(start)
         self.network = lru_cache(maxsize=64)(self._network)
         self._choices = [
@@ -31,6 +33,8 @@ class CarvingSpace:
         ]
         self._widths: dict[Choice, int] = {}
         for group, width in enumerate(start):
+            if group in held:
+                continue
             levels = rule.levels[group]
             levels, taken = levels[levels <= rule.ceilings[group]], {width}
             # Small groups round several shares to one width, which goes to the mildest of them.
@@ -50,5 +54,6 @@ class CarvingSpace:
 
     def _network(self, decided: Architecture) -> Network | None:
         """Return the child that these decisions lead to, unless they leave no room for the rest."""
-        widths = self._rule.widths({int(each["layer"]) - 1: self._widths[each] for each in decided})
+        chosen = {int(each["layer"]) - 1: self._widths[each] for each in decided}
+        widths = self._rule.widths(self._held | chosen if chosen else {})
         return None if widths is None else self._rule.network(widths)
