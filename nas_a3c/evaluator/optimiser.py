@@ -28,9 +28,9 @@ def schedule(progress: float) -> float:
     return min(0.1 + 0.9 * progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 
 
-def is_convolution(weight: Tensor) -> bool:
+def is_convolution(name: str, weight: Tensor) -> bool:
     """Say whether Muon trains this weight. It does not train depthwise kernels."""
-    return len(weight.shape) == 4 and weight.shape[-1] > 1
+    return (len(weight.shape) == 4 or "/Conv1D.kernel" in name) and weight.shape[-1] > 1
 
 
 def muon(weight: Tensor, gradient: Tensor, momentum: Tensor, rate: Tensor) -> tuple[Tensor, Tensor]:

@@ -65,7 +65,7 @@ class CompiledModel:
         moments = []
         for name in self._trainable:
             weight = weights[name]
-            shape = weight.shape if optimiser.is_convolution(weight) else (2, *weight.shape)
+            shape = weight.shape if optimiser.is_convolution(name, weight) else (2, *weight.shape)
             moments.append(earlier.get(f"{OPTIMISER}/{name}", np.zeros(shape, np.float32)))
         fixed = [
             weights[name] if name else ops.convert_to_numpy(variable)
@@ -143,7 +143,7 @@ class CompiledModel:
         for name, weight, gradient, moment in named:
             share = TRANSFORMER_TUNING if len(weight.shape) in (2, 3) else FINE_TUNING
             rate = settings[0] * (share if self._stages[section_of(name)] else 1.0)
-            if optimiser.is_convolution(weight):
+            if optimiser.is_convolution(name, weight):
                 updates.append(_muon(weight, gradient, moment, rate))
             else:
                 updates.append(_adamw(weight, gradient, moment, rate, settings[1]))

@@ -13,7 +13,7 @@ from nas_a3c.modes import parents
 from nas_a3c.modes.methods.augmentation import FEWEST_PROBED, augmented
 from nas_a3c.modes.methods.trained import TrainedNetworks
 from nas_a3c.records import Evaluation, Origin
-from nas_a3c.run import final
+from nas_a3c.run import final, ladder
 from nas_a3c.run.ladder import Rung
 from nas_a3c.run.memo import Request
 from nas_a3c.run.mode import Outcome
@@ -114,7 +114,7 @@ class CarvedNetworks(TrainedNetworks):
             min(most, session.budget.most_final_steps), seconds if seconds < math.inf else None
         )
         done = self._tune(child, amount, final.FINAL_RUNG, design)
-        return done if done.status == "done" else child
+        return ladder.decide(session, done, [child]) if done.status == "done" else child
 
     def further(self, evaluation: Evaluation, seconds: float) -> Evaluation:
         start = self._with_weights(evaluation)
