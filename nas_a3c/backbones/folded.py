@@ -94,7 +94,7 @@ class Convolution:
         if self.activation not in (None, "relu", "relu6"):
             graph += Operator(math.prod(output)), Operator(math.prod(output), (1, 2))
         params, flops = weights + self.outputs, 2 * weights * rows * columns
-        return Cost(output, params, flops, channels=self.outputs, operations=3, graph=graph)
+        return Cost(output, params, flops, 0, self.outputs, len(graph) + 1, graph=graph)
 
     def build(self, x: Tensor) -> Tensor:
         # With a stride, Keras's "same" pads one side more than the other. PyTorch pads both alike.

@@ -13,8 +13,8 @@ VERSION = 2
 
 RATE_SCALE = 1.3
 MOST_RATE = 0.12
-TUNING, BACKBONE_TUNING = 0.5, 0.1
-"""A carved network is tuned at the first share of the rate, and a whole backbone at the second."""
+MODEL_TUNING, BACKBONE_TUNING = 0.5, 0.1
+"""A user's model is tuned at the first share of the rate, and a whole backbone at the second."""
 
 
 def rate_for(steps: float) -> float:
@@ -24,12 +24,12 @@ def rate_for(steps: float) -> float:
 
 def rate_share(network: Network) -> float:
     """Return the share of the usual rate. The less of a backbone is left, the more it learns."""
-    if not network.design.carving:
+    if not (network.design.carving and network.design.is_pretrained):
         return 1.0
     if not network.design.backbone:
-        return TUNING
+        return MODEL_TUNING
     whole = network.task.network(network.design.carved())
-    return min(TUNING, BACKBONE_TUNING * (whole.cost.params / network.cost.params) ** 0.8)
+    return min(MODEL_TUNING, BACKBONE_TUNING * (whole.cost.params / network.cost.params) ** 0.8)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ Sides = int | str
 """A size is one number for both axes, or rows and columns as in "5x1"."""
 
 LONGEST_TILE = 8
+DILATED = 4
+"""A dilated convolution may take this many operations in an exported file."""
 
 
 class Unbuildable(Exception):  # noqa: N818
@@ -44,7 +46,7 @@ class Cost:
     channels: int = 0
     """Outputs of convolutions and dense layers. Each has its own scale in an int8 file."""
     operations: int = 1
-    """The number of Keras layers."""
+    """The number of operations in an exported file."""
     spared: int = 0
     """The FLOPs' worth of time that Winograd's convolutions save, where they are used."""
     graph: tuple[Operator, ...] | None = field(default=None, compare=False, repr=False)
@@ -125,7 +127,8 @@ def weighted(shape: Shape) -> tuple[Operator]:
 def added(branch: Cost) -> Cost:
     """Count a residual branch together with the sum of its input and its output."""
     graph = branch.graph or ()
-    return replace(branch, graph=(*graph, Operator(math.prod(branch.shape), (1, len(graph) + 1))))
+    graph += (Operator(math.prod(branch.shape), (1, len(graph) + 1)),)
+    return replace(branch, operations=branch.operations + 1, graph=graph)
 
 
 def feature_map(shape: Shape) -> Shape:
@@ -148,7 +151,8 @@ def convolution(
         by_tiles = suits_winograd(shape, width, dilation)
         spared = flops - (_tiled(shape, width, dilation) if by_tiles else _direct(shape, width))
     output = rows, columns, width
-    return Cost(output, weights, flops, updating, width, spared=spared, graph=weighted(output))
+    operations = DILATED if dilation > 1 else 1
+    return Cost(output, weights, flops, updating, width, operations, spared, weighted(output))
 
 
 def tiling(side: int, dilation: int = 1) -> tuple[int, int]:
@@ -193,7 +197,7 @@ def pooling(shape: Shape) -> Cost:
 def normalisation(shape: Shape, *, scale: bool = False) -> Cost:
     """Count a batch norm and its ReLU. An int8 file folds both into the layer before."""
     params = (4 if scale else 3) * shape[-1]
-    return Cost(shape, params, traffic=math.prod(shape), operations=2, graph=())
+    return Cost(shape, params, traffic=math.prod(shape), operations=0, graph=())
 
 
 def activated(before: Cost, silu: bool) -> Cost:

@@ -32,7 +32,7 @@ class Mirrors:
         return found
 
     def cost(self, shape: Shape) -> Cost:
-        return Cost(shape, operations=3 * self.count if self.axes else 0)
+        return Cost(shape, operations=3 * self.count if self.axes else 0, graph=())
 
     def build(self, x: Tensor) -> Tensor:
         for axis in self.axes:

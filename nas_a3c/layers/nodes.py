@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nas_a3c.layers.blocks import Section, Tensor, layers
-from nas_a3c.layers.cost import Cost, Operator, Shape, convolution
+from nas_a3c.layers.cost import DILATED, Cost, Operator, Shape, convolution
 from nas_a3c.layers.graph import Graph, Node
 from nas_a3c.layers.views import RESHAPE
 
@@ -117,7 +117,7 @@ def _cost(graph: Graph, node: Node, reads: tuple[int, ...]) -> Cost:
         size, strides, dilation, _ = node.window
         weights = math.prod(size) * width * (before[-1] if node.kind == "conv" else 1)
         params, flops, channels = weights + width, 2 * weights * values // width, width
-        traffic, operations = values * node.learns, 2
+        traffic, operations = values * node.learns, DILATED if any(e > 1 for e in dilation) else 1
         steps = (Operator(values, reads, width, 2),)
         if node.kind == "depthwise":
             traffic += math.prod(before) // (1 if node.learns else 3)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from nas_a3c.backbones.catalogue import BACKBONES
+from nas_a3c.backbones.catalogue import AUTO, BACKBONES
 from nas_a3c.errors import InputError
 from nas_a3c.layers.choices import Choice
 from nas_a3c.modes import parents
@@ -82,6 +82,8 @@ def best(session: Session, limits: Sequence[Constraint]) -> Children | None:
 def _stems(session: Session) -> Iterator[Choice]:
     """Yield the usual parents or, if the run has none of those, the first backbone that it has."""
     names, is_tight = session.problem.backbones, session.settings.is_tight
+    if session.settings.pretrained == AUTO and not session.is_new:
+        names.keep_what_can_be_had()
     usable = [
         e
         for e in names

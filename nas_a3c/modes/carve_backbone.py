@@ -4,6 +4,7 @@ from nas_a3c.modes import backbone_starts
 from nas_a3c.modes.carve import Carve
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.incumbent import TELLING_SKILL
+from nas_a3c.modes.methods.carved import CarvedNetworks
 from nas_a3c.modes.transfer import POOR_SKILL, NoBackboneFits
 from nas_a3c.run import ladder
 from nas_a3c.run.budget import SEARCH_SHARE
@@ -29,7 +30,8 @@ class CarveBackbone(Carve):
 
     def _holds_its_place(self, children: Children) -> bool:
         """The less that a backbone sees, the more it has to show against the default opening."""
-        session, first = self._session, children.first()
+        session = self._session
+        first = CarvedNetworks(session).repaired(children.first())
         seen = session.memo.predictions(first)
         if not (seen and self._searches) or seen.skill >= POOR_SKILL:
             return True

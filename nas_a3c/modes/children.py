@@ -95,6 +95,8 @@ class Children:
             if all(_distance(network, session.network(other)) >= UNLIKE for other in field):
                 field += [each] if session.fits(network) else []
         rungs = method.rungs(field) if tunes else [method.repaired]
+        if self.whole.design.backbone:  # Solved heads on few examples differ mostly by luck.
+            return ladder.climb(session, field[0], field[1:], rungs[:1], by=by_merit)
         return ladder.climb(session, None, field, rungs, by=by_merit)
 
     def _scored(self) -> list[Evaluation]:

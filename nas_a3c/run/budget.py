@@ -135,7 +135,7 @@ class Budget:
         self._validation, self._lock = store.info.images.validation, threading.Lock()
         self._compiled: dict[str, float] = {}
         """The seconds that this process's GPUs took to compile each network."""
-        self._predictions, self._first_validation = 0, 0.0
+        self._passes, self._predictions, self._first_validation = 0, 0, 0.0
 
     @property
     def _plan(self) -> Plan:
@@ -171,7 +171,7 @@ class Budget:
         limits, bare = self._journal.round, self._journal.state.task().grown(())
         forward = (self._plan.device.speed.seconds(bare.cost) + self._plan.cost_cap) / 3
         spare = explaining_seconds(limits) + 0.005 * (limits.seconds or 0)
-        self._passing, self._predictions = passes * forward, 1 + int8
+        self._passes, self._passing, self._predictions = passes, passes * forward, 1 + int8
         self.keep(CLOSING_SECONDS + CONVERTING_SECONDS * int8 + self._passing + spare)
 
     @property
@@ -182,8 +182,11 @@ class Budget:
         unspent = limit - self.clock.spent - CLOSING_SECONDS / 3
         return max(1 + 0.005 * limit, min(unspent, SPARE_SHARE * limit))
 
-    def keep_for_mirrors(self, winner: Network) -> None:
-        self.keep(self._passing * (winner.mirrors.count - 1) / self._plan.device.speedup)
+    def keep_for_passes(self, winner: Network) -> None:
+        """Set more time aside, if the winner costs more than planned or runs on mirror images."""
+        device = self._plan.device
+        once = max(self._passing, self._passes * device.forward_seconds(winner.cost))
+        self.keep((once * winner.mirrors.count - self._passing) / device.speedup)
 
     def open_search(self, share: float = SEARCH_SHARE) -> None:
         limits = self._journal.round

@@ -26,7 +26,7 @@ def train(session: Session, winner: Evaluation) -> Outcome:
     network = session.task.named(journal.round.design or winner.architecture)
     session.cache.pin("winner", [winner.key])
     latest, reached = _checkpoint(session, winner, network, warnings.append)
-    budget.keep_for_mirrors(network)
+    budget.keep_for_passes(network)
     _concentrate(session, network, reached)
     done, origin = None, Origin(winner.architecture, TUNED if network.design.carving else RESIZED)
     while amount := _next_stretch(reached, budget.most_final_steps, budget.left):

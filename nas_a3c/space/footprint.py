@@ -101,14 +101,15 @@ def _aligned(size: int) -> int:
 _FILE_PER_CHANNEL = 28
 """A channel has a 4-byte bias, and a 4-byte scale and 8-byte zero point for it and its weights."""
 
-_FILE_PER_OPERATION = 300
-"""An operation's records take this much. The dearest, a convolution that pools, averages 290."""
+_FILE_PER_OPERATION, _FILE_PER_KERNEL = 300, 200
+"""An operation's records take the first, and those of its weights and bias the second as well."""
 
-_FILE_BASE = 2_600
+_FILE_BASE = 1_600
 """The header, the signature, the conversions from and to floats, and the card's zip records."""
 
 
 def int8_bytes(cost: Cost, card_bytes: int) -> int:
     """Bound the file's size from above. `card_bytes` is the length of `ModelCard.to_json()`."""
-    records = _FILE_PER_CHANNEL * cost.channels + _FILE_PER_OPERATION * cost.operations + _FILE_BASE
-    return cost.params + records + card_bytes
+    kernels = cost.operations if cost.graph is None else sum(e.channels > 0 for e in cost.graph)
+    records = _FILE_PER_OPERATION * cost.operations + _FILE_PER_KERNEL * kernels + _FILE_BASE
+    return cost.params + _FILE_PER_CHANNEL * cost.channels + records + card_bytes

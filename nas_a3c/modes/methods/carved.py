@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from nas_a3c.layers.choices import Choice
 from nas_a3c.modes import parents
 from nas_a3c.modes.methods.augmentation import FEWEST_PROBED, augmented
 from nas_a3c.modes.methods.trained import TrainedNetworks
-from nas_a3c.records import Evaluation, Origin
+from nas_a3c.records import Evaluation, Origin, ranked
 from nas_a3c.run import final, ladder
 from nas_a3c.run.ladder import Rung
 from nas_a3c.run.memo import Request
@@ -93,10 +94,16 @@ class CarvedNetworks(TrainedNetworks):
 
     def finish(self, winner: Evaluation) -> Outcome:
         """Tune the winner for the time that is left."""
-        session = self._session
-        forward = session.plan.device.forward_seconds(session.network(winner).cost)
-        session.budget.keep(ROUNDING_SECONDS + session.problem.closing_passes * forward)
-        return super().finish(self._with_weights(winner))
+        session, start = self._session, self._with_weights(winner)
+        session.budget.keep(ROUNDING_SECONDS)
+        outcome = super().finish(start)
+        model, rivals = outcome.model, [each for each in outcome.rivals if each.steps]
+        # An untuned child is delivered only once it has been rounded, and scored as tuned ones are.
+        is_wanted = model == start or ladder.leads(session, start, model, ladder.unseats)
+        if is_wanted and not start.steps:
+            for rounded in ranked([self._tune(start, Amount(0), rung=2)]):
+                model, rivals = rounded if model == start else model, [*rivals, rounded]
+        return replace(outcome, model=model, rivals=rivals)
 
     def tuned(self, child: Evaluation, seconds: float, epochs: float) -> Evaluation:
         """Tune a child briefly and in one job, if the time is enough to be of use."""
