@@ -140,7 +140,7 @@ class Trainer:
 
         def logits_of(images: np.ndarray) -> np.ndarray:
             if is_carved:
-                return norms.logits(network, weights, images)
+                return norms.logits(network, weights, images, tick)
             features = frozen_output(self._features, frozen, fixed, images, "validation", tick)
             most = spec.method.recipe.batch if self._cramped else None
             return in_chunks(partial(compiled.logits, state), features, tick, most)

@@ -9,7 +9,6 @@ from nas_a3c.layers.choices import Choice
 from nas_a3c.modes import parents
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.methods.carved import CarvedNetworks
-from nas_a3c.modes.methods.trained import final_cap
 from nas_a3c.run import ladder
 from nas_a3c.run.planning import affordable_side
 from nas_a3c.run.session import Session
@@ -44,9 +43,9 @@ def side_for(settings: Settings, images: int) -> int:
     return max(32, round(min(by_time, math.sqrt(min(by_ram, by_flops)))))
 
 
-def tuning_cap(session: Session) -> Constraint:
-    seconds = TUNING_COST * final_cap(session.plan, len(session.dataset.train))
-    return whole_cost_cap(seconds, session.plan.device.speed)
+def tuning_cap(session: Session, usual: float) -> Constraint:
+    """Bound a child's cost, where a new network could take the `usual` seconds an image."""
+    return whole_cost_cap(TUNING_COST * usual, session.plan.device.speed)
 
 
 def best(session: Session, limits: Sequence[Constraint]) -> Children | None:

@@ -4,10 +4,12 @@ Under limits that bind, a larger parent is trained and carved to fit them. Other
 opening is trained as it is, and with no limits, smaller models are carved from that.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
+from nas_a3c.errors import NasError
 from nas_a3c.modes import offers, parents
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.edit import Editing
@@ -23,8 +25,10 @@ from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network
 from nas_a3c.space.sizing import sized
 
-PARENT_ROOM, PARENT_COST, LEAST_GROWTH = 3.5, 1.3, 2.0
-"""A parent may be so many times over the limits and the time's cap. It needs twice the weights."""
+PARENT_ROOM, PARENT_COST = 3.5, 1.3
+"""A parent may be so many times over the limits, and over the cost that the time allows."""
+LEAST_GROWTH = 2.0
+"""A parent is worth training only with this multiple of the weights that the limits allow."""
 EPISODES_SHARE = 0.16
 """The episodes' share of the time that is left once the parent is ranked."""
 
@@ -49,7 +53,8 @@ class Carve(Editing):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._searches = session.settings.strategy != "none"
-        self._for_offers = offers.keep_time(session) if self._offers() else 0.0
+        if self._offers():
+            offers.keep_time(session)
 
     def score_starts(self) -> None:
         if not self._notes.parent:
@@ -73,7 +78,7 @@ class Carve(Editing):
 
     def offer(self, model: Evaluation) -> None:
         if self._offers():
-            offers.of_the_winner(self._session, model, self._for_offers)
+            offers.of_the_winner(self._session, model)
 
     def _offers(self) -> bool:
         return self._searches and not self._session.limits
@@ -88,7 +93,9 @@ class Carve(Editing):
             return None
         parent, design = parents.kept(self._session, self._notes.parent), self._notes.whole
         children = Children(self._session, parent, Design.parse(design), self._child_limits())
-        return children if children.fits() else None
+        if not children.fits():
+            raise NasError("No child of this run's parent keeps within the limits on this machine.")
+        return children
 
     def _child_limits(self) -> list[Constraint]:
         return self._session.limits
@@ -107,6 +114,7 @@ class Carve(Editing):
             return None
         best = self._incumbent.with_weights()
         cap = PARENT_COST * trained.final_cap(plan, len(session.dataset.train))
+        cap /= math.sqrt(plan.device.speedup)  # It trains on one trainer's share of the cores.
         roomy = [replace(each, maximum=PARENT_ROOM * each.maximum) for each in limits]
         roomy += trained.size_limits(session.problem, plan, cap)
         design = session.network(best).design

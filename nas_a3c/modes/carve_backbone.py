@@ -29,7 +29,7 @@ class CarveBackbone(Carve):
             super().score_starts()
 
     def _holds_its_place(self, children: Children) -> bool:
-        """The less that a backbone sees, the more it has to show against the default opening."""
+        """Compare a backbone of little skill with the default opening, and tell if it stays."""
         session = self._session
         first = CarvedNetworks(session).repaired(children.first())
         seen = session.memo.predictions(first)
@@ -42,7 +42,8 @@ class CarveBackbone(Carve):
         return ladder.decide(session, holder, [challenger]) == first
 
     def _child_limits(self) -> list[Constraint]:
-        return [*self._session.limits, backbone_starts.tuning_cap(self._session)]
+        cap = backbone_starts.tuning_cap(self._session, self._session.plan.cost_cap)
+        return [*self._session.limits, cap]
 
     def _offers(self) -> bool:
         return False

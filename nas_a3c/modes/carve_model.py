@@ -40,7 +40,7 @@ class CarveModel(Carve):
 
     @staticmethod
     def plan(planner: Planner) -> tuple[Plan, trained.TrainedNotes]:
-        """The winner costs what the limits leave of the model, however short the time."""
+        """Plan for a winner that costs what the limits leave of the model, whatever the time."""
         (plan, notes), whole = trained.plan(planner), _whole(planner)
         limits = (each for each in planner.problem.limits() if each.measure(whole))
         share = min([1, *(each.maximum / each.measure(whole) for each in limits)])
@@ -69,7 +69,6 @@ class CarveModel(Carve):
     def offer(self, model: Evaluation) -> None:
         if self._offers():
             session = self._session
-            session.budget.keep(-self._for_offers)
             offers.ladder(session, model, session.clock.spent + session.budget.left)
 
     def _parent(self) -> Evaluation:

@@ -87,13 +87,14 @@ class Children:
     def winner(self, tunes: bool = True) -> Evaluation:
         """Take the rule's child and the best few unlike ones up the ladder, and return the best."""
         session, method = self._session, CarvedNetworks(self._session)
-        field, by_merit = [self.first()], partial(ladder.merit, session)
+        field, by_merit = [first := self.first()], partial(ladder.merit, session)
         for each in sorted(self._scored(), key=by_merit, reverse=True):
-            if len(field) > FINALISTS or by_merit(each) <= by_merit(field[0]):
+            if len(field) > FINALISTS or by_merit(each) <= by_merit(first):
                 break
             network = session.network(each)
             if all(_distance(network, session.network(other)) >= UNLIKE for other in field):
-                field += [each] if session.fits(network) else []
+                field.append(each)
+        field = [first, *(each for each in field[1:] if session.fits(session.network(each)))]
         rungs = method.rungs(field) if tunes else [method.repaired]
         if self.whole.design.backbone:  # Solved heads on few examples differ mostly by luck.
             return ladder.climb(session, field[0], field[1:], rungs[:1], by=by_merit)
@@ -105,6 +106,7 @@ class Children:
                 return False
             network = self._session.network(first)
             is_alike = network.design.parent == self.whole.design.parent
+            is_alike = is_alike and first.spec == self._spec(network).key
             return is_alike and excess(self._limits, network) <= 0
 
         return list(filter(is_ours, self._session.store.evaluations("score")))

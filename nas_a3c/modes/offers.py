@@ -8,6 +8,7 @@ from nas_a3c.errors import SearchOver
 from nas_a3c.modes import backbone_starts, parents
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.methods.carved import CarvedNetworks
+from nas_a3c.modes.methods.trained import final_cap
 from nas_a3c.records import Evaluation
 from nas_a3c.run import episodes
 from nas_a3c.run.session import Session
@@ -15,36 +16,34 @@ from nas_a3c.space.constraints import Constraint
 
 SHARE = 1 / 8
 """The offers' share of a round's time."""
-FEWEST_SECONDS, USUAL_SECONDS, LONG_SECONDS = 6.0, 20.0, 120.0
-"""Offers need the first, take the second if it is left over, and get a rung more from the third."""
+FEWEST_SECONDS = 6.0
+USUAL_SECONDS = 20.0
+"""Offers take this long where that is more than their share, if the winner leaves the time."""
+LONG_SECONDS = 120.0
+"""With this much time, a model of half the FLOPs is offered too."""
 COMPILATIONS = 3
 """On a GPU, the parent's eager passes and two tunings each cost about one compilation."""
-FLOP_SHARES = (1 / 2, 1 / 4, 1 / 12)
+FLOP_SHARES = (1 / 4, 1 / 12)
 EPISODES_SHARE = 0.45
 MOST_EPOCHS = 60
 FEWER_FLOPS = 13
 """Beside a large backbone, the offer has this many times fewer FLOPs."""
 
 
-def keep_time(session: Session, share: float = SHARE) -> float:
-    """Keep the offers' seconds from the winner, if they are enough to use, and return them."""
-    seconds = share * (session.journal.round.length or 0)
-    if seconds < FEWEST_SECONDS + _compiling(session):
-        return 0.0
-    session.budget.keep(seconds)
-    return seconds
+def keep_time(session: Session, share: float = SHARE) -> None:
+    """Keep the offers' seconds from the winner, if they are enough to use."""
+    if _is_enough(session, seconds := share * (session.journal.round.length or 0)):
+        session.budget.keep(seconds)
 
 
-def of_the_winner(session: Session, model: Evaluation, kept: float) -> None:
-    """Carve a ladder of smaller models from a trained network, in the seconds that were `kept`."""
-    session.budget.keep(-kept)
-    seconds = session.budget.left
-    if seconds < math.inf:
-        seconds = min(seconds, max(kept, USUAL_SECONDS + _compiling(session)))
-    network = session.network(model)
-    if _is_enough(session, seconds) and network.design.architecture:
+def of_the_winner(session: Session, model: Evaluation) -> None:
+    """Carve a ladder of smaller models from a trained network."""
+    seconds, design = session.budget.left, session.network(model).design
+    if length := session.journal.round.length:
+        seconds = min(seconds, max(SHARE * length, USUAL_SECONDS + _compiling(session)))
+    if _is_enough(session, seconds) and design.architecture and design.method == "trained":
         until = session.clock.spent + seconds
-        ladder(session, parents.ranked(session, network.design, model), until)
+        ladder(session, parents.ranked(session, design, model), until)
 
 
 def ladder(session: Session, parent: Evaluation, until: float) -> None:
@@ -54,23 +53,18 @@ def ladder(session: Session, parent: Evaluation, until: float) -> None:
     source = session.store.lookup(parent.inherits or "")
     flops = min(2 * whole.flops, session.network(source).flops if source else whole.flops)
     is_long = LONG_SECONDS <= until - session.clock.spent < math.inf and flops == whole.flops
-    rungs = [
-        Children(session, parent, design, [_at_most(share * flops)])
-        for share in FLOP_SHARES[not is_long :]
-    ]
+    shares = (1 / 2, *FLOP_SHARES) if is_long else FLOP_SHARES
+    rungs = [Children(session, parent, design, [_at_most(each * flops)]) for each in shares]
     _offer(session, [each for each in rungs if each.start], until, EPISODES_SHARE)
 
 
-def of_a_backbone(session: Session, model: Evaluation, kept: float) -> None:
+def of_a_backbone(session: Session, model: Evaluation) -> None:
     """Carve one small pretrained network, in all the time that a large one has left."""
-    session.budget.keep(-kept)
     if not _is_enough(session, session.budget.left):
         return
     session.budget.give_the_rest()
-    limits = [
-        _at_most(session.network(model).flops / FEWER_FLOPS),
-        backbone_starts.tuning_cap(session),
-    ]
+    cap = backbone_starts.tuning_cap(session, final_cap(session.plan, len(session.dataset.train)))
+    limits = [_at_most(session.network(model).flops / FEWER_FLOPS), cap]
     if children := backbone_starts.best(session, [*session.limits, *limits]):
         until = session.clock.spent + session.budget.left
         _offer(session, [children], until, EPISODES_SHARE / 3)
@@ -89,8 +83,12 @@ def _at_most(flops: float) -> Constraint:
 
 
 def _offer(session: Session, rungs: Sequence[Children], until: float, share: float) -> None:
-    """Play episodes on each rung for this share of the time, and tune each one's best child."""
+    """Play episodes on each rung for this share of the time, and tune each one's best child.
+
+    A rung that has an offer already tunes that further instead.
+    """
     budget, clock, played = session.budget, session.clock, list[Children]()
+    earlier = {children: _earlier(session, children) for children in rungs}
     session.display.say("Carving smaller models.")
     clock.enter("search")
     seconds = share * (until - clock.spent) / max(1, len(rungs))
@@ -99,14 +97,28 @@ def _offer(session: Session, rungs: Sequence[Children], until: float, share: flo
             budget.search_for(seconds)
             children.first(needed=not played)
             played.append(children)
-            episodes.play(session, children.moves())
+            if not earlier[children] or until == math.inf:
+                episodes.play(session, children.moves())
     session.store.drop_running()
     clock.enter("final")
-    weights, offered = [math.sqrt(each.start.flops) for each in played if each.start], list[str]()
+    offers = {children: each for children, each in earlier.items() if each}
+    weights = [math.sqrt(each.start.flops) for each in played if each.start]
     for number, children in enumerate(played):
-        winner = children.winner(tunes=False)
+        start = earlier[children] or children.winner(tunes=False)
         seconds = (until - clock.spent) * weights[number] / sum(weights[number:])
-        if (done := CarvedNetworks(session).tuned(winner, seconds, MOST_EPOCHS)).score:
-            offered.append(done.key)
-            session.cache.pin("offered", offered)
-            session.journal.update(offered=tuple(offered), parent=children.parent.key)
+        if (done := CarvedNetworks(session).tuned(start, seconds, MOST_EPOCHS)).status == "done":
+            offers[children] = done
+            keys = tuple(offers[each].key for each in rungs if each in offers)
+            session.cache.pin("offered", keys)
+            session.journal.update(offered=keys, parent=children.parent.key)
+
+
+def _earlier(session: Session, children: Children) -> Evaluation | None:
+    """Return the offer of this parent and about this size that the run has already, if any."""
+    if session.journal.state.parent != children.parent.key or not children.start:
+        return None
+    for each in filter(None, map(session.store.lookup, session.journal.state.offered)):
+        share = session.network(each).flops / children.start.flops
+        if 2 / 3 < share < 3 / 2 and session.cache.get(each.key):
+            return each
+    return None

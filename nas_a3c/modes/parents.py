@@ -22,6 +22,8 @@ from nas_a3c.space.network import Network, Task
 RANKED, FEWEST_RANKED, RANKING_FLOPS = 512, 64, 1.2e10
 """A parent is ranked on as many examples as so many FLOPs hold, within these bounds."""
 SCORED = 400
+"""A backbone's head is solved on so many examples."""
+SCORING_FLOPS, FEWEST_SCORED, MOST_SCORED = 6e11, 200, 5_000
 TRAINING_SHARE = 1 / 3
 """A parent that starts from nothing trains for this share of the time that is left."""
 
@@ -67,6 +69,11 @@ def trained(session: Session, network: Network) -> Evaluation:
     return done
 
 
+def most_scored(whole: Network) -> int:
+    """Return how many validation examples this parent and its finalists are scored on."""
+    return int(np.clip(SCORING_FLOPS / whole.flops, FEWEST_SCORED, MOST_SCORED))
+
+
 def whole(session: Session, design: Design) -> Network:
     """Return a backbone at its full widths. Its graph is stored if it is new to the run."""
     if design.parent_name not in session.task.parents:
@@ -90,7 +97,7 @@ def ranked(session: Session, design: Design, source: Evaluation | None = None) -
         _store_graph(session, design, graph_and_weights()[0])
     network = whole(session, design)
     sample = int(np.clip(RANKING_FLOPS / network.flops, FEWEST_RANKED, RANKED))
-    method = Ranking(sample, SCORED if design.backbone else len(session.dataset.validation))
+    method = Ranking(sample, SCORED if design.backbone else most_scored(network))
     spec = session.spec(network, method, source.key if source else None)
     found = session.memo.known(spec)
     if not (found and (found.status == "failed" or session.cache.get(found.key))):

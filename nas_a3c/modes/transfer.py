@@ -44,7 +44,8 @@ class Transfer(Editing):
         super().__init__(session)
         self._heads, self._edits = Heads(session), False
         self._offers = session.settings.strategy != "none" and len(session.problem.backbones) > 1
-        self._for_offers = offers.keep_time(session, OFFER_SHARE) if self._offers else 0.0
+        if self._offers:
+            offers.keep_time(session, OFFER_SHARE)
 
     @staticmethod
     def check(planner: Planner) -> None:
@@ -88,7 +89,7 @@ class Transfer(Editing):
 
     def offer(self, model: Evaluation) -> None:
         if self._offers and self._session.network(model).design.backbone:
-            offers.of_a_backbone(self._session, model, self._for_offers)
+            offers.of_a_backbone(self._session, model)
 
     def _leader(self) -> Evaluation | None:
         """Return the best backbone's first score, or None if a design from nothing unseats it.

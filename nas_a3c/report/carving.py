@@ -36,7 +36,7 @@ class Model:
     @property
     def basis(self) -> str:
         basis = "cross-validation" if self.is_cross_validated else "validation"
-        return basis + ", untuned" * self.is_untuned
+        return f"{basis}, untuned" if self.is_untuned else basis
 
 
 def is_carved(architecture: str) -> bool:

@@ -174,6 +174,10 @@ class Budget:
         self._passes, self._passing, self._predictions = passes, passes * forward, 1 + int8
         self.keep(CLOSING_SECONDS + CONVERTING_SECONDS * int8 + self._passing + spare)
 
+    def keep_only_for_the_report(self) -> None:
+        """Free all that was set aside, now that the model is published."""
+        self._closing, self._predictions = 2 * CLOSING_SECONDS / 3, 0
+
     @property
     def spare(self) -> float:
         """The seconds that a finished run may spend on a measurement that it can do without."""

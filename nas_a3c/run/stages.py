@@ -5,14 +5,14 @@ Each stage stores what it has decided, so after any interruption this same funct
 
 import gc
 import importlib
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from nas_a3c.errors import NasError, SearchOver
+from nas_a3c.errors import SearchOver
 from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.device import Device
 from nas_a3c.executors import trainers
@@ -23,6 +23,8 @@ from nas_a3c.run.mode import Mode, Outcome
 from nas_a3c.run.monitor import monitored
 from nas_a3c.run.planning import Planner, replanned
 from nas_a3c.run.session import Session
+
+log = logging.getLogger(__name__)
 
 
 def conduct(session: Session, kind: type[Mode], client: Any = None) -> None:
@@ -40,13 +42,10 @@ def conduct(session: Session, kind: type[Mode], client: Any = None) -> None:
             journal.update_round(searching=False)
         session.clock.enter("final")
         winner = session.store.lookup(journal.round.winner or "") or mode.winner()
-        outcome = mode.finish(winner)
-        try:
-            if not outcome.is_unfinished:
-                mode.offer(outcome.model)
-        except NasError as error:  # The finished model must not be lost for a smaller one's sake.
-            outcome = replace(outcome, warnings=[*outcome.warnings, f"No smaller model: {error}"])
-        _deliver(session, outcome)
+        _deliver(session, outcome := mode.finish(winner))
+        if not outcome.is_unfinished:
+            _offer(session, mode)
+            journal.update_round(finished=True)
 
 
 @contextmanager
@@ -120,4 +119,14 @@ def _deliver(session: Session, outcome: Outcome) -> None:
         session.display.say(f"Warning: {warning}")
     earlier = store.info.warnings if published in (best, None) else session.dataset.warnings
     store.update_run(warnings=list(dict.fromkeys([*earlier, *warnings])))
-    session.journal.update_round(finished=not outcome.is_unfinished)
+    session.journal.update_round(delivered=session.journal.round.delivered or session.clock.spent)
+
+
+def _offer(session: Session, mode: Mode) -> None:
+    session.budget.keep_only_for_the_report()
+    try:
+        if model := session.store.published():
+            mode.offer(model)
+    except Exception as error:  # The run has its model, and must end with it.
+        log.exception("The smaller models failed.")
+        session.warn(f"No smaller model could be carved. {error}")

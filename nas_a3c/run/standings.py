@@ -29,13 +29,14 @@ class Standings:
         self._counts, self._episodes = store.trial_counts(), store.episode_count()
         news = store.evaluations(skip=self._read)
         self._read += len(news)
+        delivered = self._session.journal.round.delivered
         for each in news:
             is_ranked = each.status == "done" and each.purpose in _STAGES
             if not (is_ranked and each.score is not None and each.architecture != EMPTY):
                 continue
             scored = self._scored(each, each.score)
             rank = list(_STAGES).index(each.purpose), each.rung, each.score
-            if rank > self._rank:
+            if rank > self._rank and each.elapsed <= (delivered or each.elapsed):
                 self._best, self._rank = scored, rank
                 bests.append((scored, each.elapsed))
             if each.purpose == "score":

@@ -18,6 +18,9 @@ from nas_a3c.space.network import Network, Task
 from nas_a3c.store import Store
 from nas_a3c.targets import TARGETS, Target
 
+MOST_BATCH_VALUES = 80_000_000
+"""A training step keeps about three copies of this many values, which take a gigabyte."""
+
 StoredDesign = Annotated[
     Design, PlainValidator(lambda each: Design.parse(str(each))), PlainSerializer(Design.__str__)
 ]
@@ -73,12 +76,20 @@ class Plan:
         """Return all or part of a training of `steps` in all. Checkpoints validate briefly."""
         brief = math.ceil(self.child_validation / network.mirrors.count)
         images = brief if amount.stop < 1 else None
-        recipe = self.final_recipe.lasting(steps, rate_share(network))
+        recipe = replace(self.final_recipe, batch=self._batch(network))
+        recipe = recipe.lasting(steps, rate_share(network))
         return Training(recipe, amount, validation_images=images)
 
     def step_seconds(self, network: Network) -> float:
         """Return the time of one step of the final recipe, on one trainer."""
-        return self.device.speed.step(network.cost, self.final_recipe.batch)
+        return self.device.speed.step(network.cost, self._batch(network))
+
+    def _batch(self, network: Network) -> int:
+        """Halve the batch until a carved network's maps fit, as its size is its parent's doing."""
+        batch, is_bounded = self.final_recipe.batch, network.design.carving and not self.device.gpus
+        while is_bounded and batch > 8 and batch * network.cost.traffic > MOST_BATCH_VALUES:
+            batch //= 2
+        return batch
 
 
 @dataclass(frozen=True)
@@ -109,6 +120,8 @@ class Round:
     """The design that the final training starts anew with. If None, the winner trains on."""
     stretch: Stretch | None = None
     """The latest stretch that was begun."""
+    delivered: float | None = None
+    """The time on the run's clock at which best.keras was settled. Later work is on offers."""
     finished: bool = False
     notes: dict[str, Any] = field(default_factory=dict)
 

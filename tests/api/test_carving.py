@@ -152,3 +152,14 @@ def test_a_tiny_validation_split_does_not_cost_a_backbone_its_augmentation(searc
     few = PHOTOS[:3], LABELS[:3]
     run = search((PHOTOS[3:], LABELS[3:]), validation=few, augment="auto", strategy="none")
     assert "flip=true" in run.summary()["best"]["architecture"]
+
+
+def test_offers_that_fail_cost_a_warning_and_not_the_model(in_process, tmp_path, monkeypatch):
+    def fail(job):
+        if isinstance(job, Train) and isinstance(job.spec.method, Carving):
+            raise ValueError("Out of order.")
+
+    monkeypatch.setattr(InProcess, "before", fail)
+    summary = nas_a3c.search(out=tmp_path, **SHORT | {"trials": 6, "child_epochs": 0.1}).summary()
+    assert (summary["smaller"], summary["best"]["test_accuracy"] > 0.8) == ([], True)
+    assert summary["warnings"] == ["No smaller model could be carved. Out of order."]

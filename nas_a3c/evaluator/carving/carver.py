@@ -27,8 +27,10 @@ Outputs = Callable[[np.ndarray, str], np.ndarray]
 
 
 class Carver:
-    """A backbone has never seen the data, so its head is solved and scored on training examples,
-    each left out in turn. Any other parent's head is repaired, and scored on validation examples.
+    """A carver does a trainer's carving jobs.
+
+    A backbone has never seen the data, so its head is solved and scored on training examples, each
+    left out in turn. Any other parent's head is repaired, and scored on validation examples.
     """
 
     def __init__(self, dataset: Dataset, cache: ArrayCache, tick: Callable[[], None]) -> None:
@@ -43,7 +45,7 @@ class Carver:
         assert isinstance(method, Ranking)
 
         def outputs(inputs: np.ndarray, until: str) -> np.ndarray:
-            return running.outputs(graph, weights, inputs, until)
+            return running.outputs(graph, weights, inputs, until, tick=self._tick)
 
         try:
             predictions = self._scored(job, outputs, weights)

@@ -1,6 +1,6 @@
 """A carved network's weights before and after tuning, which is done with batch norms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from nas_a3c.layers.graph import Node
 from nas_a3c.layers.nodes import EPSILON, takes_a_norm
 from nas_a3c.space.network import Network
 
-SAMPLE = 96
+SAMPLE, PART = 96, 256
+"""Statistics are taken on `SAMPLE` images, and a split is run `PART` images at a time."""
 
 
 def unfolded(network: Network, stored: Weights, images: np.ndarray) -> Weights:
@@ -25,7 +26,7 @@ def unfolded(network: Network, stored: Weights, images: np.ndarray) -> Weights:
     """
     graph, weights = network.graph, by_node(stored)
     sample = entered(network, weights, images[:SAMPLE])
-    seen: dict[str, list[np.ndarray]] = {}
+    sums: dict[str, np.ndarray] = {}
     step = running.plain(graph, weights)
 
     def measuring(node: Node, values: Mapping[str, Tensor]) -> Tensor:
@@ -34,21 +35,23 @@ def unfolded(network: Network, stored: Weights, images: np.ndarray) -> Weights:
             read = values[node.inputs[0]] if node.kind == "norm" else output
             rows = np.asarray(read).reshape(-1, read.shape[-1])
             rows = rows[:: max(1, len(rows) // 2_000) | 1].astype(float)
-            seen.setdefault(node.name, []).append(rows)
+            powers = np.stack([(rows**power).sum(axis=0) for power in range(3)])
+            sums[node.name] = sums.get(node.name, 0) + powers
         return output
 
     for chunk in running.chunks(graph, sample):
         running.walk(graph, chunk, measuring)
     found = dict(weights)
-    for name, parts in seen.items():
-        rows, kernels = np.concatenate(parts), []
+    for name, (count, total, squares) in sums.items():
+        mean, kernels = total / count, []
+        variance = np.maximum(0, squares / count - mean**2)
         if graph[name].kind == "norm":
             gain, offset, *_ = weights[name]
         else:
             kernel, offset = weights[name]
             gain = np.linalg.norm(kernel.reshape(-1, len(offset)), axis=0) + 1e-12
-            kernels, rows = [scaled(kernel, 1 / gain)], (rows - offset) / gain
-        mean, variance = rows.mean(axis=0), rows.var(axis=0)
+            kernels = [scaled(kernel, 1 / gain)]
+            mean, variance = (mean - offset) / gain, variance / gain**2
         norm = gain * np.sqrt(variance + EPSILON), offset + gain * mean, mean, variance
         found[name] = [each.astype(np.float32) for each in (*kernels, *norm)]
     moments = {name: each for name, each in stored.items() if section_of(name) == OPTIMISER}
@@ -78,6 +81,9 @@ def for_int8(network: Network, stored: Weights, images: np.ndarray) -> Weights:
     return numbered(rounded(graph, equalised(graph, weights, sample), sample))
 
 
-def logits(network: Network, stored: Weights, images: np.ndarray) -> np.ndarray:
+def logits(
+    network: Network, stored: Weights, images: np.ndarray, tick: Callable[[], None] = lambda: None
+) -> np.ndarray:
     weights = by_node(stored)
-    return running.outputs(network.graph, weights, entered(network, weights, images))
+    parts = (entered(network, weights, images[n : n + PART]) for n in range(0, len(images), PART))
+    return np.concatenate([running.outputs(network.graph, weights, e, tick=tick) for e in parts])

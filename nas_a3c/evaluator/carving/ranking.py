@@ -70,9 +70,9 @@ def rank(
         for reading, (values, gradients) in found.items():
             # In the Cholesky factor's terms, each channel holds what those before it cannot tell.
             whitening, colouring = factors[reading]
-            news = _flat(values - seen[reading].mean) @ whitening
-            effects = (news * (_flat(gradients) @ colouring)).reshape(
-                len(values), -1, news.shape[1]
+            whitened = _flat(values - seen[reading].mean) @ whitening
+            effects = (whitened * (_flat(gradients) @ colouring)).reshape(
+                len(values), -1, whitened.shape[1]
             )
             changes[reading[1]][done : done + len(values)] += effects.sum(axis=1)
         done += len(values)
@@ -189,7 +189,7 @@ def _order(readers: list[_Seen], size: int) -> np.ndarray:
 
 
 def _factors(covariance: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the matrices that take unsorted values, and their gradients, to sorted news."""
+    """Return the matrix that whitens a group's values in this order, and that for gradients."""
     lower = linalg.cholesky(covariance[np.ix_(order, order)], lower=True)
     unsorted = np.argsort(order)
     inverse = linalg.lapack.dtrtri(lower, lower=True)[0]

@@ -95,7 +95,10 @@ def outputs(
     inputs: np.ndarray,
     until: str = "",
     sized_by: Graph | None = None,
+    tick: Callable[[], None] = lambda: None,
 ) -> np.ndarray:
-    step = plain(graph, weights)
-    parts = (walk(graph, chunk, step, until) for chunk in chunks(sized_by or graph, inputs))
-    return np.concatenate(list(map(ops.convert_to_numpy, parts)))
+    step, parts = plain(graph, weights), []
+    for chunk in chunks(sized_by or graph, inputs):
+        parts.append(ops.convert_to_numpy(walk(graph, chunk, step, until)))
+        tick()
+    return np.concatenate(parts)

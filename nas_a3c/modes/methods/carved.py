@@ -84,7 +84,8 @@ class CarvedNetworks(TrainedNetworks):
         session, network = self._session, self._session.network(child)
         parent = parents.kept(session, parents.ranking_of(session, child).key)
         first = first_carving(session, network)
-        scored = MOST_SCORED if network.design.backbone else CARE * MOST_SCORED // 2
+        whole = session.network(parent)
+        scored = MOST_SCORED if network.design.backbone else parents.most_scored(whole)
         scored = min(scored, len(session.dataset.train) - spare) if spare else scored
         sample = _within_memory(network, CARE * first.sample)
         method = Carving(sample, CARE * first.rows, scored, keeps_weights=True)
@@ -106,22 +107,22 @@ class CarvedNetworks(TrainedNetworks):
         return replace(outcome, model=model, rivals=rivals)
 
     def tuned(self, child: Evaluation, seconds: float, epochs: float) -> Evaluation:
-        """Tune a child briefly and in one job, if the time is enough to be of use."""
+        """Tune a child in one job. If that does harm or has no time, the child is only rounded."""
         session, child = self._session, self._with_weights(child)
-        setup = TRACING_SECONDS + session.budget.compile_seconds()
-        if child.status != "done" or seconds < 2 * setup:
-            return child
-        began, images = session.clock.spent, len(session.dataset.train)
-        design = self._final_design(child)
-        mild = {name: value for name, value in design.augment.options if name not in STRONG}
-        design = design.but(augment=Choice.of("augment", **mild))
-        seconds -= session.clock.spent - began
-        most = math.ceil(epochs * images / min(images, session.plan.final_recipe.batch))
-        amount = Amount(
-            min(most, session.budget.most_final_steps), seconds if seconds < math.inf else None
-        )
-        done = self._tune(child, amount, final.FINAL_RUNG, design)
-        return ladder.decide(session, done, [child]) if done.status == "done" else child
+        until, design = session.clock.spent + seconds, session.network(child).design
+        if seconds >= 2 * (TRACING_SECONDS + session.budget.compile_seconds()):
+            options = self._final_design(child).augment.options
+            design = design.but(
+                augment=Choice("augment", tuple(e for e in options if e[0] not in STRONG))
+            )
+            images, left = len(session.dataset.train), until - session.clock.spent
+            steps = math.ceil(epochs * images / min(images, session.plan.final_recipe.batch))
+            steps = min(steps, session.budget.most_final_steps)
+            amount = Amount(steps, left if left < math.inf else None)
+            done = self._tune(child, amount, final.FINAL_RUNG, design)
+            if done.status == "done" and ladder.decide(session, done, [child]) == done:
+                return done
+        return self._tune(child, Amount(0), final.FINAL_RUNG, design)
 
     def further(self, evaluation: Evaluation, seconds: float) -> Evaluation:
         start = self._with_weights(evaluation)
@@ -146,7 +147,7 @@ class CarvedNetworks(TrainedNetworks):
         return averaging.design if has_room and session.fits(averaging) else design
 
     def _augmented(self, winner: Evaluation, network: Network) -> Design:
-        """A few validation images can show no change to be safe, so a backbone lends it others."""
+        """Measure the augmentation. A backbone adds training images to a small validation split."""
         session, data = self._session, self._session.dataset
         is_measured = session.settings.augment in MEASURED and not network.design.augment.options
         spare = min(FEWEST_PROBED - len(data.validation), len(data.train) // 2)
