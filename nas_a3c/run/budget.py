@@ -26,8 +26,8 @@ FIRST_OVERTIME = 0.45
 """A search may take this share of that time for its starts, and for the plan's fewest children."""
 SPARE_SHARE, UNTIMED_SPARE = 0.05, 10.0
 """The most of a run's time that is `Budget.spare`, and the seconds where it has no limit."""
-CLOSING_SECONDS = 9.0
-"""The time for saving the model, writing the report and leaving."""
+CLOSING_SECONDS, LEAVING_SECONDS = 9.0, 6.0
+"""The time for saving the model, writing the report and leaving, and that for the last two."""
 CONVERTING_SECONDS = 4.0
 """The time for making an int8 file and measuring its arena."""
 PREDICTING_COST = 2
@@ -176,14 +176,14 @@ class Budget:
 
     def keep_only_for_the_report(self) -> None:
         """Free all that was set aside, now that the model is published."""
-        self._closing, self._predictions = 2 * CLOSING_SECONDS / 3, 0
+        self._closing, self._predictions = LEAVING_SECONDS, 0
 
     @property
     def spare(self) -> float:
         """The seconds that a finished run may spend on a measurement that it can do without."""
         if not (limit := self._journal.round.seconds):
             return UNTIMED_SPARE
-        unspent = limit - self.clock.spent - CLOSING_SECONDS / 3
+        unspent = limit - self.clock.spent - LEAVING_SECONDS
         return max(1 + 0.005 * limit, min(unspent, SPARE_SHARE * limit))
 
     def keep_for_passes(self, winner: Network) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from nas_a3c.evaluator.augmentation import (
     MEASURED,
     SHIFT_SHARE,
@@ -31,8 +33,8 @@ ZOOM, GAIN, CUTMIX, NOISE = 0.15, 0.2, 0.5, 0.25
 PROBED_IMAGES, PROBED_VALUES = 2_000, 20_000_000
 FEWEST_PROBED, PROBED_FLOPS = 200, 1.5e10
 """A carved network has its final size already, so it is probed on fewer images."""
-PRACTICE_STEPS = 30
-"""A network that has had no training of its own practises for so long."""
+PRACTICE_SECONDS, PRACTICE_STEPS = 3.0, (30, 600)
+"""A network that has had no training of its own practises for so long, within these steps."""
 MIRRORING_KEEPS, SHIFTING_KEEPS, NUDGING_KEEPS = 0.85, 0.92, 0.35
 """A change is safe if it leaves this share of the skill.
 
@@ -157,7 +159,8 @@ def _probe(
     job = Probe(network, weights, changes, images, session.settings.seed, spare=spare)
     if practice:
         changing = session.task.network(network.design.but(augment=practice))
-        steps = first.steps or PRACTICE_STEPS
+        step = session.plan.device.speed.step(network.cost, session.plan.child_recipe.batch)
+        steps = first.steps or int(np.clip(PRACTICE_SECONDS / step, *PRACTICE_STEPS))
         recipe = replace(session.plan.child_recipe, shifts=True).lasting(steps, rate_share(network))
         job = replace(job, practice=session.spec(changing, Training(recipe, Amount(steps))))
     return run_with_retry(session.executor, job)
