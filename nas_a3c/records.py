@@ -14,7 +14,7 @@ Purpose = Literal["score", "control", "promotion", "final"]
 """Why a network was trained.
 
 score: the first, equal amount of training, which rewards stand on.
-control: a parent, which children are carved from or compared with. It has no place in the ranking.
+control: a parent, which children are carved from or compared with. It ranks after all others.
 promotion: a higher rung of the ladder. final: the winner's.
 """
 

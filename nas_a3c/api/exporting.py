@@ -93,7 +93,7 @@ def choose(folder: RunFolder, trial: int | None) -> ChosenTrial:
     with Store.open(folder.database) as store, store.transaction():
         if trial is None:
             best = store.leaderboard(limit=1)
-            if not best or best[0].status != "done":
+            if not best or not best[0].is_best:
                 raise InputError(
                     f"No network has been trained yet. Go on with: {command('resume', folder.path)}"
                 )

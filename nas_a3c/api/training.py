@@ -84,7 +84,7 @@ def _from_run(folder: RunFolder, trial: int | None) -> tuple[Order, str | None]:
     """Return a run's design, and where the weights that it starts from are, if it has any."""
     with Store.open(folder.database) as store:
         info, leaders = store.info, store.leaderboard(limit=1)
-        if trial is None and not (leaders and leaders[0].status == "done"):
+        if trial is None and not (leaders and leaders[0].is_best):
             raise InputError(f"That run has no design yet. Go on: {command('resume', folder.path)}")
         name = store.trial(leaders[0].trial if trial is None else trial).architecture
     state = RunState.from_json(info.plan)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from nas_a3c.store.records import FirstScore, LeaderboardRow
 
-REVISION = "0006"
+REVISION = "0007"
 """The newest revision. Named here so that opening a current file need not load Alembic."""
 
 

@@ -17,8 +17,8 @@ from tests.backbones.resnet_weights import random_tensors
 from tests.running import query
 from tests.trainers import InProcess
 
-ROWS = (Row(3, 2, 16, 8),), (Row(3, 2, 32, 16), Row(3, 1, 48, 16))
-PARENT = Backbone("a/c", "r", "", "MIT", Mobile(8, ROWS, ("c", "b", 32), "relu"), (2,), 48)
+ROWS = (Row(3, 2, 8, 8),), (Row(3, 2, 16, 8),), (Row(3, 2, 32, 16), Row(3, 1, 48, 16))
+PARENT = Backbone("a/c", "r", "", "MIT", Mobile(8, ROWS, ("c", "b", 32), "relu"), (3,), 48)
 SHORT = {"trials": 8, "child_epochs": 0.5, "final_epochs": 1, "augment": "none", "quiet": True}
 DATA = PHOTOS, LABELS
 

@@ -114,7 +114,14 @@ def test_longer_training_ranks_first_and_no_score_ranks_last(store):
     assert store.longest_evaluation(first.trial) == longest
 
 
-def test_a_control_is_never_a_trials_result(store):
+def test_a_parent_shows_its_score_and_is_not_the_best(store):
+    add(store, "parent", 0.9, purpose="control")
+    assert [(row.score, row.is_best) for row in store.leaderboard()] == [(0.9, False)]
+    add(store, "child", 0.5)
+    assert [(row.score, row.is_best) for row in store.leaderboard()] == [(0.5, True), (0.9, False)]
+
+
+def test_a_control_does_not_displace_a_trials_result(store):
     scored = add(store, "a", 0.5)
     control = add(store, "a", 0.9, purpose="control", key="control", rung=1)
     assert store.leaderboard()[0].score == 0.5
