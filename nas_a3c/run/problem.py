@@ -12,10 +12,14 @@ from nas_a3c.export.model_file import ModelFile
 from nas_a3c.inference.card import ModelCard
 from nas_a3c.inference.explain import WINDOWS
 from nas_a3c.layers.graph import Graph
+from nas_a3c.run.description import sample_count
 from nas_a3c.settings import Settings
 from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.targets import Target
+
+CALIBRATING_COST = 5
+"""The int8 converter takes as long over one input as this many forward passes do."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,13 @@ class Problem:
 
     @property
     def closing_passes(self) -> int:
-        """The number of inputs that the finished model is run on."""
+        """The number of forward passes that testing and measuring the finished model is worth."""
         inputs = len(self.dataset.validation) + len(self.dataset.test) + WINDOWS
-        return inputs * (1 + self.settings.is_tight)
+        if not self.settings.is_tight:
+            return inputs
+        return 2 * inputs + CALIBRATING_COST * min(
+            len(self.dataset.train), sample_count(self.dataset)
+        )
 
     @property
     def download_seconds(self) -> float:

@@ -34,6 +34,8 @@ MOST_VALUES = 40_000_000
 TRIAL_SHARE, FEWEST_STEPS = 0.1, 150
 """The finalists' short tunings get this share of the time left, if that holds so many steps."""
 TRACING_SECONDS, ROUNDING_SECONDS = 2.0, 1.0
+GENTLER, UNKNOWN_STEPS = 2, 1_000
+"""An offer learns at half its parent's rate at most. A user's model counts as so many steps."""
 STRONG = ("zoom", "gain", "noise", "erase", "average")
 """A brief tuning leaves out these parts of its parent's augmentation."""
 
@@ -86,6 +88,7 @@ class CarvedNetworks(TrainedNetworks):
         first = first_carving(session, network)
         whole = session.network(parent)
         scored = MOST_SCORED if network.design.backbone else parents.most_scored(whole)
+        scored = min(scored, 2 * MOST_SCORED)
         scored = min(scored, len(session.dataset.train) - spare) if spare else scored
         sample = _within_memory(network, CARE * first.sample)
         method = Carving(sample, CARE * first.rows, scored, keeps_weights=True)
@@ -161,9 +164,11 @@ class CarvedNetworks(TrainedNetworks):
         session, plan = self._session, self._session.plan
         network = session.task.network(design) if design else session.network(child)
         seconds = (amount.seconds or math.inf) * plan.device.speedup
-        method = plan.long_training(
-            network, amount, min(amount.steps, seconds / plan.step_seconds(network))
-        )
+        steps = min(amount.steps, seconds / plan.step_seconds(network))
+        if rung == final.FINAL_RUNG and not network.design.backbone:
+            behind = child.images_seen / plan.final_recipe.batch or UNKNOWN_STEPS
+            steps = max(steps, GENTLER**2 * behind)
+        method = plan.long_training(network, amount, steps)
         origin = Origin(child.architecture, final.TUNED)
         return session.memo.train(
             Request(session.spec(network, method, child.key), "promotion", rung, origin)
