@@ -50,7 +50,7 @@ class Problem:
         if not self.settings.is_tight:
             return inputs
         return 2 * inputs + CALIBRATING_COST * min(
-            len(self.dataset.train), sample_count(self.dataset)
+            len(self.dataset.train), sample_count(self.dataset.train.images[0])
         )
 
     @property
