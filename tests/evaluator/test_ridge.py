@@ -8,8 +8,6 @@ from nas_a3c.layers.ends import Chain, Logits
 from nas_a3c.layers.solved import Reading
 from nas_a3c.targets import Classes
 
-RNG = np.random.default_rng(0)
-
 
 def solved(features, labels, groups, centres, directions=0, **options):
     reader = Reader.of(features := np.float32(features), directions)
@@ -26,8 +24,9 @@ def solved(features, labels, groups, centres, directions=0, **options):
 )
 def test_the_weights_make_a_head_that_does_as_cross_validation_said(width, centres, directions):
     labels = np.arange(1120) % 3
-    means = 2 * RNG.normal(size=(3, width)) / width**0.5
-    features = 50 + RNG.normal(size=(1120, width)) + means[labels]
+    rng = np.random.default_rng(0)
+    means = 2 * rng.normal(size=(3, width)) / width**0.5
+    features = 50 + rng.normal(size=(1120, width)) + means[labels]
     solution, weights = solved(features[:120], labels[:120], np.arange(120), centres, directions)
     block = Chain((Reading(directions, centres), Logits(3)))
     head = assemble([Section("head", block)], (width,)).model
@@ -40,7 +39,8 @@ def test_the_weights_make_a_head_that_does_as_cross_validation_said(width, centr
 @pytest.mark.parametrize("centres", [0, 5, 60])
 @pytest.mark.parametrize("size", [1, 3, 20])
 def test_a_groups_own_labels_have_no_bearing_on_its_answers(centres, size):
-    features, labels, groups = RNG.normal(size=(60, 8)), np.arange(60) % 3, np.arange(60) // size
+    rng = np.random.default_rng(0)
+    features, labels, groups = rng.normal(size=(60, 8)), np.arange(60) % 3, np.arange(60) // size
     changed = np.where(groups == 0, (labels + 1) % 3, labels)
     before, after = (
         solved(features, e, groups, centres, penalties=[1])[0] for e in (labels, changed)
@@ -54,7 +54,8 @@ def test_a_groups_own_labels_have_no_bearing_on_its_answers(centres, size):
 
 def test_copies_of_one_photo_cannot_vouch_for_each_other():
     groups = np.arange(240) // 3
-    copies = RNG.normal(size=(80, 100))[groups] + 0.01 * RNG.normal(size=(240, 100))
+    rng = np.random.default_rng(0)
+    copies = rng.normal(size=(80, 100))[groups] + 0.01 * rng.normal(size=(240, 100))
 
     def accuracy(together):
         return np.mean(
