@@ -18,7 +18,7 @@ from nas_a3c.space.constraints import Constraint
 from nas_a3c.space.definition import SpaceDefinition
 from nas_a3c.targets import Target
 
-CALIBRATING_COST = 5
+CALIBRATING_COST = 12
 """The int8 converter takes as long over one input as this many forward passes do."""
 
 

@@ -33,7 +33,7 @@ MOST_VALUES = 40_000_000
 """A repair's largest map has at most this many values, as it holds several at once."""
 TRIAL_SHARE, FEWEST_STEPS = 0.1, 150
 """The finalists' short tunings get this share of the time left, if that holds so many steps."""
-TRACING_SECONDS, ROUNDING_SECONDS = 2.0, 1.0
+TRACING_SECONDS, ROUNDING_SECONDS = 2.0, 3.0
 GENTLER, UNKNOWN_STEPS = 2, 1_000
 """An offer learns at half its parent's rate at most. A user's model counts as so many steps."""
 STRONG = ("zoom", "gain", "noise", "erase", "average")
