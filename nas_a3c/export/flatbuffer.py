@@ -27,6 +27,19 @@ class _AlignedBuffer(schema.BufferT):
         return super().Pack(builder)
 
 
+class _SharingBuilder(Builder):
+    """This builder stores equal vectors once. Zero points would take 16 bytes for each channel."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._places: dict[tuple, int] = {}
+
+    def CreateNumpyVector(self, x: np.ndarray) -> int:  # noqa: N802
+        if (key := (x.dtype, x.tobytes())) not in self._places:
+            self._places[key] = super().CreateNumpyVector(x)
+        return self._places[key]
+
+
 def unpacked(content: bytes) -> schema.ModelT:
     return schema.ModelT.InitFromPackedBuf(content)
 
@@ -37,7 +50,7 @@ def packed(model: schema.ModelT) -> bytes:
     The converter names each after all the operations fused into it. That wastes kilobytes, and
     makes the size of the file depend on how many layers the process has built before.
     """
-    graph, builder = model.subgraphs[0], Builder()
+    graph, builder = model.subgraphs[0], _SharingBuilder()
     names = {graph.inputs[0]: INPUT_NAME, graph.outputs[0]: OUTPUT_NAME}
     for index, tensor in enumerate(graph.tensors):
         tensor.name = names.get(index, str(index))

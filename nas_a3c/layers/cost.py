@@ -11,8 +11,8 @@ Sides = int | str
 """A size is one number for both axes, or rows and columns as in "5x1"."""
 
 LONGEST_TILE = 8
-DILATED = 4
-"""A dilated convolution may take this many operations in an exported file."""
+DILATED = 6
+"""A dilated convolution may take as much of an exported file as this many operations."""
 
 
 class Unbuildable(Exception):  # noqa: N818

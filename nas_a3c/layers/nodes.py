@@ -16,6 +16,8 @@ TENSOR = "<tensor>"
 FUSED = ("", "relu", "relu6")
 """An int8 file needs no step of its own for these activations."""
 EPSILON = 1e-3
+DENSE_ON_A_MAP = 11
+"""A file that takes any batch has so many operations for such a layer, most of them on shapes."""
 _MERGING = {"add": "Add", "multiply": "Multiply", "concatenate": "Concatenate"}
 
 
@@ -126,6 +128,8 @@ def _cost(graph: Graph, node: Node, reads: tuple[int, ...]) -> Cost:
             traffic, spared = traffic + plain.traffic, min(flops, plain.spared)
         if not node.learns:  # It needs no gradients.
             spared = 2 * flops // 3
+        if node.places and not size:
+            operations = DENSE_ON_A_MAP
         if len(size) == 1:  # The file reshapes a sequence to a map and back.
             steps = Operator(math.prod(before), reads, 0, 1), steps[0]._replace(reads=(1,))
             steps, operations = (*steps, Operator(values, constants=1)), operations + 2

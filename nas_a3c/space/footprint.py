@@ -98,18 +98,22 @@ def _aligned(size: int) -> int:
     return -(-size // _ALIGNMENT) * _ALIGNMENT
 
 
-_FILE_PER_CHANNEL = 28
-"""A channel has a 4-byte bias, and a 4-byte scale and 8-byte zero point for it and its weights."""
+_FILE_PER_CHANNEL, _ZERO_POINT = 12, 8
+"""A channel has a bias and two scales. Layers of the same width share their zero points."""
 
-_FILE_PER_OPERATION, _FILE_PER_KERNEL = 300, 200
+_FILE_PER_OPERATION, _FILE_PER_KERNEL = 230, 120
 """An operation's records take the first, and those of its weights and bias the second as well."""
 
-_FILE_BASE = 1_600
+_FILE_BASE = 1_500
 """The header, the signature, the conversions from and to floats, and the card's zip records."""
 
 
 def int8_bytes(cost: Cost, card_bytes: int) -> int:
     """Bound the file's size from above. `card_bytes` is the length of `ModelCard.to_json()`."""
-    kernels = cost.operations if cost.graph is None else sum(e.channels > 0 for e in cost.graph)
+    kernels, zero_points = cost.operations, cost.channels
+    if cost.graph is not None:
+        widths = [each.channels for each in cost.graph if each.channels]
+        kernels, zero_points = len(widths), sum(set(widths))
+    channels = _FILE_PER_CHANNEL * cost.channels + _ZERO_POINT * zero_points
     records = _FILE_PER_OPERATION * cost.operations + _FILE_PER_KERNEL * kernels + _FILE_BASE
-    return cost.params + _FILE_PER_CHANNEL * cost.channels + records + card_bytes
+    return cost.params + channels + records + card_bytes

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from nas_a3c.evaluator.initial import whitening_weights
 from nas_a3c.export import runtimes
@@ -41,3 +42,14 @@ def test_faint_edges_on_a_bright_page_survive_int8_and_the_model_is_left_as_it_w
     actual = classify(runtimes.load_litert(tmp_path / "stem.tflite"), pages)
     assert np.abs(actual - expected).mean() < 0.2 * expected.mean()
     np.testing.assert_array_equal(model.get_weights()[0], weights[0])
+
+
+def test_a_channel_costs_an_int8_file_twelve_bytes_where_its_width_is_not_new(tmp_path):
+    def overhead(width):
+        stack = [keras.layers.Conv2D(width, 1, bias_initializer="normal") for _ in range(9)]
+        model = keras.Sequential([keras.Input((4, 4, 3)), *stack])
+        pixels = np.random.default_rng(0).integers(0, 256, (2, 4, 4, 3), np.uint8)
+        write_int8(model, card_for((4, 4, 3)), path := tmp_path / "m.tflite", pixels)
+        return path.stat().st_size - sum(layer.kernel.numpy().size for layer in stack)
+
+    assert (overhead(80) - overhead(16)) / (9 * 64) == pytest.approx(12 + 8 / 9, abs=0.5)
