@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -111,6 +112,24 @@ class Graph:
         starts = np.cumsum([0, *(self.sizes[group] for group in node.groups)])
         parts = zip(starts, node.groups, strict=False)
         return np.concatenate([start + np.arange(sizes[group]) for start, group in parts])
+
+    def up_to(self, name: str) -> "Graph":
+        """Return the nodes as far as the one with this name."""
+        return replace(self, nodes=self.nodes[: self.nodes.index(self[name]) + 1])
+
+    def stages(self, most_values: int) -> list["Graph"]:
+        """Split the graph after each node whose output is this small and all that later ones need.
+
+        That node is the last of one stage, and the input of the next.
+        """
+        places = {node.name: n for n, node in enumerate(self.nodes)}
+        ends, reach = [0], 0
+        for n, node in enumerate(self.nodes[:-1]):
+            if 0 < reach <= n and math.prod(self.shape(node)) <= most_values:
+                ends.append(n)
+            reach = max([reach, *(places[each.name] for each in self.readers[node.name])])
+        bounds = pairwise([*ends, len(self.nodes) - 1])
+        return [replace(self, nodes=self.nodes[start : end + 1]) for start, end in bounds]
 
     def narrowed(self, widths: Widths) -> "Graph":
         """Return the child with these widths. A width of 0 drops the residual branch it is in."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from nas_a3c.layers.solved import EPSILON
 from nas_a3c.records import Timing
 from nas_a3c.targets import Predictions
 
+STAGE_BYTES = 150_000_000
+"""The outputs of recent children's stages are kept up to this size, while their parent lasts."""
+
 Outputs = Callable[[np.ndarray, str], np.ndarray]
 """A function from inputs, and a node's name, to that node's outputs."""
 
@@ -37,6 +41,7 @@ class Carver:
         every = Examples.of(dataset)
         self._train, self._validation = every[every.is_training], dataset.validation
         self._cache, self._tick = cache, tick
+        self._stages = lru_cache(maxsize=1)(lambda source, method: ArrayCache(STAGE_BYTES))
 
     def rank(self, job: Train) -> Trained:
         """Score the whole parent, and return its weights sorted by worth, with their harms."""
@@ -45,7 +50,7 @@ class Carver:
         assert isinstance(method, Ranking)
 
         def outputs(inputs: np.ndarray, until: str) -> np.ndarray:
-            return running.outputs(graph, weights, inputs, until, tick=self._tick)
+            return running.outputs(graph.up_to(until), weights, inputs, tick=self._tick)
 
         try:
             predictions = self._scored(job, outputs, weights)
@@ -69,7 +74,8 @@ class Carver:
 
         parent = self._cache.get((*self._source(job), method.sample, method.rows), survey)
         surveyed = time.perf_counter()
-        child = Child(parent, network.graph.widths, masked=COMPILES_EACH_SHAPE)
+        stages = self._stages(self._source(job), method)
+        child = Child(parent, network.graph.widths, COMPILES_EACH_SHAPE, stages)
         self._tick()
         entry = network.sections()[0].name
         weights = {name: own for name, own in parent.weights.items() if name == entry}

@@ -4,12 +4,9 @@ A ReLU passes a positive factor on, so the next layer can undo it and the output
 (Nagel et al., 2019).
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.carving import running
 from nas_a3c.evaluator.carving.weights import NodeWeights, scaled
 from nas_a3c.layers.graph import Graph, Node
@@ -21,7 +18,8 @@ SHARED = 0.7
 
 
 def equalised(graph: Graph, weights: NodeWeights, sample: np.ndarray) -> NodeWeights:
-    peaks, found = _peaks(graph, weights, sample), {name: [*own] for name, own in weights.items()}
+    peaks = running.measure(graph, weights, sample, _peaks)
+    found = {name: [*own] for name, own in weights.items()}
     alike = DisjointSet(node.name for node in graph.nodes)
     for node in filter(_passes_factors_on, graph.nodes):
         for name in node.inputs:
@@ -34,7 +32,7 @@ def equalised(graph: Graph, weights: NodeWeights, sample: np.ndarray) -> NodeWei
             continue
         # The smallest maps decide, as their rounding errors have the fewest places to cancel over.
         least = min(graph[name].places for name in names)
-        ranges = np.max([peaks[e] for e in names if graph[e].places == least], axis=0) + 1e-20
+        ranges = np.max([peaks[e] for e in names if graph[e].places == least], axis=(0, 1)) + 1e-20
         gains = np.minimum(ranges.max() / ranges, MOST_GAIN)
         gains **= SHARED if any(each.kind == "conv" for each in readers) else 1
         for node in makers:
@@ -48,17 +46,7 @@ def _passes_factors_on(node: Node) -> bool:
     return node.kind == "add" or (node.kind == "channelwise" and "Pooling" in node.call)
 
 
-def _peaks(graph: Graph, weights: NodeWeights, sample: np.ndarray) -> dict[str, np.ndarray]:
-    """Find the largest size of each channel of each node's output."""
-    peaks: dict[str, np.ndarray] = {}
-    step = running.plain(graph, weights)
-
-    def measuring(node: Node, values: Mapping[str, Tensor]) -> Tensor:
-        rows = np.asarray(output := step(node, values)).reshape(-1, output.shape[-1])
-        peak = (rows if node.activation else np.abs(rows)).max(axis=0)
-        peaks[node.name] = np.maximum(peak, peaks.get(node.name, 0))
-        return output
-
-    for chunk in running.chunks(graph, sample):
-        running.walk(graph, chunk, measuring)
-    return peaks
+def _peaks(visit: running.Visit) -> np.ndarray:
+    """Find the largest size of each channel of a node's output."""
+    rows = np.asarray(visit.output).reshape(-1, visit.output.shape[-1])
+    return (rows if visit.node.activation else np.abs(rows)).max(axis=0, initial=0)

@@ -1,17 +1,15 @@
 """A carved network's weights before and after tuning, which is done with batch norms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
-from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.builder import OPTIMISER, Weights, section_of
 from nas_a3c.evaluator.carving import running
 from nas_a3c.evaluator.carving.entry import entered
 from nas_a3c.evaluator.carving.equalising import equalised
 from nas_a3c.evaluator.carving.rounding import rounded
 from nas_a3c.evaluator.carving.weights import by_node, norm_weights, numbered, scaled
-from nas_a3c.layers.graph import Node
 from nas_a3c.layers.nodes import EPSILON, takes_a_norm
 from nas_a3c.space.network import Network
 
@@ -26,23 +24,18 @@ def unfolded(network: Network, stored: Weights, images: np.ndarray) -> Weights:
     """
     graph, weights = network.graph, by_node(stored)
     sample = entered(network, weights, images[:SAMPLE])
-    sums: dict[str, np.ndarray] = {}
-    step = running.plain(graph, weights)
 
-    def measuring(node: Node, values: Mapping[str, Tensor]) -> Tensor:
-        output = step(node, values)
-        if node.kind == "norm" or takes_a_norm(graph, node):
-            read = values[node.inputs[0]] if node.kind == "norm" else output
-            rows = np.asarray(read).reshape(-1, read.shape[-1])
-            rows = rows[:: max(1, len(rows) // 2_000) | 1].astype(float)
-            powers = np.stack([(rows**power).sum(axis=0) for power in range(3)])
-            sums[node.name] = sums.get(node.name, 0) + powers
-        return output
+    def powers(visit: running.Visit) -> np.ndarray | None:
+        if not (visit.node.kind == "norm" or takes_a_norm(graph, visit.node)):
+            return None
+        read = visit.input if visit.node.kind == "norm" else visit.output
+        rows = np.asarray(read).reshape(-1, read.shape[-1])
+        rows = rows[:: max(1, len(rows) // 2_000) | 1].astype(float)
+        return np.stack([(rows**power).sum(axis=0) for power in range(3)])
 
-    for chunk in running.chunks(graph, sample):
-        running.walk(graph, chunk, measuring)
     found = dict(weights)
-    for name, (count, total, squares) in sums.items():
+    for name, sums in running.measure(graph, weights, sample, powers).items():
+        count, total, squares = np.sum(sums, axis=0)
         mean, kernels = total / count, []
         variance = np.maximum(0, squares / count - mean**2)
         if graph[name].kind == "norm":

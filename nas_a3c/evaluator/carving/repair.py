@@ -4,8 +4,9 @@ From the input on, each layer is solved on the child's own inputs (He, Zhang and
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -13,6 +14,7 @@ from scipy import linalg
 from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.carving import running
 from nas_a3c.evaluator.carving.weights import NodeWeights, indices, taken
+from nas_a3c.evaluator.features import ArrayCache
 from nas_a3c.frameworks import keras
 from nas_a3c.layers.cost import Shape
 from nas_a3c.layers.graph import Graph, Node, Widths, Window
@@ -21,6 +23,8 @@ ops = keras.ops
 
 RIDGE, LEAST_RIDGE = 0.1, 1e-3
 """The pull towards the parent's weights grows with the unknowns for each equation."""
+KEPT_VALUES = 2_000_000
+"""A stage ends where its outputs have no more values than this, so that they can be kept."""
 
 
 class Parent:
@@ -30,20 +34,16 @@ class Parent:
         """Each layer is to be solved on about `rows` places."""
         self.graph, self.weights, self.sample = graph, weights, sample
         self.places = math.ceil(rows / len(sample))
-        parts: dict[str, list[np.ndarray]] = {}
-        step, done = running.plain(graph, weights), 0
 
-        def recording(node: Node, values: Mapping[str, Tensor]) -> Tensor:
-            output = step(node, values)
-            if node.kind in ("conv", "add"):
-                chosen = _spots(node.places, len(sample), self.places)[done : done + len(chunk)]
-                parts.setdefault(node.name, []).append(_at(output, chosen))
-            return output
+        def sampled(visit: running.Visit) -> np.ndarray | None:
+            if visit.node.kind not in ("conv", "add"):
+                return None
+            return _at(
+                visit.output, _spots(visit.node.places, len(sample), self.places)[visit.rows]
+            )
 
-        for chunk in running.chunks(graph, sample):
-            running.walk(graph, chunk, recording)
-            done += len(chunk)
-        self.wanted = {name: np.concatenate(own) for name, own in parts.items()}
+        found = running.measure(graph, weights, sample, sampled)
+        self.wanted = {name: np.concatenate(parts) for name, parts in found.items()}
 
     @property
     def nbytes(self) -> int:
@@ -51,28 +51,70 @@ class Parent:
         return self.sample.nbytes + sum(each.nbytes for each in arrays)
 
 
+class _Repaired(NamedTuple):
+    """A stage's new weights, and its outputs for the parent's sample."""
+
+    weights: NodeWeights
+    outputs: np.ndarray
+
+    @property
+    def nbytes(self) -> int:
+        return self.outputs.nbytes + sum(e.nbytes for own in self.weights.values() for e in own)
+
+
 class Child:
     """A repaired child. If `masked`, it runs at its parent's shapes, with zeros for what it lacks.
 
     That is more arithmetic, and the same answer. It suits a backend that compiles each new shape.
+    Children with the same first stages share the work on those through a `cache`, which must serve
+    only one parent and one set of inputs to score.
     """
 
-    def __init__(self, parent: Parent, widths: Widths, masked: bool) -> None:
-        self._parent, self._masked = parent, masked
+    def __init__(
+        self, parent: Parent, widths: Widths, masked: bool, cache: ArrayCache | None = None
+    ) -> None:
+        self._parent, self._masked, self._cache = parent, masked, cache or ArrayCache(0)
         self.graph = self._run = parent.graph.narrowed(widths)
         if masked:
             full = zip(parent.graph.widths, widths, strict=True)
             self._run = parent.graph.narrowed(tuple(size * bool(own) for size, own in full))
         self.weights: NodeWeights = {}
-        self._running: NodeWeights = {}
-        running.walk(self._run, parent.sample, self._repair)
+        sample = parent.sample
+        for stage, key in self._stages(self._run, sample):
+            weights, sample = self._cache.get(key, partial(self._repaired, stage, sample))
+            self.weights |= weights
 
     def outputs(self, inputs: np.ndarray, until: str = "") -> np.ndarray:
         """Return the output of the last node, or of the one that is named."""
+        graph = self._run.up_to(until) if until else self._run
+        weights = {name: self._to_run(name, own) for name, own in self.weights.items()}
         # A dropped branch must not change the size of the chunks, which is a part of each shape.
         sized_by = self._parent.graph if self._masked else None
-        found = running.outputs(self._run, self._running, inputs, until, sized_by)
-        return self._own(self.graph[until] if until else self.graph.nodes[-1], found)
+        for stage, key in self._stages(graph, inputs):
+            run = partial(running.outputs, stage, weights, inputs, sized_by)
+            inputs = self._cache.get(("outputs", key), run)
+        return self._own(graph.nodes[-1], inputs)
+
+    def _stages(self, graph: Graph, inputs: np.ndarray) -> Iterator[tuple[Graph, tuple]]:
+        """Yield each stage with a key, which holds all that decides its weights and outputs."""
+        key: tuple = ()
+        for stage in graph.stages(KEPT_VALUES // len(inputs)):
+            for node in stage.nodes[1:]:
+                readers = (each.name for each in self.graph.readers[node.name])
+                key += ((node.name, self.graph.channels(node), *readers),)
+            yield stage, (stage.nodes[0].name, key)
+
+    def _repaired(self, stage: Graph, sample: np.ndarray) -> _Repaired:
+        weights: NodeWeights = {}
+
+        def repairing(node: Node, values: Mapping[str, Tensor]) -> Tensor:
+            inputs, own = [values[name] for name in node.inputs], []
+            if node.name in self._parent.weights:
+                weights[node.name] = self._repair(node, values)
+                own = self._to_run(node.name, weights[node.name])
+            return running.apply(self._run, node, inputs, own)
+
+        return _Repaired(weights, ops.convert_to_numpy(running.walk(stage, sample, repairing)))
 
     def _kept(self, node: Node) -> np.ndarray:
         return self._parent.graph.kept(node, self.graph.sizes)
@@ -80,18 +122,15 @@ class Child:
     def _own(self, node: Node, output: np.ndarray) -> np.ndarray:
         return output[..., self._kept(node)] if self._masked else output
 
-    def _repair(self, node: Node, values: Mapping[str, Tensor]) -> Tensor:
-        parent, inputs = self._parent, [values[name] for name in node.inputs]
-        if node.name in parent.weights:
-            weights = taken(parent.graph, node, parent.weights, self._kept)
-            if node.kind == "conv":
-                source = self.graph[node.inputs[0]]
-                patches = patches_of(inputs[0], source.places, node, parent.places)
-                patches = self._own(source, patches).reshape(len(patches), -1)
-                weights = _solved(patches, self._wanted(node, values), *weights)
-            self.weights[node.name] = weights
-            self._running[node.name] = self._padded(node, weights) if self._masked else weights
-        return running.apply(self._run, node, inputs, self._running.get(node.name, ()))
+    def _repair(self, node: Node, values: Mapping[str, Tensor]) -> list[np.ndarray]:
+        parent = self._parent
+        weights = taken(parent.graph, node, parent.weights, self._kept)
+        if node.kind != "conv":
+            return weights
+        source = self.graph[node.inputs[0]]
+        patches = patches_of(values[source.name], source.places, node, parent.places)
+        patches = self._own(source, patches).reshape(len(patches), -1)
+        return _solved(patches, self._wanted(node, values), *weights)
 
     def _wanted(self, node: Node, values: Mapping[str, Tensor]) -> np.ndarray:
         """Return what a layer should give. The last term of a sum makes up for the others too."""
@@ -104,9 +143,10 @@ class Child:
         rest = sum(self._own(each, _at(values[each.name], chosen)) for each in terms)
         return parent.wanted[reader.name][:, self._kept(node)] - rest
 
-    def _padded(self, node: Node, weights: Sequence[np.ndarray]) -> list[np.ndarray]:
-        if node.kind == "whole":
-            return list(weights)
+    def _to_run(self, name: str, weights: list[np.ndarray]) -> list[np.ndarray]:
+        """Pad a node's weights with zeros, if the child is masked."""
+        if not self._masked or (node := self.graph[name]).kind == "whole":
+            return weights
         padded = [np.zeros_like(each) for each in self._parent.weights[node.name]]
         places = indices(self._parent.graph, node, self._kept)
         for whole, index, part in zip(padded, places, weights, strict=True):

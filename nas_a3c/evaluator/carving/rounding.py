@@ -5,13 +5,10 @@ still free make up for each rounding error (Frantar et al., 2023), and the bias 
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping
 
 import numpy as np
 from scipy import linalg
 
-from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.carving import running
 from nas_a3c.evaluator.carving.repair import patches_of
 from nas_a3c.evaluator.carving.weights import NodeWeights
@@ -24,19 +21,15 @@ MOST_INPUTS = 1_500
 
 
 def rounded(graph: Graph, weights: NodeWeights, sample: np.ndarray) -> NodeWeights:
-    seen: dict[str, list[np.ndarray]] = defaultdict(list)
-    step, places = running.plain(graph, weights), math.ceil(ROWS / len(sample))
+    places = math.ceil(ROWS / len(sample))
 
-    def recording(node: Node, values: Mapping[str, Tensor]) -> Tensor:
-        if node.kind in ("conv", "depthwise"):
-            source = graph[node.inputs[0]]
-            seen[node.name].append(patches_of(values[source.name], source.places, node, places))
-        return step(node, values)
+    def patches(visit: running.Visit) -> np.ndarray | None:
+        if (node := visit.node).kind not in ("conv", "depthwise"):
+            return None
+        return patches_of(visit.input, graph[node.inputs[0]].places, node, places)
 
-    for chunk in running.chunks(graph, sample):
-        running.walk(graph, chunk, recording)
     found = dict(weights)
-    for name, parts in seen.items():
+    for name, parts in running.measure(graph, weights, sample, patches).items():
         found[name] = _layer(graph[name], np.concatenate(parts), *weights[name])
     return found
 

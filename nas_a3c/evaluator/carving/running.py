@@ -1,15 +1,16 @@
 """Running a graph eagerly, node by node, so that no child needs building or tracing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from nas_a3c.evaluator.backend import Tensor
 from nas_a3c.evaluator.carving.weights import NodeWeights
 from nas_a3c.frameworks import keras
-from nas_a3c.layers.graph import INPUT, Graph, Node
+from nas_a3c.layers.graph import Graph, Node
 from nas_a3c.layers.nodes import EPSILON, restored
 
 ops = keras.ops
@@ -21,16 +22,23 @@ CHUNK_VALUES = 2**21
 """A pass takes so many inputs that its largest map has about this many values."""
 
 
-def walk(graph: Graph, inputs: Tensor, step: Step, until: str = "") -> Tensor:
-    """Return the output of the last node, or of the one that is named."""
-    values = {INPUT: ops.convert_to_tensor(inputs, "float32")}
+class Visit(NamedTuple):
+    """A node's first input and its output before the activation, for the examples in `rows`."""
+
+    node: Node
+    input: Tensor
+    output: Tensor
+    rows: slice
+
+
+def walk(graph: Graph, inputs: Tensor, step: Step) -> Tensor:
+    """Give the first node these outputs, and return those of the last."""
+    values = {graph.nodes[0].name: ops.convert_to_tensor(inputs, "float32")}
     waiting = Counter(name for node in graph.nodes for name in node.inputs)
     for node in graph.nodes[1:]:
         output = step(node, values)
         if node.activation:
             output = keras.activations.get(node.activation)(output)
-        if node.name == until:
-            break
         values[node.name] = output
         for name in node.inputs:
             waiting[name] -= 1
@@ -75,11 +83,14 @@ _restored = lru_cache(maxsize=1_000)(restored)
 
 def plain(graph: Graph, weights: NodeWeights) -> Step:
     """Make the step that applies these weights."""
-    tensors = {name: list(map(ops.convert_to_tensor, own)) for name, own in weights.items()}
+    tensors = {
+        node.name: list(map(ops.convert_to_tensor, weights.get(node.name, ())))
+        for node in graph.nodes[1:]
+    }
 
     def step(node: Node, values: Mapping[str, Tensor]) -> Tensor:
         inputs = [values[name] for name in node.inputs]
-        return apply(graph, node, inputs, tensors.get(node.name, ()))
+        return apply(graph, node, inputs, tensors[node.name])
 
     return step
 
@@ -93,12 +104,32 @@ def outputs(
     graph: Graph,
     weights: NodeWeights,
     inputs: np.ndarray,
-    until: str = "",
     sized_by: Graph | None = None,
     tick: Callable[[], None] = lambda: None,
 ) -> np.ndarray:
     step, parts = plain(graph, weights), []
     for chunk in chunks(sized_by or graph, inputs):
-        parts.append(ops.convert_to_numpy(walk(graph, chunk, step, until)))
+        parts.append(ops.convert_to_numpy(walk(graph, chunk, step)))
         tick()
     return np.concatenate(parts)
+
+
+def measure(
+    graph: Graph,
+    weights: NodeWeights,
+    inputs: np.ndarray,
+    of_node: Callable[[Visit], np.ndarray | None],
+) -> dict[str, list[np.ndarray]]:
+    """List what `of_node` returns for each node and chunk of inputs, unless that is None."""
+    found, step, rows = defaultdict(list), plain(graph, weights), slice(0, 0)
+
+    def visiting(node: Node, values: Mapping[str, Tensor]) -> Tensor:
+        output = step(node, values)
+        if (measured := of_node(Visit(node, values[node.inputs[0]], output, rows))) is not None:
+            found[node.name].append(measured)
+        return output
+
+    for chunk in chunks(graph, inputs):
+        rows = slice(rows.stop, rows.stop + len(chunk))
+        walk(graph, chunk, visiting)
+    return found

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from nas_a3c.evaluator.carving import ranking, running
+from nas_a3c.evaluator.carving import ranking, repair, running
 from nas_a3c.evaluator.carving.reading import read
 from nas_a3c.evaluator.carving.repair import Child, Parent
 from nas_a3c.evaluator.carving.weights import taken
+from nas_a3c.evaluator.features import ArrayCache
 from nas_a3c.frameworks import keras
 from tests.evaluator.carving.models import assert_close, inputs_for, model_of, seeded
 
@@ -49,6 +50,21 @@ def test_repair_beats_slicing_on_new_inputs(parent, inner):
     found = child.outputs(new), running.outputs(child.graph, sliced, new)
     repaired, unrepaired = (np.square(each - expected).mean() for each in found)
     assert repaired < 0.8 * unrepaired
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_children_share_their_first_stages_and_are_the_same_for_it(parent, masked, monkeypatch):
+    family = (12, 8, 12, 9), (12, 8, 12, 5), (12, 0, 12, 5), (12, 0, 6, 5), (8, 0, 6, 5)
+    alone = [Child(parent, each, masked).outputs(parent.sample) for each in family]
+    cache, solved, counts = ArrayCache(10**8), [], []
+    solve = repair._solved
+    monkeypatch.setattr(repair, "_solved", lambda *given: solved.append(1) or solve(*given))
+    for widths, expected in zip(family, alone, strict=True):
+        solved.clear()
+        found = Child(parent, widths, masked, cache).outputs(parent.sample)
+        np.testing.assert_array_equal(found, expected)
+        counts.append(len(solved))
+    assert counts[1] == 2 < counts[0]
 
 
 def test_a_child_that_keeps_every_channel_is_its_parent(parent):
