@@ -21,8 +21,8 @@ USUAL_SECONDS = 20.0
 """Offers take this long where that is more than their share, if the winner leaves the time."""
 LONG_SECONDS = 120.0
 """With this much time, a model of half the FLOPs is offered too."""
-COMPILATIONS = 3
-"""On a GPU, the parent's eager passes and two tunings each cost about one compilation."""
+COMPILATIONS = 8
+"""On a GPU, the ranking, the repairs and each of two tunings cost about two compilations."""
 FLOP_SHARES = (1 / 4, 1 / 12)
 EPISODES_SHARE = 0.45
 MOST_EPOCHS = 60
@@ -40,7 +40,8 @@ def of_the_winner(session: Session, model: Evaluation) -> None:
     """Carve a ladder of smaller models from a trained network."""
     seconds, design = session.budget.left, session.network(model).design
     if length := session.journal.round.length:
-        seconds = min(seconds, max(SHARE * length, USUAL_SECONDS + _compiling(session)))
+        # What has been compiled is worth using for as long again.
+        seconds = min(seconds, max(SHARE * length, USUAL_SECONDS + 2 * _compiling(session)))
     if _is_enough(session, seconds) and design.architecture and design.method == "trained":
         until = session.clock.spent + seconds
         ladder(session, parents.ranked(session, design, model), until)

@@ -12,8 +12,12 @@ import nas_a3c
 from nas_a3c.datasets import Split
 from nas_a3c.evaluator import hardware
 from nas_a3c.evaluator.calibration import REAL_COMPILING
-from nas_a3c.evaluator.jobs import Calibrate, Calibration, Probe, Trained
+from nas_a3c.evaluator.carving import sources
+from nas_a3c.evaluator.carving.weights import numbered
+from nas_a3c.evaluator.jobs import Calibrate, Calibration, Probe, Train, Trained
+from nas_a3c.evaluator.spec import HARMS, Ranking, Training
 from nas_a3c.executors import JobError, local, trainers
+from nas_a3c.files import pack
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.cost import Speed
 from nas_a3c.modes import choosing
@@ -23,10 +27,14 @@ from nas_a3c.settings import make_settings
 from tests.networks import task
 from tests.predictions import scoring
 from tests.running import query
+from tests.store.runs import final_model
 
 # Measured on an H100, through JAX. Starting took 33 s, of which two small compilations were 10.
 H100 = Speed(4.1e-15, 4.1e-12, False, 2e-3)
 START_UP, SMALL_COMPILING, COMPILING, VALIDATING, CLOSING = 22.6, 5.2, 14.3, 1.8, 9.0
+# No card has carved. Each new set of eager shapes is taken to cost as much as a network, and a
+# child the time of its least squares, which are solved on the host.
+CHILD = 0.3
 GPU = hardware.Gpu("0", bfloat16=True)
 
 
@@ -42,7 +50,7 @@ class Simulated:
         ]
         self.began, self.compilations, self.finals = START_UP, 0, []
         self._slowness, self._skill, self._lock = slowness, skill, threading.Lock()
-        self._cards = iter(self.trainers)
+        self._cards, self._samples, self._rng = iter(self.trainers), set(), np.random.default_rng(0)
 
     def now(self):
         if threading.current_thread() is threading.main_thread():
@@ -52,10 +60,24 @@ class Simulated:
     def capacity(self):
         return len(self.trainers)
 
-    def publish(self, *_):
-        """The delivered model is compiled for the test split, and then saved and reported on."""
-        self.began = self.now() + self._slowness[1] * VALIDATING + CLOSING
+    def publish(self, session, evaluation):
+        """The delivered model is compiled for the test split, and then saved."""
+        self.began = self.now() + self._slowness[1] * VALIDATING + CLOSING - budget.LEAVING_SECONDS
+        session.store.add_final_model(final_model(evaluation.key))
         return []
+
+    def report(self):
+        self.began = self.now() + budget.LEAVING_SECONDS
+
+    def carve(self, spec):
+        """A ranking compiles a forward and a backward pass, and a repair only the first."""
+        trainer, is_ranking = self.trainers[0], isinstance(spec.method, Ranking)
+        is_new, self._samples = spec.method not in self._samples, {*self._samples, spec.method}
+        compiling = is_new * (1 + is_ranking) * self._slowness[1] * COMPILING
+        trainer.free = max(self.now(), trainer.free) + compiling + CHILD
+        harms = [np.linspace(1, 0, width + 1) ** 4 for width in spec.network.graph.widths]
+        found, weights = scoring(self._rng.uniform(0.6, 0.8)), pack(numbered({HARMS: harms}))
+        return Trained("done", predictions=found, weights=weights)
 
     def run(self, job):
         with self._lock:
@@ -67,6 +89,8 @@ class Simulated:
                 trainer.free += seconds
                 speed = replace(H100, compile_seconds=REAL_COMPILING * seconds)
                 return Calibration("H100", True, speed, trainer.seat.gpu.identifier)
+            if isinstance(job, Train) and not isinstance(job.spec.method, Training):
+                return self.carve(job.spec)
             now, network = self.now(), local.compiled_for(job)
             trainer = min(self.trainers, key=lambda e: (max(now, e.free), network not in e.holds))
             self.compilations += (is_new := network not in trainer.holds)
@@ -80,10 +104,12 @@ class Simulated:
                 job.spec.method,
                 H100.step(job.spec.network.cost, job.spec.method.recipe.batch),
             )
+            # A carved network is prepared and validated eagerly, at its own shapes.
+            eager = bool(job.spec.network.design.carving) * price * COMPILING
             most = job.hurry or method.amount.seconds or np.inf
             seconds = min(step * method.amount.steps, max(step, most - building))
-            trainer.free += seconds
-        if method.amount.seconds:
+            trainer.free += seconds + eager
+        if method.amount.seconds and not job.spec.network.design.carving:
             self.finals.append(seconds)
         found = scoring(
             0.96 if method.amount.seconds else 0.5 + self._skill / 2,
@@ -109,13 +135,14 @@ def cifar(digits, monkeypatch):
     sizes = {"train": split(45_000), "validation": split(5_000), "test": split(10_000)}
     data = replace(digits, inputs=InputSpec((32, 32, 3)), **sizes)
     monkeypatch.setattr(choosing, "load_dataset", lambda *_, **__: data)
-    monkeypatch.setattr(nas_a3c.Run, "report", lambda self: None)
+    monkeypatch.setattr(sources, "of_network", lambda e, _, read=sources.of_network: read(e, None))
 
 
 def simulate(monkeypatch, folder, gpus=1, time="2m", machine=None, **settings):
     machine = machine or Simulated(gpus)
     monkeypatch.setattr(trainers, "start", lambda *_: machine)
     monkeypatch.setattr(publish, "publish", machine.publish)
+    monkeypatch.setattr(nas_a3c.Run, "report", machine.report)
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=machine.now))
     monkeypatch.setattr(opening, "Clock", lambda progress, _: budget.Clock(progress, 0.0))
     nas_a3c.search(time=time, out=folder, quiet=True, **settings)
@@ -141,7 +168,16 @@ def test_more_time_holds_other_openings_and_the_winner_is_not_compiled_again(
     assert 1 < machine.compilations == len(query(tmp_path, "SELECT * FROM first_scores"))
 
 
-@pytest.mark.parametrize("minutes", [2, 5])
+def test_ten_minutes_hold_smaller_models_too(cifar, monkeypatch, tmp_path):
+    machine, _ = simulate(monkeypatch, tmp_path, time="10m")
+    ((children, offers),) = query(
+        tmp_path,
+        "SELECT count(*), json_array_length(plan -> '$.offered') FROM first_scores, run",
+    )
+    assert (children > 300, offers >= 2, machine.now() < 600) == (True, True, True)
+
+
+@pytest.mark.parametrize("minutes", [2, 5, 10])
 @pytest.mark.parametrize("slowness", [(3, 3), (1, 3)], ids=["as planned", "by surprise"])
 def test_a_run_ends_in_time_when_compiling_is_three_times_as_slow(
     cifar, monkeypatch, tmp_path, slowness, minutes
