@@ -18,7 +18,7 @@ SHIFTING_EPOCHS = 10
 """Shifts slow learning down, and pay only when images come round this many times."""
 
 CALM_SHARE = 0.25
-"""In this last share of a training, pictures get no zoom, gain or patches."""
+"""In this last share of a training, pictures are only mirrored and shifted."""
 
 _NOISY, _QUIETEST = 0.6, 0.04
 """The share of sounds that get a hiss, and its lowest level against its highest."""
@@ -64,6 +64,8 @@ class Augmentation:
     noise: float = 0.0
     """For a sound: the loudest hiss that is added, as a share of its own level."""
     camera: Camera = Camera()  # noqa: RUF009 (it is frozen)
+    throughout: bool = False
+    """Whether the camera's changes go on to the end, which costs some accuracy on clean photos."""
 
     @classmethod
     def of(cls, part: Choice) -> "Augmentation":
@@ -74,8 +76,10 @@ class Augmentation:
 
     def at(self, progress: float, grid: Shape) -> "Augmentation":
         """Return the augmentation for this much `progress`. Pictures end without distortions."""
-        is_calm = progress >= 1 - CALM_SHARE and grid[1] > 1
-        return replace(self, zoom=0.0, gain=0.0, cutmix=0.0) if is_calm else self
+        if progress < 1 - CALM_SHARE or grid[1] == 1:
+            return self
+        camera = self.camera if self.throughout else Camera()
+        return replace(self, zoom=0.0, gain=0.0, cutmix=0.0, camera=camera)
 
     def draw(self, shape: Shape, odd: np.ndarray, rng: np.random.Generator) -> Draws:
         """Draw the random changes for one batch. Inputs are mirrored where `odd` is true."""
@@ -115,7 +119,9 @@ class Augmentation:
         if self.gain:
             inputs = inputs * draws.gains[:, None, None, None]
         if self.cutmix:
-            patches = draws.patch_rows[:, :, None, None] & draws.patch_columns[:, None, :, None]
+            # NumPy is several times slower with a mask that it must spread over the channels.
+            across = ops.repeat(draws.patch_columns[:, None, :, None], inputs.shape[-1], axis=-1)
+            patches = draws.patch_rows[:, :, None, None] & across
             inputs = ops.where(patches, ops.roll(inputs, 1, axis=0), inputs)
         if len(draws.noise.shape):
             half = draws.blurs.shape[0]
@@ -134,6 +140,8 @@ class Augmentation:
         if self.noise:  # Of the usual loudness.
             hiss = np.random.default_rng(0).standard_normal(moved.shape, np.float32)
             moved = moved + hiss * moved.std(axis=1, keepdims=True) * self.noise * _QUIETEST**0.5
+        if self.camera:
+            moved = retaken(moved, *self.camera.extremes(count, moved.shape[1:]))
         return (moved * np.exp(self.gain * signs)[:, None, None, None]).astype(np.float32)
 
     @property
@@ -148,7 +156,7 @@ ANY = Augmentation(flip=True, gain=1, cutmix=1)
 def asked_for(setting: str, grid: Shape, auto: Choice = Choice("augment")) -> Choice:  # noqa: B008
     """Translate `--augment` into a design's `augment` part. `auto` is what auto stands for."""
     if setting in MEASURED:
-        return auto.but(**CAMERA) if setting == "camera" else auto
+        return auto.but(**CAMERA, throughout=True) if setting == "camera" else auto
     shift = round(min(side for side in grid[:2] if side > 1) * SHIFT_SHARE)
     flips, shifts = setting in ("flip", "both"), setting in ("shift", "both")
     return Choice.of("augment", flip=flips, shift=shift if shifts else 0)

@@ -1,5 +1,6 @@
 """What another camera, in other light, does to pictures. `ops` is NumPy or `keras.ops`."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -35,6 +36,21 @@ class Camera:
             size = (count, 1, 1, 1)
             return most * rng.uniform(least, 1, size) * (rng.random(size) < CHANCE)
 
+        return self._changes(some, shape, rng)
+
+    def extremes(self, count: int, shape: Shape) -> tuple[np.ndarray, ...]:
+        """Return each change at its strongest, in one direction and the other by turns."""
+        is_even = np.arange(count).reshape(-1, 1, 1, 1) % 2 == 0
+
+        def strongest(most: float, least: float) -> np.ndarray:
+            return most * np.where(is_even, 1, least)
+
+        return self._changes(strongest, shape, np.random.default_rng(0))
+
+    def _changes(
+        self, some: Callable[[float, float], np.ndarray], shape: Shape, rng: np.random.Generator
+    ) -> tuple[np.ndarray, ...]:
+        """`some(most, least)` gives each picture an amount from `least * most` to `most`."""
         logarithms = -some(self.light, -0.5)
         if shape[2] == 3:
             warmth, green = some(self.tint, -1), some(self.tint / 3, -1)

@@ -66,7 +66,7 @@ _ENDS: dict[str, dict[str, Options]] = {
     "parent": {MODEL: {"scale": SCALES}},
     "carving": {CARVED: {"widths": _WIDTHS}},
     "augment": {
-        "augment": dict.fromkeys(("flip", "upend", "turn", "average"), bool)
+        "augment": dict.fromkeys(("flip", "upend", "turn", "average", "throughout"), bool)
         | dict.fromkeys(("zoom", "gain", "noise", "erase", *CAMERA), _SHARE)
         | {"shift": _SHIFT}
     },

@@ -60,6 +60,19 @@ def test_focus_blurs_and_sharpens_and_moves_nothing():
     np.testing.assert_allclose(found, found[:, ::-1, ::-1], atol=1e-4)
 
 
+def test_a_probe_makes_each_change_in_full_in_both_directions():
+    found = Augmentation(camera=Camera(light=np.log(4))).surely(GREY[:4])
+    assert found[:, 0, 0, 0] == pytest.approx([25, 200, 25, 200])
+
+
+def test_a_training_ends_on_clean_photos_unless_the_changes_were_asked_for():
+    measured = Augmentation(flip=True, camera=Camera(**CAMERA))
+    assert measured.at(0.7, GREY.shape[1:]) == measured
+    assert measured.at(0.8, GREY.shape[1:]) == Augmentation(flip=True)
+    asked = Augmentation.of(asked_for("camera", GREY.shape[1:]))
+    assert asked.at(0.99, GREY.shape[1:]).camera == Camera(**CAMERA)
+
+
 def test_a_device_makes_the_same_changes():
     expected, draws = changed(NOISE[:7], flip=True, shift=1, **CAMERA)
     tensors = map(keras.ops.convert_to_tensor, (np.float32(NOISE[:7]), *draws))
@@ -69,7 +82,9 @@ def test_a_device_makes_the_same_changes():
 
 def test_the_flag_adds_to_what_auto_chose_and_its_text_parses_back():
     augment = asked_for("camera", (8, 8, 1), Choice.of("augment", flip=True))
-    assert Augmentation.of(augment) == Augmentation(flip=True, camera=Camera(**CAMERA))
+    assert Augmentation.of(augment) == Augmentation(
+        flip=True, camera=Camera(**CAMERA), throughout=True
+    )
     own = replace(task(), base=task().base.but(augment=augment))
     assert GivenDesign(str(own.base), read_definition("conv")).network(task()).design == own.base
     tapped = starts.tapped(own, "resnet18", 2, Choice.of("picture", size="16x16"))

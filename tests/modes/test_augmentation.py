@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from nas_a3c.evaluator.augmentation import asked_for
-from nas_a3c.modes.methods.augmentation import keeps, measured
+from nas_a3c.modes.methods.augmentation import camera_changes, measured, skill_kept
+from nas_a3c.space.design import CAMERA
 from tests.predictions import predictions
 
 LABELS = np.arange(1000) % 20
@@ -23,7 +24,7 @@ def right(share, but=()):
     ids=["kept", "lost", "two classes swapped", "nothing was learned"],
 )
 def test_a_change_is_safe_if_a_skilled_network_bears_it_in_every_class(plain, changed, safe):
-    assert keeps(0.85, plain, changed) == safe
+    assert (skill_kept(plain, changed) >= 0.85) == safe
 
 
 def choose(grid, epochs, harmful=lambda change: False, capacity=50, is_deep=False):
@@ -65,6 +66,25 @@ def test_shifts_that_still_harm_after_practice_change_the_label(epochs, practise
 
     chosen = dict(measured(probe, (11, 11, 2), epochs, capacity=50).options)
     assert ("shift" in chosen, set(chosen) == {"flip", "upend", "turn"}) == (moves, not moves)
+
+
+def camera(grid, **scores):
+    def probe(changes, practice):
+        varied = (next(name for name in CAMERA if getattr(e.camera, name)) for e in changes)
+        return [right(0.9), *(right(scores.get(name, 0.9)) for name in varied)]
+
+    return camera_changes(probe, grid)
+
+
+def test_a_cameras_changes_are_weaker_where_they_do_more_harm():
+    assert camera((30, 30, 3)) == CAMERA
+    chosen = camera((30, 30, 3), light=0.72, grain=0.05)
+    assert chosen == pytest.approx(CAMERA | {"light": 0.45, "grain": 0.011}, rel=0.05)
+
+
+def test_light_and_colour_are_left_alone_where_they_are_the_label():
+    assert set(camera((30, 30, 3), tint=0.45)) == {"light", "grain", "focus"}
+    assert set(camera((30, 30, 1), light=0.45)) == {"grain", "focus"}
 
 
 def test_what_the_user_asks_for_is_not_measured():

@@ -4,6 +4,7 @@ The winner's first score, which was trained without any, is scored on changed va
 A change that leaves it most of its skill keeps the label.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from nas_a3c.evaluator.augmentation import (
     Augmentation,
     asked_for,
 )
+from nas_a3c.evaluator.camera import Camera
 from nas_a3c.evaluator.jobs import Probe
 from nas_a3c.evaluator.spec import Amount, Training, rate_share
 from nas_a3c.executors.calls import run_with_retry
@@ -24,7 +26,7 @@ from nas_a3c.layers.choices import Choice, Value
 from nas_a3c.layers.cost import Shape
 from nas_a3c.records import Evaluation
 from nas_a3c.run.session import Session
-from nas_a3c.space.design import Design
+from nas_a3c.space.design import CAMERA, Design
 from nas_a3c.space.moves.branching import is_audible
 from nas_a3c.space.network import Network
 from nas_a3c.targets import Predictions, beats, lead
@@ -41,6 +43,10 @@ MIRRORING_KEEPS, SHIFTING_KEEPS, NUDGING_KEEPS = 0.85, 0.92, 0.35
 Shifting aligned inputs costs more than it gives in a training of middle length. In a long one, a
 network has time to learn to bear any small change that keeps the label.
 """
+CAMERA_HARM = 0.05
+"""A camera's change is weakened until, at its strongest, it would cost this share of the skill."""
+LIGHT_KEEPS = 0.6
+"""Where a change of light or tint leaves less of the skill, it may be changing the label."""
 LUCK = 0.1
 """A noisy measurement is given the benefit of the doubt, up to this share of the skill."""
 STRONG_EPOCHS, STRONG_WEIGHTS = 30, 4
@@ -71,6 +77,8 @@ def augmented(
         probe = partial(_probe, session, first, spare)
         capacity = final.cost.params / images
         augment = measured(probe, inputs.grid, epochs, capacity, is_heard, is_deep)
+        if asked == "auto" and session.dataset.photos and epochs >= SHIFTING_EPOCHS:
+            augment = augment.but(**camera_changes(probe, inputs.grid))
     return final.design.but(augment=asked_for(asked, inputs.grid, augment))
 
 
@@ -111,7 +119,8 @@ def measured(
     safe = {
         name
         for name, predictions in changed.items()
-        if keeps(MIRRORING_KEEPS if name in (*mirrors, "far") else nudging, plain, predictions)
+        if skill_kept(plain, predictions)
+        >= (MIRRORING_KEEPS if name in (*mirrors, "far") else nudging)
     }
     rows, columns = rows * ("rows" in safe), columns * ("columns" in safe)
     is_doubtful = grid[1] > 1 and any(_harms(plain, changed[e]) for e in safe & {"rows", "columns"})
@@ -127,6 +136,19 @@ def measured(
     return Choice.of("augment", **{name: value for name, value in options.items() if value})
 
 
+def camera_changes(probe: Probing, grid: Shape) -> dict[str, float]:
+    """Choose how far to vary each of a camera's properties, so that clean photos lose nothing."""
+    full = {name: most for name, most in CAMERA.items() if name != "tint" or grid[2] == 3}
+    changes = (Augmentation(camera=Camera(**{name: most})) for name, most in full.items())
+    plain, *results = probe(tuple(changes), None)
+    chosen = {}
+    for (name, most), changed in zip(full.items(), results, strict=True):
+        if (kept := skill_kept(plain, changed)) >= LIGHT_KEEPS or name not in ("light", "tint"):
+            # The harm of a change grows with the square of its strength.
+            chosen[name] = round(most * math.sqrt(CAMERA_HARM / max(CAMERA_HARM, 1 - kept)), 3)
+    return chosen
+
+
 def _changes_labels(probe: Probing, shift: str) -> bool:
     """A network soon learns to bear shifts of a centred object, but never those of a board."""
     return _harms(*probe((Augmentation(shift=shift),), Choice.of("augment", shift=shift)))
@@ -136,13 +158,14 @@ def _harms(plain: Predictions, changed: Predictions) -> bool:
     return beats(plain, changed, least=max(LEAST_HARM, HARM_SHARE * (1 - plain.score)))
 
 
-def keeps(share: float, plain: Predictions, changed: Predictions) -> bool:
-    """Tell whether about this share of the lead over the baseline is left, and no part is lost."""
-    if not beats(plain, plain.baseline):
-        return False  # A network that has learned nothing is indifferent to anything.
-    skill, (loss, noise) = lead(plain, plain.baseline).value, lead(plain, changed)
+def skill_kept(plain: Predictions, changed: Predictions) -> float:
+    """Return the share of the lead over the baseline that is left, or 0 if a class is lost."""
     is_spoiled = plain.target.loses_a_part(plain.answers, changed.answers, plain.labels)
-    return 1 - loss / skill + min(LUCK, noise / 2 / skill) >= share and not is_spoiled
+    # A network that has learned nothing is indifferent to anything.
+    if is_spoiled or not beats(plain, plain.baseline):
+        return 0.0
+    skill, (loss, noise) = lead(plain, plain.baseline).value, lead(plain, changed)
+    return 1 - loss / skill + min(LUCK, noise / 2 / skill)
 
 
 def _probe(
