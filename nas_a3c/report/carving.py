@@ -16,7 +16,9 @@ FLOAT_BYTES = 4
 
 
 @dataclass(frozen=True)
-class Model:
+class Entry:
+    """One model in the line-up: the winner, its parent or a smaller model."""
+
     role: str
     number: int
     trial: Trial
@@ -50,18 +52,18 @@ def widths_of(architecture: str) -> str:
 
 def lineup(
     store: Store, winner: int, smaller: Sequence[int], final: FinalModel | None
-) -> list[Model]:
+) -> list[Entry]:
     """List the parent, the winner and the smaller models. With none carved, the list is empty."""
     plan, best = store.info.plan, store.longest_evaluation(winner)
     if not (smaller or is_carved(best.architecture)):
         return []
 
-    def model(role: str, evaluation: Evaluation) -> Model:
+    def model(role: str, evaluation: Evaluation) -> Entry:
         trial = store.trial(number := store.trial_id(evaluation.architecture) or 0)
         design, is_solved = Design.parse(trial.design or trial.architecture), not evaluation.steps
         is_left_out = is_solved and design.is_cross_validated
         is_untuned = is_solved and role != PARENT and bool(design.carving)
-        return Model(role, number, trial, evaluation.score, is_left_out, is_untuned)
+        return Entry(role, number, trial, evaluation.score, is_left_out, is_untuned)
 
     ours = model(WINNER, best)
     others = [model(SMALLER, store.longest_evaluation(each)) for each in smaller]
@@ -75,7 +77,7 @@ def lineup(
     return [*first, ours, *others[len(first) :]]
 
 
-def _estimated(model: Model, measured: Model, is_int8: bool) -> Model:
+def _estimated(model: Entry, measured: Entry, is_int8: bool) -> Entry:
     """Scale the measured time by FLOPs, and count the file's bytes from the weights."""
     own, known = model.trial, measured.trial
     extra = (measured.file_bytes or 0) - FLOAT_BYTES * known.params
@@ -85,7 +87,7 @@ def _estimated(model: Model, measured: Model, is_int8: bool) -> Model:
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerWidths:
     title: str
     places: Shape
     """The shape of its output without the channels, or () if every child has dropped it."""
@@ -94,13 +96,13 @@ class Layer:
     """Its width in each child, which is 0 where it was dropped."""
 
 
-def children(models: Sequence[Model]) -> list[Model]:
+def children(models: Sequence[Entry]) -> list[Entry]:
     """Keep the carved models that have the same parent as the last."""
     carved = [each for each in models if each.role != PARENT and each.design.carving]
     return [each for each in carved if each.design.parent_name == carved[-1].design.parent_name]
 
 
-def layers(plan: dict, carved: Sequence[Model]) -> list[Layer]:
+def layers(plan: dict, carved: Sequence[Entry]) -> list[LayerWidths]:
     """List the parent's layers that set a width. A depthwise one has that of the layer before."""
     graph = TypeAdapter(Graph).validate_python(plan["parents"][carved[0].design.parent_name])
     shapes = []
@@ -113,5 +115,5 @@ def layers(plan: dict, carved: Sequence[Model]) -> list[Layer]:
         own = [each.get(node.name, (0,)) for each in shapes]
         after = [e.title for e in graph.readers[node.name] if e.kind == "depthwise"]
         title, widths = ", ".join([node.title, *after[:1]]), tuple(each[-1] for each in own)
-        found.append(Layer(title, max(own, key=len)[:-1], graph.channels(node), widths))
+        found.append(LayerWidths(title, max(own, key=len)[:-1], graph.channels(node), widths))
     return found

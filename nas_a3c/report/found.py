@@ -21,8 +21,8 @@ class Found:
     """Whether the carved children's first scores are on training examples."""
     has_parent: bool
     """Whether their parent is another model than the winner."""
-    children: Sequence[carving.Model]
-    layers: Sequence[carving.Layer]
+    children: Sequence[carving.Entry]
+    layers: Sequence[carving.LayerWidths]
     front: str | None
     rewards: str | None
 

@@ -24,7 +24,7 @@ class TrialDetail:
 
 
 @dataclass(frozen=True)
-class Standings:
+class Leaderboard:
     summary: Summary
     rows: list[LeaderboardRow]
     fronts: dict[int, tuple[CostName, ...]]
@@ -55,13 +55,13 @@ def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], stream:
     writer.writerows([_cell(row[name]) for name in columns] for row in rows)
 
 
-def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = None) -> Standings:
+def read_listing(run: RunFolder, *, limit: int | None, trial_id: int | None = None) -> Leaderboard:
     with Store.open(run.database) as store, store.transaction():
         detail = None if trial_id is None else _read_detail(store, trial_id)
         leaders = store.leaderboard(1 if detail else limit)
         rows = store.leaderboard(trial_id=trial_id) if detail else leaders
         on_front = fronts(_rivals(store, rows))
-        return Standings(
+        return Leaderboard(
             read_summary(store, run, leaders), rows, on_front, _edit_gains(store, rows), detail
         )
 

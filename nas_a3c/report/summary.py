@@ -53,7 +53,7 @@ class Best:
 
 
 @dataclass(frozen=True)
-class Parent:
+class ParentFigures:
     """The network that the winner, or the smaller models, were carved from."""
 
     params: int
@@ -81,9 +81,9 @@ class Summary:
     """Whether the model learned from the validation split, and was scored by leaving parts out."""
     smaller: Sequence[LeaderboardRow] = ()
     """The carved models that are offered beside the winner, largest first."""
-    parent: Parent | None = None
+    parent: ParentFigures | None = None
     episodes: int = 0
-    models: Sequence[carving.Model] = ()
+    models: Sequence[carving.Entry] = ()
     """The parent, the winner and the smaller models, if any of them is carved."""
 
     @property
@@ -212,11 +212,11 @@ def _smaller(store: Store, info: RunInfo, best: Best) -> list[LeaderboardRow]:
     return sorted((row for row in rows if row.flops < best.flops), key=lambda row: -row.flops)
 
 
-def _parent(store: Store, info: RunInfo) -> Parent | None:
+def _parent(store: Store, info: RunInfo) -> ParentFigures | None:
     if not (ranked := store.lookup(info.plan.get("parent") or "")):
         return None
     whole = store.trial(store.trial_id(ranked.architecture) or 0)
-    return Parent(whole.params, whole.flops, ranked.score)
+    return ParentFigures(whole.params, whole.flops, ranked.score)
 
 
 def _cheaper(store: Store, best: Best, smaller: list[LeaderboardRow]) -> LeaderboardRow | None:

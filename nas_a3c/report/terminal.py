@@ -12,7 +12,7 @@ from nas_a3c import text
 from nas_a3c.report import wording
 from nas_a3c.report.branches import in_short
 from nas_a3c.report.carving import widths_of
-from nas_a3c.report.listing import Standings, TrialDetail
+from nas_a3c.report.listing import Leaderboard, TrialDetail
 from nas_a3c.report.summary import Summary
 from nas_a3c.space.design import Design
 from nas_a3c.store import LeaderboardRow, RunFolder
@@ -37,7 +37,7 @@ def print_result(summary: Summary, console: Console) -> None:
         _line(console, "Next", text.command("resume", run.path))
 
 
-def print_listing(listing: Standings, console: Console) -> None:
+def print_listing(listing: Leaderboard, console: Console) -> None:
     """Print the output of `show`."""
     if listing.detail:
         _print_trial(listing.rows[0], listing.detail, console)
@@ -169,7 +169,7 @@ def print_warnings(warnings: Sequence[str], console: Console) -> None:
         _line(console, "Warning", warning)
 
 
-def _leaderboard(listing: Standings, *, brief: bool) -> Table:
+def _leaderboard(listing: Leaderboard, *, brief: bool) -> Table:
     edited = any(row.change for row in listing.rows)
     figures = "Rank", "Trial", "Score", "Seen", "Params", "FLOPs", "Front"
     table = _table(*figures, *(["From", "Gain", "Change: design"] if edited else ["Architecture"]))

@@ -7,7 +7,7 @@ from pathlib import Path
 from nas_a3c import text
 from nas_a3c.inputs import InputSpec
 from nas_a3c.records import Int8, Threshold
-from nas_a3c.report.carving import Model
+from nas_a3c.report.carving import Entry
 from nas_a3c.space.design import Design
 from nas_a3c.store import LeaderboardRow
 from nas_a3c.targets.scores import Figure
@@ -79,10 +79,10 @@ def cheaper(row: LeaderboardRow) -> str:
     )
 
 
-def lineup(models: Sequence[Model], is_int8: bool) -> tuple[list[str], list[list[str]]]:
+def lineup(models: Sequence[Entry], is_int8: bool) -> tuple[list[str], list[list[str]]]:
     """Return the headers and rows of a table that puts the models side by side."""
 
-    def cells(model: Model) -> list[str]:
+    def cells(model: Entry) -> list[str]:
         about, time = "" if model.is_measured else "~", model.latency_ms
         return [
             *(model.role, str(model.number), text.percent(model.score)),
@@ -97,7 +97,7 @@ def lineup(models: Sequence[Model], is_int8: bool) -> tuple[list[str], list[list
     return headers, list(map(cells, models))
 
 
-def lineup_note(models: Sequence[Model]) -> str:
+def lineup_note(models: Sequence[Entry]) -> str:
     notes = []
     if any(each.is_measured for each in models):
         notes.append("~ is an estimate: a file from its weights, a time from its FLOPs.")

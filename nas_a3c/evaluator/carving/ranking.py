@@ -36,7 +36,7 @@ Reading = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Ranked:
     weights: NodeWeights
     """The same network, with each group's channels sorted from the most useful to the least."""
     harms: list[np.ndarray]
@@ -54,7 +54,7 @@ class _Seen:
 
 def rank(
     graph: Graph, weights: NodeWeights, inputs: np.ndarray, tick: Callable[[], None]
-) -> Ranking:
+) -> Ranked:
     rng, split = np.random.default_rng(0), math.ceil(HELD_OUT * len(inputs))
     seen = _survey(_passes(graph, weights, inputs[split:], rng, tick), len(inputs) - split, rng)
     orders = [
@@ -83,7 +83,7 @@ def rank(
         return np.concatenate([start + order for start, order in zip(starts, own, strict=False)])
 
     ordered = {name: taken(graph, graph[name], weights, reordered) for name in weights}
-    return Ranking(ordered, list(map(_harms, changes)))
+    return Ranked(ordered, list(map(_harms, changes)))
 
 
 def _passes(
