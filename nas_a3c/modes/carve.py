@@ -29,7 +29,7 @@ PARENT_ROOM, PARENT_COST = 3.5, 1.3
 """A parent may be so many times over the limits, and over the cost that the time allows."""
 LEAST_GROWTH = 2.0
 """A parent is worth training only with this multiple of the weights that the limits allow."""
-EPISODES_SHARE = 0.16
+EPISODES_SHARE = 0.18
 """The episodes' share of the time that is left once the parent is ranked."""
 
 

@@ -20,6 +20,8 @@ from nas_a3c.targets import TARGETS, Target
 
 MOST_BATCH_VALUES = 80_000_000
 """A training step keeps about three copies of this many values, which take a gigabyte."""
+CHECKING_SECONDS, FEWEST_CHECKED = 0.3, 200
+"""A checkpoint is validated for about this long, and on at least so many images."""
 
 StoredDesign = Annotated[
     Design, PlainValidator(lambda each: Design.parse(str(each))), PlainSerializer(Design.__str__)
@@ -74,7 +76,8 @@ class Plan:
 
     def long_training(self, network: Network, amount: Amount, steps: float) -> Training:
         """Return all or part of a training of `steps` in all. Checkpoints validate briefly."""
-        brief = math.ceil(self.child_validation / network.mirrors.count)
+        brief = max(FEWEST_CHECKED, CHECKING_SECONDS / self.device.forward_seconds(network.cost))
+        brief = math.ceil(min(brief, self.child_validation) / network.mirrors.count)
         images = brief if amount.stop < 1 else None
         recipe = replace(self.final_recipe, batch=self._batch(network))
         recipe = recipe.lasting(steps, rate_share(network))
