@@ -35,6 +35,7 @@ from nas_a3c.backbones.catalogue import BACKBONES
 CONTENDERS = {
     "nas-a3c": [],
     "none": ["--strategy", "none"],
+    "alike": ["--strategy", "none"],
     "random": ["--strategy", "random"],
     "earlier": [],
     "from-nothing": ["--pretrained", "none"],
@@ -85,7 +86,8 @@ class Run:
         elif self.contender in AEON:
             program = ["benchmarks.aeon_peer", "--classifier", self.contender, *self.extra]
         else:
-            program = ["nas_a3c", "search", "--json", "--out", self.folder]
+            module = "benchmarks.alike_peer" if self.contender == "alike" else "nas_a3c"
+            program = [module, "search", "--json", "--out", self.folder]
             program += [*CONTENDERS[self.contender], *self.extra]
             if self.task.endswith(".npz") and "group_train" in np.load(self.task):
                 program += ["--group", "group"]

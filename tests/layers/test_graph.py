@@ -47,3 +47,12 @@ def test_resizing_changes_the_places_and_not_the_weights():
     larger = RESIDUAL.resized((8, 6))
     assert larger.shape(larger["inner"]) == (8, 6, 6)
     assert nodes.costs(larger)[1].params == nodes.costs(RESIDUAL)[1].params
+
+
+def test_a_graph_is_split_only_where_one_small_output_is_all_that_the_rest_needs():
+    def ends(graph, most):
+        return [stage.nodes[-1].name for stage in graph.stages(most)]
+
+    assert ends(RESIDUAL, 4 * 4 * 9) == ["joined", "flat", "head"]
+    assert ends(RESIDUAL, 4 * 4 * 9 - 1) == ["head"]
+    assert ends(RESIDUAL.up_to("sum"), 4 * 4 * 8) == ["stem", "sum"]
