@@ -47,7 +47,10 @@ def test_faint_edges_on_a_bright_page_survive_int8_and_the_model_is_left_as_it_w
 def test_a_channel_costs_an_int8_file_twelve_bytes_where_its_width_is_not_new(tmp_path):
     def overhead(width):
         stack = [keras.layers.Conv2D(width, 1, bias_initializer="normal") for _ in range(9)]
-        model = keras.Sequential([keras.Input((4, 4, 3)), *stack])
+        maps = given = keras.Input((4, 4, 3))
+        for layer in stack:
+            maps = layer(maps)
+        model = keras.Model(given, maps)
         pixels = np.random.default_rng(0).integers(0, 256, (2, 4, 4, 3), np.uint8)
         write_int8(model, card_for((4, 4, 3)), path := tmp_path / "m.tflite", pixels)
         return path.stat().st_size - sum(layer.kernel.numpy().size for layer in stack)
