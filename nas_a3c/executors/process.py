@@ -18,7 +18,7 @@ from typing import IO, Any
 from nas_a3c.errors import InputError, SearchOver
 from nas_a3c.evaluator.hardware import Placement
 from nas_a3c.evaluator.jobs import Job, Train
-from nas_a3c.evaluator.spec import BranchFit
+from nas_a3c.evaluator.spec import BranchFit, Carving
 from nas_a3c.executors.base import JobError, TrainerFault, TrainerSetup
 
 log = logging.getLogger(__name__)
@@ -135,7 +135,7 @@ class TrainerProcess:
 
     def run(self, job: Job) -> Any:
         child = self._fit_child()
-        solves = isinstance(job, Train) and isinstance(job.spec.method, BranchFit)
+        solves = isinstance(job, Train) and isinstance(job.spec.method, BranchFit | Carving)
         child.jobs += SOLVING_WEAR if solves else 1
         child.requests.put(job)
         while True:

@@ -4,7 +4,6 @@ Under limits that bind, a larger parent is trained and carved to fit them. Other
 opening is trained as it is, and with no limits, smaller models are carved from that.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -29,7 +28,7 @@ PARENT_ROOM, PARENT_COST = 3.5, 1.3
 """A parent may be so many times over the limits, and over the cost that the time allows."""
 LEAST_GROWTH = 2.0
 """A parent is worth training only with this multiple of the weights that the limits allow."""
-EPISODES_SHARE = 0.18
+EPISODES_SHARE = 1 / 6
 """The episodes' share of the time that is left once the parent is ranked."""
 
 
@@ -114,7 +113,6 @@ class Carve(Editing):
             return None
         best = self._incumbent.with_weights()
         cap = PARENT_COST * trained.final_cap(plan, len(session.dataset.train))
-        cap /= math.sqrt(plan.device.speedup)  # It trains on one trainer's share of the cores.
         roomy = [replace(each, maximum=PARENT_ROOM * each.maximum) for each in limits]
         roomy += trained.size_limits(session.problem, plan, cap)
         design = session.network(best).design
