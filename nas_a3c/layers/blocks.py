@@ -182,7 +182,8 @@ class Dense:
     width: int
 
     def cost(self, shape: Shape) -> Cost:
-        flat = cost.copied((math.prod(shape),), 0, len(shape) > 1)
+        is_map = len(shape) > 1
+        flat = cost.copied((math.prod(shape),), cost.RESHAPE * is_map, is_map)
         dense = flat.then(cost.dense(shape, self.width, bias=False))
         return dense.then(cost.normalisation((self.width,)))
 

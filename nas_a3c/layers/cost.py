@@ -11,6 +11,8 @@ Sides = int | str
 """A size is one number for both axes, or rows and columns as in "5x1"."""
 
 LONGEST_TILE = 8
+RESHAPE = 4
+"""A reshape takes this many operations in an exported file, which must work out the batch."""
 DILATED = 6
 """A dilated convolution may take as much of an exported file as this many operations."""
 

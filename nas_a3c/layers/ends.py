@@ -9,9 +9,8 @@ from nas_a3c.inputs import InputSpec
 from nas_a3c.layers import cost
 from nas_a3c.layers.blocks import Block, Conv, Dense, Dropout, Tensor, costs_in_turn, layers
 from nas_a3c.layers.choices import Choice
-from nas_a3c.layers.cost import Cost, Operator, Shape, Unbuildable
+from nas_a3c.layers.cost import RESHAPE, Cost, Operator, Shape, Unbuildable
 from nas_a3c.layers.solved import TAPS, Reading
-from nas_a3c.layers.views import RESHAPE
 
 MAX_DIRECTIONS = 16
 
@@ -38,7 +37,7 @@ class Scaling:
     """Whether an int8 file folds the scaling into the convolution that follows."""
 
     def cost(self, shape: Shape) -> Cost:
-        return cost.copied(shape, 1, 0 if self.folds else 2)
+        return cost.copied(shape, 1, 0) if self.folds else cost.copied(shape, 2, 2)
 
     def build(self, x: Tensor) -> Tensor:
         factor, offset = (np.asarray(each).tolist() for each in self.inputs.scaling)

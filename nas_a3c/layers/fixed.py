@@ -12,9 +12,8 @@ import numpy as np
 
 from nas_a3c.layers import cost
 from nas_a3c.layers.blocks import Block, Tensor, layers, ops
-from nas_a3c.layers.cost import Cost, Shape, Unbuildable, elementwise
+from nas_a3c.layers.cost import RESHAPE, Cost, Shape, Unbuildable, elementwise
 from nas_a3c.layers.ends import Flatten
-from nas_a3c.layers.views import RESHAPE
 
 KERNELS = "kernels"
 STEEPNESS = 6

@@ -13,8 +13,8 @@ import numpy as np
 from nas_a3c.layers import cost
 from nas_a3c.layers.blocks import Block, Tensor, layers, ops
 from nas_a3c.layers.choices import Choice
-from nas_a3c.layers.cost import Cost, Shape, Unbuildable, elementwise
-from nas_a3c.layers.views import RESHAPE, Sequence
+from nas_a3c.layers.cost import RESHAPE, Cost, Shape, Unbuildable, elementwise
+from nas_a3c.layers.views import Sequence
 
 EPSILON = 1e-6
 KNEE = 0.08
@@ -26,7 +26,7 @@ class Standardised:
     """Standardises each channel by its mean and deviation in the training data."""
 
     def cost(self, shape: Shape) -> Cost:
-        return replace(elementwise(shape), params=2 * shape[-1])
+        return replace(elementwise(shape), params=2 * shape[-1], operations=2)
 
     def build(self, x: Tensor) -> Tensor:
         options = {"epsilon": EPSILON, "center": False, "scale": False, "trainable": False}

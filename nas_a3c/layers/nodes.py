@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from nas_a3c.layers.blocks import Section, Tensor, layers
-from nas_a3c.layers.cost import DILATED, Cost, Operator, Shape, convolution
+from nas_a3c.layers.cost import DILATED, RESHAPE, Cost, Operator, Shape, convolution
 from nas_a3c.layers.graph import Graph, Node
-from nas_a3c.layers.views import RESHAPE
 
 TENSOR = "<tensor>"
 """This stands for each input among the stored arguments of a node's call."""

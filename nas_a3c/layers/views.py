@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from nas_a3c.inputs import InputSpec
 from nas_a3c.layers.blocks import Block, Tensor, layers
 from nas_a3c.layers.choices import Choice
-from nas_a3c.layers.cost import Cost, Shape, copied, pair
-
-RESHAPE = 4
-"""A reshape takes this many operations in an exported file, which must work out the batch."""
+from nas_a3c.layers.cost import RESHAPE, Cost, Shape, copied, pair
 
 
 @dataclass(frozen=True)

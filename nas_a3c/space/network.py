@@ -184,7 +184,8 @@ class Network:
     def file_bytes(self, card_bytes: int = 0) -> int:
         """Return an upper bound on the size of the int8 file."""
         shape, costs = self._in_the_file
-        whole = cost.total([self.mirrors.cost(shape), *costs])
+        tail = Cost(shape, operations=2 * len(self.task.target.float_layers), graph=())
+        whole = cost.total([self.mirrors.cost(shape), *costs, tail])
         return int8_bytes(whole, card_bytes) + self.outside.size
 
     @property
