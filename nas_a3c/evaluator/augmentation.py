@@ -1,5 +1,6 @@
 """Changes to inputs that keep their labels. `ops` is NumPy, or `keras.ops` for data on a device."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ CALM_SHARE = 0.25
 _NOISY, _QUIETEST = 0.6, 0.04
 """The share of sounds that get a hiss, and its lowest level against its highest."""
 
+_CACHED_VALUES = 50_000
 _NONE = np.zeros((), np.float32)
 _FIELDS = {"upend": "flip_vertical", "erase": "cutmix"}
 """A design's text has its own words for these fields."""
@@ -43,7 +45,7 @@ class Draws(NamedTuple):
     camera_gains: Any = _NONE
     blurs: Any = _NONE
     levels: Any = _NONE
-    noise: Any = _NONE
+    grain: Any = _NONE
     """A camera's changes to the first half of the batch. The other pictures stay clean."""
 
 
@@ -123,16 +125,13 @@ class Augmentation:
             across = ops.repeat(draws.patch_columns[:, None, :, None], inputs.shape[-1], axis=-1)
             patches = draws.patch_rows[:, :, None, None] & across
             inputs = ops.where(patches, ops.roll(inputs, 1, axis=0), inputs)
-        if len(draws.noise.shape):
-            half = draws.blurs.shape[0]
-            changes = draws.camera_gains, draws.blurs, draws.levels, draws.noise
-            inputs = ops.concatenate([retaken(inputs[:half], *changes, ops), inputs[half:]])
-        return inputs
+        return _with_camera(inputs, draws, ops) if len(draws.grain.shape) else inputs
 
     def surely(self, inputs: np.ndarray) -> np.ndarray:
-        """Apply each change in full, to test whether it keeps the label. Directions alternate."""
+        """Apply each change in full, to test whether it keeps the label."""
         count = len(inputs)
-        signs = 1 - 2 * (np.arange(count) % 2)
+        # Directions must not alternate, as the classes of a stratified split may do so too.
+        signs = np.random.default_rng(count).permutation(1 - 2 * (np.arange(count) % 2))
         shifts = np.array(pair(self.shift))[:, None] * signs
         moves = (np.full(count, each) for each in (self.flip, self.flip_vertical, self.turn))
         zooms = np.exp(self.zoom * np.stack([signs, signs]))
@@ -141,7 +140,7 @@ class Augmentation:
             hiss = np.random.default_rng(0).standard_normal(moved.shape, np.float32)
             moved = moved + hiss * moved.std(axis=1, keepdims=True) * self.noise * _QUIETEST**0.5
         if self.camera:
-            moved = retaken(moved, *self.camera.extremes(count, moved.shape[1:]))
+            moved = retaken(moved, *self.camera.extremes(signs, moved.shape[1:]))
         return (moved * np.exp(self.gain * signs)[:, None, None, None]).astype(np.float32)
 
     @property
@@ -160,6 +159,15 @@ def asked_for(setting: str, grid: Shape, auto: Choice = Choice("augment")) -> Ch
     shift = round(min(side for side in grid[:2] if side > 1) * SHIFT_SHARE)
     flips, shifts = setting in ("flip", "both"), setting in ("shift", "both")
     return Choice.of("augment", flip=flips, shift=shift if shifts else 0)
+
+
+def _with_camera(pictures: Any, draws: Draws, ops: Any) -> Any:
+    """Change the first pictures. NumPy is twice as fast on parts that fit the processor's cache."""
+    count, own = draws.blurs.shape[0], (pictures, draws.camera_gains, draws.blurs, draws.levels)
+    size = math.ceil(_CACHED_VALUES / draws.grain.size) if ops is np else count
+    parts = (slice(start, min(count, start + size)) for start in range(0, count, size))
+    changed = [retaken(*(each[part] for each in own), draws.grain, ops) for part in parts]
+    return ops.concatenate([*changed, pictures[count:]])
 
 
 def _sources(

@@ -38,12 +38,11 @@ class Camera:
 
         return self._changes(some, shape, rng)
 
-    def extremes(self, count: int, shape: Shape) -> tuple[np.ndarray, ...]:
-        """Return each change at its strongest, in one direction and the other by turns."""
-        is_even = np.arange(count).reshape(-1, 1, 1, 1) % 2 == 0
+    def extremes(self, signs: np.ndarray, shape: Shape) -> tuple[np.ndarray, ...]:
+        """Return each change at its strongest, in the direction of each picture's sign."""
 
         def strongest(most: float, least: float) -> np.ndarray:
-            return most * np.where(is_even, 1, least)
+            return most * np.where(signs > 0, 1, least).reshape(-1, 1, 1, 1)
 
         return self._changes(strongest, shape, np.random.default_rng(0))
 

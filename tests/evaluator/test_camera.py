@@ -62,7 +62,13 @@ def test_focus_blurs_and_sharpens_and_moves_nothing():
 
 def test_a_probe_makes_each_change_in_full_in_both_directions():
     found = Augmentation(camera=Camera(light=np.log(4))).surely(GREY[:4])
-    assert found[:, 0, 0, 0] == pytest.approx([25, 200, 25, 200])
+    assert sorted(found[:, 0, 0, 0]) == pytest.approx([25, 25, 200, 200])
+
+
+def test_a_probe_changes_two_classes_that_alternate_in_both_directions():
+    for change in Augmentation(camera=Camera(light=0.5)), Augmentation(gain=0.2):
+        is_dimmed = change.surely(GREY)[:, 0, 0, 0] < 100
+        assert 0.4 < is_dimmed[::2].mean() < 0.6
 
 
 def test_a_training_ends_on_clean_photos_unless_the_changes_were_asked_for():

@@ -47,6 +47,8 @@ CAMERA_HARM = 0.05
 """A camera's change is weakened until, at its strongest, it would cost this share of the skill."""
 LIGHT_KEEPS = 0.6
 """Where a change of light or tint leaves less of the skill, it may be changing the label."""
+CAMERA_COMPILING = 0.05
+"""On a GPU the camera's changes cost a compilation, which may take this share of the time left."""
 LUCK = 0.1
 """A noisy measurement is given the benefit of the doubt, up to this share of the skill."""
 STRONG_EPOCHS, STRONG_WEIGHTS = 30, 4
@@ -77,7 +79,8 @@ def augmented(
         probe = partial(_probe, session, first, spare)
         capacity = final.cost.params / images
         augment = measured(probe, inputs.grid, epochs, capacity, is_heard, is_deep)
-        if asked == "auto" and session.dataset.photos and epochs >= SHIFTING_EPOCHS:
+        can_compile = CAMERA_COMPILING * session.budget.left >= session.budget.compile_seconds()
+        if asked == "auto" and session.dataset.photos and epochs >= SHIFTING_EPOCHS and can_compile:
             augment = augment.but(**camera_changes(probe, inputs.grid))
     return final.design.but(augment=asked_for(asked, inputs.grid, augment))
 
