@@ -35,6 +35,9 @@ class Choice:
     def but(self, **changes: Value) -> "Choice":
         return Choice.of(self.kind, **dict(self.options) | changes)
 
+    def without(self, *options: str) -> "Choice":
+        return Choice(self.kind, tuple(each for each in self.options if each[0] not in options))
+
     def __str__(self) -> str:
         options = ", ".join(f"{name}={_format_value(value)}" for name, value in self.options)
         return f"{self.kind}({options})" if options else self.kind

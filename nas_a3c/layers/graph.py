@@ -123,11 +123,12 @@ class Graph:
         That node is the last of one stage, and the input of the next.
         """
         places = {node.name: n for n, node in enumerate(self.nodes)}
-        ends, reach = [0], 0
+        ends, last_reader = [0], 0
         for n, node in enumerate(self.nodes[:-1]):
-            if 0 < reach <= n and math.prod(self.shape(node)) <= most_values:
+            is_skipped = last_reader > n  # An earlier output is read after this node.
+            if n and not is_skipped and math.prod(self.shape(node)) <= most_values:
                 ends.append(n)
-            reach = max([reach, *(places[each.name] for each in self.readers[node.name])])
+            last_reader = max([last_reader, *(places[e.name] for e in self.readers[node.name])])
         bounds = pairwise([*ends, len(self.nodes) - 1])
         return [replace(self, nodes=self.nodes[start : end + 1]) for start, end in bounds]
 

@@ -1,8 +1,9 @@
 """The children of one ranked parent within some limits: the rule's, and those of the episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from nas_a3c.evaluator.spec import Carving, Spec
 from nas_a3c.layers.choices import Architecture
 from nas_a3c.modes import parents
 from nas_a3c.modes.methods.carved import CarvedNetworks, first_carving
-from nas_a3c.records import Evaluation, Origin
+from nas_a3c.records import Evaluation, Origin, ranked
 from nas_a3c.run import ladder
 from nas_a3c.run.episodes import Moves
 from nas_a3c.run.session import Session
@@ -24,6 +25,8 @@ from nas_a3c.space.rule import Rule
 BY_THE_RULE, BY_THE_SEARCH = "carved by the rule", "carved by the search"
 FINALISTS, UNLIKE = 2, 0.1
 """So many children meet the rule's. Any two differ by this share of their widths, on average."""
+MOST_COMPARED = 100
+"""The finalists come from so many best scores. A merit may cost a child's time to look up."""
 TIGHTER, MOST_TIGHTENINGS = 0.8, 6
 """A child that misses a measured limit makes way for one with this share of its FLOPs."""
 
@@ -88,7 +91,7 @@ class Children:
         """Take the rule's child and the best few unlike ones up the ladder, and return the best."""
         session, method = self._session, CarvedNetworks(self._session)
         field, by_merit = [first := self.first()], partial(ladder.merit, session)
-        for each in sorted(self._scored(), key=by_merit, reverse=True):
+        for each in sorted(islice(self._by_score(), MOST_COMPARED), key=by_merit, reverse=True):
             if len(field) > FINALISTS or by_merit(each) <= by_merit(first):
                 break
             network = session.network(each)
@@ -100,16 +103,18 @@ class Children:
             return ladder.climb(session, field[0], field[1:], rungs[:1], by=by_merit)
         return ladder.climb(session, None, field, rungs, by=by_merit)
 
-    def _scored(self) -> list[Evaluation]:
+    def _by_score(self) -> Iterator[Evaluation]:
+        """Yield this parent's children within these limits, the best first."""
+
         def is_ours(first: Evaluation) -> bool:
-            if (first.status, first.inherits) != ("done", self.parent.key):
+            if first.inherits != self.parent.key:
                 return False
             network = self._session.network(first)
             is_alike = network.design.parent == self.whole.design.parent
             is_alike = is_alike and first.spec == self._spec(network).key
             return is_alike and excess(self._limits, network) <= 0
 
-        return list(filter(is_ours, self._session.store.evaluations("score")))
+        return filter(is_ours, ranked(self._session.store.evaluations("score")))
 
     def _spec(self, network: Network) -> Spec[Carving]:
         assert self.start is not None

@@ -10,7 +10,7 @@ from nas_a3c.modes.children import Children
 from nas_a3c.modes.methods.carved import CarvedNetworks
 from nas_a3c.modes.methods.trained import final_cap
 from nas_a3c.records import Evaluation
-from nas_a3c.run import episodes
+from nas_a3c.run import episodes, final
 from nas_a3c.run.session import Session
 from nas_a3c.space.constraints import Constraint
 
@@ -102,6 +102,8 @@ def _offer(session: Session, rungs: Sequence[Children], until: float, share: flo
                 episodes.play(session, children.moves())
     session.store.drop_running()
     clock.enter("final")
+    for children in played[:1]:
+        final.take_all_cores(session, children.whole, 1, until - clock.spent)
     offers = {children: each for children, each in earlier.items() if each}
     weights = [math.sqrt(each.start.flops) for each in played if each.start]
     for number, children in enumerate(played):

@@ -7,15 +7,17 @@ import numpy as np
 
 from nas_a3c.errors import NasError
 from nas_a3c.evaluator.jobs import Train
-from nas_a3c.evaluator.spec import HARMS, Amount, Ranking
+from nas_a3c.evaluator.spec import HARMS, Ranking
 from nas_a3c.files import pack, unpack
 from nas_a3c.layers.choices import Choice
 from nas_a3c.layers.graph import Graph
 from nas_a3c.modes import users_model
 from nas_a3c.records import Evaluation, Origin
+from nas_a3c.run import final
 from nas_a3c.run.memo import Request, predictions_key
 from nas_a3c.run.problem import Problem
 from nas_a3c.run.session import Session
+from nas_a3c.run.state import Notes
 from nas_a3c.space.design import Design
 from nas_a3c.space.network import Network, Task
 
@@ -26,6 +28,15 @@ SCORED = 400
 SCORING_FLOPS, FEWEST_SCORED, MOST_SCORED = 6e11, 200, 5_000
 TRAINING_SHARE = 1 / 3
 """A parent that starts from nothing trains for this share of the time that is left."""
+
+
+class ParentNotes(Notes, frozen=True):
+    key = "parent"
+
+    checkpoint: str | None = None
+    """The key of the latest stretch of the parent's training."""
+    reached: float = 0.0
+    """The share of that training which is done."""
 
 
 def read(
@@ -47,26 +58,35 @@ def read(
 
 
 def trained(session: Session, network: Network) -> Evaluation:
-    """Train a network that is to be a parent. It need not keep within the limits."""
-    earlier = session.store.evaluations(
-        "control", trial_id=session.store.trial_id(network.name) or 0
-    )
-    for each in earlier:
-        if each.status == "done" and session.cache.get(each.key):
-            return each
-    budget = session.budget
-    seconds, steps = (
-        TRAINING_SHARE * budget.left,
-        math.ceil(TRAINING_SHARE * budget.most_final_steps),
-    )
-    expected = min(steps, seconds / session.plan.step_seconds(network))
-    amount = Amount(steps, seconds if seconds < math.inf else None)
-    spec = session.spec(network, session.plan.long_training(network, amount, expected))
-    session.display.say(f"Training a parent: {network.name}")
-    done = session.memo.train(Request(spec, "control", origin=Origin(None, "a parent to carve")))
-    if done.status != "done":
-        raise NasError(f"The parent could not be trained. {done.error}")
-    return done
+    """Train a network that is to be a parent, with checkpoints. It need not keep the limits."""
+    budget, notes = session.budget, session.journal.state.read(ParentNotes)
+    latest, reached = session.store.lookup(notes.checkpoint or ""), notes.reached
+    if not (latest and latest.architecture == network.name and session.cache.get(latest.key)):
+        latest, reached = None, 0.0
+
+    def share_left() -> float:
+        return TRAINING_SHARE * (1 - reached) / (1 - TRAINING_SHARE * reached)
+
+    if reached < 1:
+        session.display.say(f"Training a parent: {network.name}")
+        final.take_all_cores(session, network, share_left(), share_left() * budget.left)
+    steps = math.ceil(TRAINING_SHARE * budget.most_final_steps)
+    expected = TRAINING_SHARE * budget.final_steps(network)
+    while amount := final.next_stretch(reached, steps, max(1.0, share_left() * budget.left)):
+        method = session.plan.long_training(network, amount, expected)
+        spec = session.spec(network, method, latest.key if latest else None)
+        done = session.memo.train(
+            Request(spec, "control", origin=Origin(None, "a parent to carve"))
+        )
+        if done.status != "done":
+            raise NasError(f"The parent could not be trained. {done.error}")
+        session.cache.pin("parent", [done.key])
+        session.journal.note(ParentNotes, checkpoint=done.key, reached=amount.stop)
+        if latest:
+            session.memo.forget(latest)
+        latest, reached = done, amount.stop
+    assert latest is not None
+    return latest
 
 
 def most_scored(whole: Network) -> int:
@@ -133,8 +153,8 @@ def augmentation(session: Session, child: Evaluation) -> Choice | None:
     """Return the augmentation that a child's parent was trained with, if the run trained it."""
     if not (source := session.store.lookup(ranking_of(session, child).inherits or "")):
         return None
-    options = session.network(source).design.augment.options
-    return Choice("augment", tuple(each for each in options if each[0] != "average"))
+    augment = session.network(source).design.augment.without("average")
+    return augment if augment.options else None
 
 
 def harms(session: Session, parent: Evaluation) -> list[np.ndarray]:

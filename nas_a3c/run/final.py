@@ -27,9 +27,11 @@ def train(session: Session, winner: Evaluation) -> Outcome:
     session.cache.pin("winner", [winner.key])
     latest, reached = _checkpoint(session, winner, network, warnings.append)
     budget.keep_for_passes(network)
-    _concentrate(session, network, reached)
+    if session.plan.device.gpus:
+        session.executor.concentrate(network)
+    take_all_cores(session, network, 1 - reached, budget.left)
     done, origin = None, Origin(winner.architecture, TUNED if network.design.carving else RESIZED)
-    while amount := _next_stretch(reached, budget.most_final_steps, budget.left):
+    while amount := next_stretch(reached, budget.most_final_steps, budget.left):
         if budget.compile_seconds(network) > budget.left:
             break
         session.cache.pin("checkpoint", [latest.key] if latest else [])
@@ -52,18 +54,16 @@ def train(session: Session, winner: Evaluation) -> Outcome:
     return Outcome(latest or winner, warnings, is_fault)
 
 
-def _concentrate(session: Session, network: Network, reached: float) -> None:
-    """Give one trainer the whole machine, if the training that is left pays for a restart."""
-    device, budget = session.plan.device, session.budget
-    expected = budget.most_final_steps * session.plan.step_seconds(network) * (1 - reached)
-    if device.gpus:
-        session.executor.concentrate(network)
-    elif device.gains_by_restart(min(expected, budget.left)):
+def take_all_cores(session: Session, network: Network, share: float, seconds: float) -> None:
+    """Give one trainer every core, if that pays for this share of a final training."""
+    steps, device = share * session.budget.most_final_steps, session.plan.device
+    seconds = min(seconds, steps * session.plan.step_seconds(network))
+    if not device.gpus and device.gains_by_restart(seconds):
         session.executor.concentrate(network)
         session.executor.run(Calibrate(timed=False))  # No stretch is to pay for its start.
 
 
-def _next_stretch(reached: float, most_steps: int, left: float) -> Amount | None:
+def next_stretch(reached: float, most_steps: int, left: float) -> Amount | None:
     """Plan from this share of the schedule to a later checkpoint, unless it or the time is over.
 
     A stretch passes several checkpoints where validating at each would cost too much.

@@ -123,6 +123,27 @@ def test_under_a_limit_that_binds_a_larger_parent_is_trained_and_carved(in_proce
     assert again.summary()["best"]["params"] == best["params"]
 
 
+def test_a_kill_in_a_parents_training_loses_no_checkpoint(in_process, tmp_path, monkeypatch):
+    def stretches():
+        jobs = (job for each in in_process for job in each.jobs if isinstance(job, Train))
+        amounts = (job.spec.method.amount for job in jobs if isinstance(job.spec.method, Training))
+        return [(each.start, each.stop) for each in amounts if each.stop - each.start < 1]
+
+    def interrupt(job):
+        if stretches():
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(InProcess, "before", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        nas_a3c.search(
+            out=tmp_path, **SHORT | {"trials": 9, "final_epochs": 16, "max_params": "3k"}
+        )
+    monkeypatch.setattr(InProcess, "before", None)
+    best = nas_a3c.resume(tmp_path, quiet=True).summary()["best"]
+    assert stretches()[:2] == [(0, 0.5), (0.5, 1)]
+    assert ("carved" in best["architecture"], best["test_accuracy"] > 0.8) == (True, True)
+
+
 def test_a_signals_network_is_carved_behind_its_front_end(in_process, tmp_path, monkeypatch):
     rng, labels = np.random.default_rng(0), np.arange(120) % 2
     bursts = np.sin(np.outer(0.3 + 0.9 * labels, np.arange(2_000))) * (np.arange(2_000) < 1_000)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from nas_a3c.records import Timing
 from nas_a3c.targets import Predictions
 
 STAGE_BYTES = 150_000_000
-"""The outputs of recent children's stages are kept up to this size, while their parent lasts."""
+"""The outputs of recent children's stages are kept up to this size."""
 
 Outputs = Callable[[np.ndarray, str], np.ndarray]
 """A function from inputs, and a node's name, to that node's outputs."""
@@ -41,7 +40,8 @@ class Carver:
         every = Examples.of(dataset)
         self._train, self._validation = every[every.is_training], dataset.validation
         self._cache, self._tick = cache, tick
-        self._stages = lru_cache(maxsize=1)(lambda source, method: ArrayCache(STAGE_BYTES))
+        self._stages: dict[tuple, ArrayCache] = {}
+        """The stages of recent children, for only the latest parent and method."""
 
     def rank(self, job: Train) -> Trained:
         """Score the whole parent, and return its weights sorted by worth, with their harms."""
@@ -74,8 +74,9 @@ class Carver:
 
         parent = self._cache.get((*self._source(job), method.sample, method.rows), survey)
         surveyed = time.perf_counter()
-        stages = self._stages(self._source(job), method)
-        child = Child(parent, network.graph.widths, COMPILES_EACH_SHAPE, stages)
+        if (family := (*self._source(job), method)) not in self._stages:
+            self._stages = {family: ArrayCache(STAGE_BYTES)}
+        child = Child(parent, network.graph.widths, COMPILES_EACH_SHAPE, self._stages[family])
         self._tick()
         entry = network.sections()[0].name
         weights = {name: own for name, own in parent.weights.items() if name == entry}

@@ -96,7 +96,10 @@ class Child:
         return self._own(graph.nodes[-1], inputs)
 
     def _stages(self, graph: Graph, inputs: np.ndarray) -> Iterator[tuple[Graph, tuple]]:
-        """Yield each stage with a key, which holds all that decides its weights and outputs."""
+        """Yield each stage with a key, which holds all that decides its weights and outputs.
+
+        That includes each node's readers, since the last term of a sum is solved for the whole sum.
+        """
         key: tuple = ()
         for stage in graph.stages(KEPT_VALUES // len(inputs)):
             for node in stage.nodes[1:]:

@@ -20,13 +20,14 @@ from nas_a3c.run.memo import Request
 from nas_a3c.run.mode import Outcome
 from nas_a3c.run.session import Session
 from nas_a3c.space.constraints import excess
-from nas_a3c.space.design import Design
+from nas_a3c.space.design import CAMERA, Design
 from nas_a3c.space.network import Network
 
 FIRST_FLOPS = 2e9
 """A child's first repair takes as many examples as this holds, and its score four times as many."""
 FEWEST_REPAIRED, MOST_REPAIRED, FIRST_ROWS = 40, 256, 1_024
 FEWEST_SCORED, MOST_SCORED, SCORED_PER_CLASS = 128, 1_000, 8
+SOLVED_PER_CLASS = 4
 CARE = 5
 """A child that is to be tuned is repaired on this many times as much, and scored on more too."""
 MOST_VALUES = 40_000_000
@@ -87,8 +88,9 @@ class CarvedNetworks(TrainedNetworks):
         parent = parents.kept(session, parents.ranking_of(session, child).key)
         first = first_carving(session, network)
         whole = session.network(parent)
-        scored = MOST_SCORED if network.design.backbone else parents.most_scored(whole)
-        scored = min(scored, 2 * MOST_SCORED)
+        scored = min(parents.most_scored(whole), 2 * MOST_SCORED)
+        if network.design.backbone:  # A head that leaves one example out needs more of its class.
+            scored = max(MOST_SCORED, SOLVED_PER_CLASS * session.task.target.width)
         scored = min(scored, len(session.dataset.train) - spare) if spare else scored
         sample = _within_memory(network, CARE * first.sample)
         method = Carving(sample, CARE * first.rows, scored, keeps_weights=True)
@@ -114,10 +116,9 @@ class CarvedNetworks(TrainedNetworks):
         session, child = self._session, self._with_weights(child)
         until, design = session.clock.spent + seconds, session.network(child).design
         if seconds >= 2 * (TRACING_SECONDS + session.budget.compile_seconds()):
-            options = self._final_design(child).augment.options
-            design = design.but(
-                augment=Choice("augment", tuple(e for e in options if e[0] not in STRONG))
-            )
+            augment = self._final_design(child).augment.without(*STRONG)
+            is_asked = augment.get("throughout")
+            design = design.but(augment=augment if is_asked else augment.without(*CAMERA))
             images, left = len(session.dataset.train), until - session.clock.spent
             steps = math.ceil(epochs * images / min(images, session.plan.final_recipe.batch))
             steps = min(steps, session.budget.most_final_steps)
