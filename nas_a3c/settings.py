@@ -124,7 +124,8 @@ class Settings(DataSettings, ControllerSettings):
     episode: Literal["auto", "carve", "edit", "grow", "branch"] = _setting(
         "auto",
         "Carve a trained parent, edit whole designs, grow networks from the empty one, or add "
-        "solved branches; auto is branch for signals that need not fit a board, and else carve. "
+        "solved branches. auto means branch for signals with no --max-size or --max-ram, and "
+        "carve for all else. "
         "--space, --inherit, --max-depth and --start-depth imply grow.",
     )
     space: Name = _setting("conv", "The layers on offer: conv, dense, or a TOML file.")
@@ -159,8 +160,8 @@ class Settings(DataSettings, ControllerSettings):
     final_epochs: float | None = _setting(None, "Fix the winner's amount of training.", gt=0)
     augment: Literal["auto", "none", "flip", "shift", "both", "camera"] = _setting(
         "auto",
-        "How training images are varied; auto mirrors them only where that keeps the label. "
-        "camera is auto, and also varies light, colour balance, noise and sharpness.",
+        "How training images are varied. auto measures which changes keep the label. "
+        "camera adds changes of light, colour balance, noise and sharpness at full strength.",
     )
     metric: Literal["auto", "accuracy", "balanced_accuracy"] = _setting(
         "auto", "What is rewarded; auto is balanced accuracy when classes are uneven."

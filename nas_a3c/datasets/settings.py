@@ -48,8 +48,8 @@ class DataSettings(BaseModel):
         default=None,
         gt=0,
         lt=1e9,
-        description="Samples a second, such as 16k. Recordings are resampled to it; "
-        "of arrays, and logs without a clock, it tells the rate.",
+        description="Samples a second, such as 16k. Recordings are resampled to it. "
+        "Arrays, and logs without a clock, are taken to have this rate.",
     )
     window: str | None = Field(
         default=None,
