@@ -156,3 +156,14 @@ def test_a_search_on_two_dask_workers_outlives_one_of_them(tiny_space, tmp_path)
     assert "2 at a time" in errors
     assert len(dict(first_scores(folder))) == 9
     assert (folder / "best.keras").exists()
+
+
+def test_dask_workers_train_a_parent_and_carve_it(tmp_path):
+    with closing(Cluster(tmp_path, workers=2)) as cluster:
+        options = ["--out", tmp_path / "run", "--scheduler", cluster.file, "--max-params", "3k"]
+        amounts = ["--trials", "14", "--child-epochs", "0.5", "--final-epochs", "6"]
+        done = command("search", *options, *amounts, "--augment", "none", "--json")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert ("carved" in result["best"]["architecture"], result["episodes"] > 0) == (True, True)
+    assert result["best"]["test_accuracy"] > 0.8
