@@ -72,6 +72,9 @@ class ArrayCache:
             self.bytes -= self._entries.popitem(last=False)[1][1]
         return found
 
+    def clear(self) -> None:
+        self._entries, self.bytes = OrderedDict(), 0
+
 
 def frozen_output(
     cache: ArrayCache,

@@ -52,6 +52,8 @@ class JobRunner:
             case Appraise():
                 return self._solver.appraise(job.spec)
             case Train():
+                if job.spec.network.design.carving:  # Tuning needs the memory that children had.
+                    self._carver.forget()
                 return self._trainer.train(job)
             case Probe():
                 return self._trainer.probe(job)

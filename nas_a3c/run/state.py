@@ -18,8 +18,8 @@ from nas_a3c.space.network import Network, Task
 from nas_a3c.store import Store
 from nas_a3c.targets import TARGETS, Target
 
-MOST_BATCH_VALUES = 80_000_000
-"""A training step keeps about three copies of this many values, which take a gigabyte."""
+MOST_BATCH_VALUES = 50_000_000
+"""A training step keeps several copies of this many values, which take about a gigabyte."""
 CHECKING_SECONDS, FEWEST_CHECKED = 0.3, 200
 """A checkpoint is validated for about this long, and on at least so many images."""
 

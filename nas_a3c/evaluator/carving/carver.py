@@ -92,6 +92,10 @@ class Carver:
             weights=pack(numbered(weights)) if method.keeps_weights else None,
         )
 
+    def forget(self) -> None:
+        self._stages = {}
+        self._cache.clear()
+
     def _scored(self, job: Train, outputs: Outputs, weights: NodeWeights) -> Predictions:
         """Predict for held-out examples. A head that is solved for them goes into `weights`."""
         network, count = job.spec.network, job.spec.method.examples
