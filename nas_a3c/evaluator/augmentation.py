@@ -163,10 +163,12 @@ def asked_for(setting: str, grid: Shape, auto: Choice = Choice("augment")) -> Ch
 
 def _with_camera(pictures: Any, draws: Draws, ops: Any) -> Any:
     """Change the first pictures. NumPy is twice as fast on parts that fit the processor's cache."""
-    count, own = draws.blurs.shape[0], (pictures, draws.camera_gains, draws.blurs, draws.levels)
+    count, changed = draws.blurs.shape[0], []
     size = math.ceil(_CACHED_VALUES / draws.grain.size) if ops is np else count
-    parts = (slice(start, min(count, start + size)) for start in range(0, count, size))
-    changed = [retaken(*(each[part] for each in own), draws.grain, ops) for part in parts]
+    for start in range(0, count, size):
+        part = slice(start, min(count, start + size))
+        amounts = draws.camera_gains[part], draws.blurs[part], draws.levels[part]
+        changed.append(retaken(pictures[part], *amounts, draws.grain, ops))
     return ops.concatenate([*changed, pictures[count:]])
 
 
