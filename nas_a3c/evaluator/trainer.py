@@ -14,8 +14,8 @@ from nas_a3c.evaluator import backend, initial
 from nas_a3c.evaluator.augmentation import Augmentation
 from nas_a3c.evaluator.backend import NetworkFailed, blaming_the_network
 from nas_a3c.evaluator.batches import batches
-from nas_a3c.evaluator.builder import by_name, section_of
-from nas_a3c.evaluator.carving import norms
+from nas_a3c.evaluator.builder import Weights, by_name, section_of
+from nas_a3c.evaluator.carving import norms, origin
 from nas_a3c.evaluator.features import ArrayCache, frozen_output, in_chunks
 from nas_a3c.evaluator.feeds import STEPS_PER_CALL, DeviceFeed, HostFeed, resident
 from nas_a3c.evaluator.jobs import Probe, Train, Trained
@@ -114,7 +114,7 @@ class Trainer:
         network, is_carved = spec.network, bool(spec.network.design.carving)
         sections, target = network.sections(normalised=True), network.task.target
         frozen, learning = sections[: spec.method.frozen], tuple(sections[spec.method.frozen :])
-        inherited = unpack(start) if start else {}
+        inherited = stored = unpack(start) if start else {}
         if is_carved:
             inherited = norms.unfolded(network, inherited, self._train.images)
         else:
@@ -135,8 +135,7 @@ class Trainer:
             raise NetworkFailed(DIVERGED)
         if is_carved:
             weights = norms.folded(network, {name: weights[name] for name in compiled.fresh})
-        if is_carved and spec.method.amount.stop == 1:
-            weights = norms.for_int8(network, weights, self._train.images)
+            weights = self._after_tuning(spec, weights, stored, state.step)
 
         def logits_of(images: np.ndarray) -> np.ndarray:
             if is_carved:
@@ -160,6 +159,19 @@ class Trainer:
             predictions=Predictions.of(target, target.outputs(logits), split.labels, split.groups),
             weights=pack(weights),
         )
+
+    def _after_tuning(
+        self, spec: Spec[Training], tuned: Weights, stored: Weights, steps: int
+    ) -> Weights:
+        """Finish a carved network's weights, or add what a later stretch needs to do so."""
+        network, amount, images = spec.network, spec.method.amount, self._train.images
+        first = origin.kept(stored, amount.start > 0) if network.design.backbone else {}
+        if amount.stop < 1:
+            return tuned | first
+        if first:
+            epochs = steps * min(1, spec.method.recipe.batch / len(images))
+            tuned = origin.drawn_back(network, tuned, first, epochs)
+        return norms.for_int8(network, tuned, images)
 
     def _fit(
         self,

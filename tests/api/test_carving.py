@@ -7,9 +7,11 @@ import safetensors.numpy
 import nas_a3c
 from nas_a3c.backbones.catalogue import Backbone
 from nas_a3c.backbones.mobile import Mobile, Row
+from nas_a3c.evaluator.carving import origin
 from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Carving, Ranking, Training
 from nas_a3c.export import micro
+from nas_a3c.files import unpack
 from nas_a3c.modes.edit import Editing
 from nas_a3c.space.design import Design
 from tests.api.stand_ins import LABELS, PHOTOS, cache_only
@@ -59,6 +61,24 @@ def test_every_child_keeps_the_limit_and_can_be_exported_or_trained_again(search
     assert again.summary()["best"]["params"] == params
     with pytest.raises(nas_a3c.InputError, match=r"widths, of at most 8-"):
         nas_a3c.train(design.replace("widths=", "widths=4-"), DATA, out=tmp_path / "wrong")
+
+
+def test_a_long_tuning_ends_a_fifth_of_the_way_back_to_its_start(search, in_process, monkeypatch):
+    blends, blend = [], origin.drawn_back
+
+    def spy(network, tuned, *more):
+        blends.append((tuned, blend(network, tuned, *more)))
+        return blends[-1][1]
+
+    monkeypatch.setattr(origin, "drawn_back", spy)
+    search(strategy="none", max_params=100_000, final_epochs=120)
+    jobs = [job for each in in_process for job in each.jobs if isinstance(job, Train)]
+    first, *later = (job for job in jobs if isinstance(job.spec.method, Training))
+    assert later[0].spec.method.amount.start > 0
+    (tuned, blended), start = blends[0], unpack(first.weights)
+    assert not all(np.allclose(tuned[name], start[name]) for name in start)
+    for name in start:
+        assert np.allclose(blended[name], 0.8 * tuned[name] + 0.2 * start[name], atol=1e-5)
 
 
 def test_no_search_tunes_the_rules_child(search):
