@@ -102,8 +102,8 @@ def _offer(session: Session, rungs: Sequence[Children], until: float, share: flo
                 episodes.play(session, children.moves())
     session.store.drop_running()
     clock.enter("final")
-    for children in played[:1]:
-        final.take_all_cores(session, children.whole, 1, until - clock.spent)
+    if played:
+        final.take_all_cores(session, played[0].whole, 1, until - clock.spent)
     offers = {children: each for children, each in earlier.items() if each}
     weights = [math.sqrt(each.start.flops) for each in played if each.start]
     for number, children in enumerate(played):
