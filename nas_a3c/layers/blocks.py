@@ -138,15 +138,15 @@ class Separable:
 
     width: int
     kernel: Sides = 3
+    pool: bool = False
 
     def cost(self, shape: Shape) -> Cost:
-        total = cost.depthwise(shape, self.kernel).then(cost.convolution(shape, self.width, 1))
-        return total.then(cost.normalisation(total.shape))
+        return cost.depthwise(shape, self.kernel).then(Conv(self.width, 1, self.pool).cost(shape))
 
     def build(self, x: Tensor) -> Tensor:
         kernel = cost.pair(self.kernel)
         x = layers.DepthwiseConv2D(kernel, padding="same", use_bias=False)(x)
-        return _activate(_normalise(_convolve(x, self.width, 1)))
+        return Conv(self.width, 1, self.pool).build(x)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from nas_a3c.run.session import Session
 from nas_a3c.space.constraints import excess
 from nas_a3c.space.moves.editing import EditingSpace
 from nas_a3c.space.network import Network
-from nas_a3c.space.openings import openings_for
 from nas_a3c.space.sizing import require_room, sized, widest
 
 NARROWEST_OPENING = 12
@@ -41,7 +40,7 @@ class Editing(Mode):
 
     @staticmethod
     def check(planner: Planner) -> None:
-        designs = openings_for(planner.task.inputs, tight=planner.problem.settings.is_tight)
+        designs = trained.openings(planner.problem)
         require_room(planner.task, designs.values(), planner.problem.limits())
 
     def score_starts(self) -> None:
@@ -100,7 +99,7 @@ class Editing(Mode):
 
     def _openings(self) -> list[tuple[Network, Origin]]:
         task, notes = self._session.task, self._session.journal.state.read(trained.TrainedNotes)
-        designs = openings_for(task.inputs, notes.fine, self._session.settings.is_tight, notes.deep)
+        designs = trained.openings(self._session.problem, notes.fine, notes.deep)
         require_room(task, designs.values(), self._constraints)
         fitting = [
             (network, Origin(None, f"opening: {name}"))

@@ -27,7 +27,7 @@ def openings(
 
     `tight` is for a limit on the file or on RAM, where weights and large maps are what run out.
     Only one design then has room for the finer stem, and `fine` makes that one the default.
-    `deep` gives the default for pictures a third stage, for a larger budget still.
+    `deep` gives the default for pictures more layers, for a larger budget or a larger file.
     """
     kind = "channels" if 1 < grid[2] <= MOST_PLANES else "picture"
     if grid[1] == 1:
@@ -40,13 +40,15 @@ def openings(
     for each in entries:
         is_detailed = each.get("detailed", False)
         if tight or not is_detailed:
-            parts = each | (each.get("tight" if tight else "deep", {}) if tight or deep else {})
+            parts = each | (each.get("deep", {}) if deep else {})
+            parts |= each.get("tight", {}) if tight else {}
             layers, head = parse_architecture(parts["layers"]), parse_choice(parts["head"])
             if kind != "sequence" and not tight:
                 layers = tuple(e.but(silu=True) if e.get("kernel") else e for e in layers)
             design = Design((Branch(Choice("picture"), Choice("scale"), layers),), head)
             is_fine = is_detailed if tight else fine
-            design = viewed(design, parse_choice(each["view"]), grid, is_fine, overlap=not tight)
+            overlap = parts.get("overlap", not tight)
+            design = viewed(design, parse_choice(each["view"]), grid, is_fine, overlap)
             if "stem" in each:
                 stride = math.ceil(int(design.branch.stem["stride"]) / (1 if is_fine else 2))
                 design = design.but(stem=parse_choice(each["stem"]).but(stride=stride))

@@ -16,6 +16,8 @@ from nas_a3c.space.openings import whitening
 SMALLEST_SIDE = 3
 WIDTHS = [round(4 * 2 ** (step / 8)) for step in range(57)]
 """A design's widest layer may be scaled to these widths, from 4 to 512."""
+STARVED = 0.7
+"""A stem's patches do not overlap where that would leave the network this share of its FLOPs."""
 
 
 def sized(task: Task, design: Design, constraints: Sequence[Constraint]) -> Network | None:
@@ -29,11 +31,17 @@ def sized(task: Task, design: Design, constraints: Sequence[Constraint]) -> Netw
         fitted = shaped(task, design)
     except Unbuildable:
         return None
-    if fitting := bisect_left(WIDTHS, True, key=lambda most: bool(broken(most))):
-        network = task.network(scaled(fitted, WIDTHS[fitting - 1]))
-        is_limited = fitting < len(WIDTHS) and broken(WIDTHS[fitting]) != {BUDGET}
-        return _filled(network, constraints) if is_limited else network
-    return sized(task, less, constraints) if (less := _lesser(design)) else None
+    if not (fitting := bisect_left(WIDTHS, True, key=lambda most: bool(broken(most)))):
+        return sized(task, less, constraints) if (less := _lesser(design)) else None
+    network = task.network(scaled(fitted, WIDTHS[fitting - 1]))
+    if fitting == len(WIDTHS) or broken(WIDTHS[fitting]) == {BUDGET}:
+        return network
+    network = _filled(network, constraints)
+    if design.branch.stem.get("overlap") and (less := _lesser(design)):
+        plain = sized(task, less, constraints)
+        if plain and network.flops < STARVED * plain.flops:
+            return plain
+    return network
 
 
 def _lesser(design: Design) -> Design | None:

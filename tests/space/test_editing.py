@@ -95,6 +95,16 @@ def test_a_tight_limit_costs_width_and_then_layers():
     assert fitted(100) is None
 
 
+def test_overlapping_patches_give_way_where_they_would_starve_the_layers():
+    def overlaps(kilobytes):
+        ram = Constraint("--max-ram", 1_000 * kilobytes, lambda network: network.ram_bytes)
+        size = Constraint("--max-size", 32_000, lambda network: network.file_bytes())
+        network = start((32, 32, 3), constraints=[ram, size], tight=True)
+        return bool(network.design.branch.stem.get("overlap"))
+
+    assert (overlaps(32), overlaps(15)) == (True, False)
+
+
 def test_late_layers_grow_on_where_ram_stops_the_early_ones():
     ram = Constraint("--max-ram", 24_000 + OF_PICTURES.ram, lambda network: network.ram_bytes)
     filled, scaled = (

@@ -34,6 +34,8 @@ COMPILING_SHARE = 0.02
 """Compiling another size of the winner may take this share of the final training's time."""
 DEEP_COST = 3
 """The deep default may cost this many times more for each image, as it needs fewer epochs."""
+DEEP_FILE = 64_000
+"""In a file of fewer bytes, the records of more layers would crowd out their weights."""
 DETAIL_KEEPS = 0.8
 """At twice the resolution, the limits must leave a network this share of its weights."""
 MOST_PARAMS_PER_IMAGE, FEWEST_IMAGES = 400, 500
@@ -215,10 +217,15 @@ def _with_short_first_scores(planner: Planner, made: Plan) -> tuple[Plan, int]:
     return replace(with_child_steps(made, steps), child_validation=images), made.child_steps
 
 
+def openings(problem: Problem, fine: bool = False, deep: bool = False) -> dict[str, Design]:
+    """Return the problem's openings by name, the default first."""
+    is_tight = problem.settings.is_tight
+    has_room = is_tight and (problem.settings.max_size or math.inf) >= DEEP_FILE
+    return openings_for(problem.dataset.inputs, fine, is_tight, deep or has_room)
+
+
 def _default(planner: Planner, fine: bool) -> Design:
-    is_tight = planner.problem.settings.is_tight
-    designs = openings_for(planner.task.inputs, fine, is_tight, planner.is_deep)
-    return next(iter(designs.values()))
+    return next(iter(openings(planner.problem, fine, planner.is_deep).values()))
 
 
 def _held_by_limits(planner: Planner, made: Plan, fine: bool) -> Network | None:
