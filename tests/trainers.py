@@ -36,6 +36,8 @@ class InProcess:
     def concentrate(self, network=None):
         pass
 
+    spread = concentrate
+
     def close(self):
         self._closed = True
 

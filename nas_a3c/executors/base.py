@@ -39,5 +39,8 @@ class Executor(Protocol):
     def concentrate(self, network: Network) -> None:
         """Only this network is left to train, so one trainer may have all the cores and memory."""
 
+    def spread(self) -> None:
+        """Many small jobs are coming, so share out again the cores that one trainer was given."""
+
     def close(self) -> None:
         """End every trainer at once. Calls to `run`, present and future, raise `SearchOver`."""

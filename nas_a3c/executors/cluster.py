@@ -82,6 +82,9 @@ class DaskExecutor:
     def concentrate(self, network: Network) -> None:
         """Nothing to do: each trainer already has all that its worker has."""
 
+    def spread(self) -> None:
+        """Do nothing, as the cluster's workers are as they were."""
+
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()

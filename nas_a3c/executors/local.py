@@ -28,6 +28,8 @@ class LocalExecutor:
         self._trainers: list[TrainerProcess] = []
         self._holds: dict[TrainerProcess, list[str]] = {}
         """The networks that each trainer has compiled, the latest last."""
+        self._apart: list[Placement] = []
+        """The trainers that one with all the cores has replaced."""
         self.restart(placements)
 
     def capacity(self) -> int:
@@ -67,6 +69,7 @@ class LocalExecutor:
         first = self._trainers[0].placement
         if first.gpu is None:
             if first.threads < usable_cores():
+                self._apart = [each.placement for each in self._trainers]
                 self.restart([replace(first, threads=usable_cores())])
             return
         with self._changed:
@@ -74,6 +77,10 @@ class LocalExecutor:
             for trainer in set(self._trainers) - {kept}:
                 trainer.close()
             self._trainers, self._idle = [kept], [kept]
+
+    def spread(self) -> None:
+        if len(self._apart) > len(self._trainers):
+            self.restart(self._apart)
 
     def close(self) -> None:
         with self._changed:

@@ -1,10 +1,11 @@
 """The smaller models that are carved once the winner is finished, and offered beside it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from nas_a3c.errors import SearchOver
+from nas_a3c.executors.calls import all_at_once
 from nas_a3c.modes import backbone_starts, parents
 from nas_a3c.modes.children import Children
 from nas_a3c.modes.methods.carved import CarvedNetworks
@@ -21,6 +22,8 @@ USUAL_SECONDS = 20.0
 """Offers take this long where that is more than their share, if the winner leaves the time."""
 LONG_SECONDS = 120.0
 """With this much time, a model of half the FLOPs is offered too."""
+SPREADING_SECONDS = 45.0
+"""With this much time, it pays to start a trainer on each core again."""
 COMPILATIONS = 8
 """On a GPU, the ranking, the repairs and each of two tunings cost about two compilations."""
 FLOP_SHARES = (1 / 4, 1 / 12)
@@ -44,6 +47,8 @@ def of_the_winner(session: Session, model: Evaluation) -> None:
         seconds = min(seconds, max(SHARE * length, USUAL_SECONDS + 2 * _compiling(session)))
     if _is_enough(session, seconds) and design.architecture and design.method == "trained":
         until = session.clock.spent + seconds
+        if SPREADING_SECONDS <= seconds < math.inf:
+            session.executor.spread()
         ladder(session, parents.ranked(session, design, model), until)
 
 
@@ -102,18 +107,31 @@ def _offer(session: Session, rungs: Sequence[Children], until: float, share: flo
                 episodes.play(session, children.moves())
     session.store.drop_running()
     clock.enter("final")
-    if played:
-        final.take_all_cores(session, played[0].whole, 1, until - clock.spent)
     offers = {children: each for children, each in earlier.items() if each}
-    weights = [math.sqrt(each.start.flops) for each in played if each.start]
-    for number, children in enumerate(played):
-        start = earlier[children] or children.winner(tunes=False)
-        seconds = (until - clock.spent) * weights[number] / sum(weights[number:])
-        if (done := CarvedNetworks(session).tuned(start, seconds, MOST_EPOCHS)).status == "done":
+    starts = [earlier[children] or children.winner(tunes=False) for children in played]
+    for children, done in zip(played, _tuned(session, starts, until), strict=True):
+        if done.status == "done":
             offers[children] = done
             keys = tuple(offers[each].key for each in rungs if each in offers)
             session.cache.pin("offered", keys)
             session.journal.update(offered=keys, parent=children.parent.key)
+
+
+def _tuned(session: Session, starts: Sequence[Evaluation], until: float) -> Iterator[Evaluation]:
+    """Tune the children side by side or, where that is quicker, in turn on all the cores."""
+
+    def tuned(start: Evaluation, share: float = 1.0) -> Evaluation:
+        seconds = share * (until - session.clock.spent)
+        return CarvedNetworks(session).tuned(start, seconds, MOST_EPOCHS)
+
+    device, executor = session.plan.device, session.executor
+    if not device.gpus and device.speedup <= len(starts) <= executor.capacity():
+        yield from all_at_once(executor, tuned, starts)
+    elif networks := list(map(session.network, starts)):
+        final.take_all_cores(session, networks[0], 1, until - session.clock.spent)
+        weights = [math.sqrt(each.flops) for each in networks]
+        for number, start in enumerate(starts):
+            yield tuned(start, weights[number] / sum(weights[number:]))
 
 
 def _earlier(session: Session, children: Children) -> Evaluation | None:

@@ -121,7 +121,7 @@ class Simulated:
     def concentrate(self, network=None):
         pass
 
-    close = concentrate
+    close = spread = concentrate
 
 
 @pytest.fixture

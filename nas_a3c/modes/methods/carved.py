@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from nas_a3c.evaluator.augmentation import MEASURED
+from nas_a3c.evaluator.augmentation import MEASURED, SHIFTING_EPOCHS
 from nas_a3c.evaluator.spec import Amount, Carving
 from nas_a3c.layers.choices import Choice
 from nas_a3c.modes import parents
@@ -35,8 +35,11 @@ MOST_VALUES = 40_000_000
 TRIAL_SHARE, FEWEST_STEPS = 0.1, 150
 """The finalists' short tunings get this share of the time left, if that holds so many steps."""
 TRACING_SECONDS, ROUNDING_SECONDS = 2.0, 3.0
-GENTLER, UNKNOWN_STEPS = 2, 1_000
-"""An offer learns at half its parent's rate at most. A user's model counts as so many steps."""
+GENTLENESS, UNKNOWN_STEPS = 8, 1_000
+"""An offer's rate suits its parent's steps times this, times the share of the weights that it kept.
+
+A user's model counts as `UNKNOWN_STEPS`.
+"""
 STRONG = ("zoom", "gain", "noise", "erase", "average")
 """A brief tuning leaves out these parts of its parent's augmentation."""
 
@@ -116,14 +119,21 @@ class CarvedNetworks(TrainedNetworks):
         session, child = self._session, self._with_weights(child)
         until, design = session.clock.spent + seconds, session.network(child).design
         if seconds >= 2 * (TRACING_SECONDS + session.budget.compile_seconds()):
-            augment = self._final_design(child).augment.without(*STRONG)
-            is_asked = augment.get("throughout")
-            design = design.but(augment=augment if is_asked else augment.without(*CAMERA))
             images, left = len(session.dataset.train), until - session.clock.spent
-            steps = math.ceil(epochs * images / min(images, session.plan.final_recipe.batch))
-            steps = min(steps, session.budget.most_final_steps)
+            batch = min(images, session.plan.final_recipe.batch)
+            steps = min(math.ceil(epochs * images / batch), session.budget.most_final_steps)
             amount = Amount(steps, left if left < math.inf else None)
-            done = self._tune(child, amount, final.FINAL_RUNG, design)
+            steps_held = self._steps_in(amount, session.network(child))
+            augment = self._final_design(child).augment.without(*STRONG)
+            if not augment.get("throughout"):
+                augment = augment.without(*CAMERA)
+            if (
+                session.settings.augment in MEASURED
+                and steps_held * batch < SHIFTING_EPOCHS * images
+            ):
+                augment = augment.without("shift")
+            design = design.but(augment=augment)
+            done = self._tune(child, amount, final.FINAL_RUNG, design, self._gentle_steps(child))
             if done.status == "done" and ladder.decide(session, done, [child]) == done:
                 return done
         return self._tune(child, Amount(0), final.FINAL_RUNG, design)
@@ -159,17 +169,33 @@ class CarvedNetworks(TrainedNetworks):
             return augmented(session, winner, network)
         return augmented(session, self.repaired(winner, spare), network, spare=spare)
 
-    def _tune(
-        self, child: Evaluation, amount: Amount, rung: int, design: Design | None = None
-    ) -> Evaluation:
-        session, plan = self._session, self._session.plan
-        network = session.task.network(design) if design else session.network(child)
+    def _gentle_steps(self, child: Evaluation) -> float:
+        """Return the steps whose rate would not undo what a finished model has left its child."""
+        network = self._session.network(child)
+        if network.design.backbone:
+            return 0
+        kept = network.cost.params / network.task.network(network.design.carved()).cost.params
+        behind = child.images_seen / self._session.plan.final_recipe.batch or UNKNOWN_STEPS
+        return GENTLENESS * kept * behind
+
+    def _steps_in(self, amount: Amount, network: Network) -> float:
+        plan = self._session.plan
         seconds = (amount.seconds or math.inf) * plan.device.speedup
-        steps = min(amount.steps, seconds / plan.step_seconds(network))
-        if rung == final.FINAL_RUNG and not network.design.backbone:
-            behind = child.images_seen / plan.final_recipe.batch or UNKNOWN_STEPS
-            steps = max(steps, GENTLER**2 * behind)
-        method = plan.long_training(network, amount, steps)
+        return min(amount.steps, seconds / plan.step_seconds(network))
+
+    def _tune(
+        self,
+        child: Evaluation,
+        amount: Amount,
+        rung: int,
+        design: Design | None = None,
+        gentle_steps: float = 0,
+    ) -> Evaluation:
+        """The rate suits the steps that the amount holds, or `gentle_steps` if those are more."""
+        session = self._session
+        network = session.task.network(design) if design else session.network(child)
+        steps = max(self._steps_in(amount, network), gentle_steps)
+        method = session.plan.long_training(network, amount, steps)
         origin = Origin(child.architecture, final.TUNED)
         return session.memo.train(
             Request(session.spec(network, method, child.key), "promotion", rung, origin)
