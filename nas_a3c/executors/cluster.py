@@ -83,7 +83,7 @@ class DaskExecutor:
         """Nothing to do: each trainer already has all that its worker has."""
 
     def spread(self) -> None:
-        """Do nothing, as the cluster's workers are as they were."""
+        """Nothing to do: each worker has kept its trainer."""
 
     def close(self) -> None:
         if not self._closed.is_set():

@@ -1,5 +1,7 @@
 """Searches that carve a stand-in backbone, or a network of their own."""
 
+import threading
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -12,7 +14,9 @@ from nas_a3c.evaluator.jobs import Train
 from nas_a3c.evaluator.spec import Carving, Ranking, Training
 from nas_a3c.export import micro
 from nas_a3c.files import unpack
+from nas_a3c.modes.children import Children
 from nas_a3c.modes.edit import Editing
+from nas_a3c.modes.methods.carved import CarvedNetworks
 from nas_a3c.space.design import Design
 from tests.api.stand_ins import LABELS, PHOTOS, cache_only
 from tests.backbones.resnet_weights import random_tensors
@@ -187,6 +191,21 @@ def test_with_no_limit_smaller_models_are_offered_and_export_as_scored(
     file = run.export(tmp_path / "small.keras", trial=offer["trial"])
     held_out = digits.inputs.from_grid(digits.validation.images), digits.validation.labels
     assert nas_a3c.evaluate(file, held_out)["accuracy"] == pytest.approx(offer["score"])
+
+
+def test_two_trainers_tune_two_offers_side_by_side(in_process, tmp_path, monkeypatch):
+    first, tuned, both = Children.first, CarvedNetworks.tuned, threading.Barrier(2, timeout=60)
+
+    def together(*arguments):
+        both.wait()
+        return tuned(*arguments)
+
+    monkeypatch.setattr(InProcess, "capacity", lambda _: 2)
+    monkeypatch.setattr(Children, "first", lambda children, needed=True: first(children))
+    monkeypatch.setattr(CarvedNetworks, "tuned", together)
+    run = nas_a3c.search(out=tmp_path / "run", **SHORT | {"trials": 10, "child_epochs": 0.1})
+    larger, smaller = run.summary()["smaller"]
+    assert larger["flops"] > smaller["flops"]
 
 
 def test_a_tiny_validation_split_does_not_cost_a_backbone_its_augmentation(search):

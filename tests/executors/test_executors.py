@@ -231,3 +231,12 @@ def test_an_unreachable_scheduler_is_named(monkeypatch, tmp_path):
             dask_side.connect(f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
     with pytest.raises(InputError, match="neither an address"):
         dask_side.connect(str(tmp_path / "scheduler.json"))
+
+
+def test_the_cores_go_to_one_trainer_and_are_shared_out_again(setup, monkeypatch):
+    monkeypatch.setattr("nas_a3c.executors.local.usable_cores", lambda: 2)
+    with closing(LocalExecutor(setup, [Placement(1)] * 2)) as executor:
+        executor.concentrate(None)
+        assert (executor.capacity(), executor.run(("echo", 0))["threads"]) == (1, "2")
+        executor.spread()
+        assert (executor.capacity(), executor.run(("echo", 0))["threads"]) == (2, "1")

@@ -119,20 +119,12 @@ class CarvedNetworks(TrainedNetworks):
         session, child = self._session, self._with_weights(child)
         until, design = session.clock.spent + seconds, session.network(child).design
         if seconds >= 2 * (TRACING_SECONDS + session.budget.compile_seconds()):
-            images, left = len(session.dataset.train), until - session.clock.spent
-            batch = min(images, session.plan.final_recipe.batch)
+            augment, images = self._final_design(child).augment, len(session.dataset.train)
+            batch, left = min(images, session.plan.final_recipe.batch), until - session.clock.spent
             steps = min(math.ceil(epochs * images / batch), session.budget.most_final_steps)
             amount = Amount(steps, left if left < math.inf else None)
-            steps_held = self._steps_in(amount, session.network(child))
-            augment = self._final_design(child).augment.without(*STRONG)
-            if not augment.get("throughout"):
-                augment = augment.without(*CAMERA)
-            if (
-                session.settings.augment in MEASURED
-                and steps_held * batch < SHIFTING_EPOCHS * images
-            ):
-                augment = augment.without("shift")
-            design = design.but(augment=augment)
+            held = self._steps_in(amount, session.network(child)) * batch / images
+            design = design.but(augment=self._mild(augment, held))
             done = self._tune(child, amount, final.FINAL_RUNG, design, self._gentle_steps(child))
             if done.status == "done" and ladder.decide(session, done, [child]) == done:
                 return done
@@ -168,6 +160,14 @@ class CarvedNetworks(TrainedNetworks):
         if spare <= 0 or not (is_measured and network.design.backbone):
             return augmented(session, winner, network)
         return augmented(session, self.repaired(winner, spare), network, spare=spare)
+
+    def _mild(self, augment: Choice, epochs: float) -> Choice:
+        """Keep what a brief tuning of so many epochs gains by, and what the user asked for."""
+        if not augment.get("throughout"):
+            augment = augment.without(*CAMERA)
+        if self._session.settings.augment in MEASURED and epochs < SHIFTING_EPOCHS:
+            augment = augment.without("shift")
+        return augment.without(*STRONG)
 
     def _gentle_steps(self, child: Evaluation) -> float:
         """Return the steps whose rate would not undo what a finished model has left its child."""
