@@ -32,10 +32,10 @@ OPTIMISED_STEPS = 800
 class JobRunner:
     def __init__(self, dataset: Dataset, cache_bytes: int, tick: Callable[[], None]) -> None:
         backend.forbid_tf32()
-        self._dataset, cache = dataset, ArrayCache(cache_bytes)
-        self._solver = Solver(dataset, cache, tick)
-        self._carver = Carver(dataset, cache, tick)
-        self._trainer = Trainer(dataset.train, dataset.validation, cache, tick)
+        self._dataset, self._cache = dataset, ArrayCache(cache_bytes)
+        self._solver = Solver(dataset, self._cache, tick)
+        self._carver = Carver(dataset, self._cache, tick)
+        self._trainer = Trainer(dataset.train, dataset.validation, self._cache, tick)
         self._embedder, self._tick = Embedder(dataset, tick), tick
 
     def run(self, job: Job) -> Any:
@@ -54,6 +54,7 @@ class JobRunner:
             case Train():
                 if job.spec.network.design.carving:  # Tuning needs the memory that children had.
                     self._carver.forget()
+                    self._cache.clear()
                 return self._trainer.train(job)
             case Probe():
                 return self._trainer.probe(job)

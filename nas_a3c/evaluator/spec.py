@@ -28,8 +28,7 @@ def rate_share(network: Network) -> float:
         return 1.0
     if not network.design.backbone:
         return MODEL_TUNING
-    whole = network.task.network(network.design.carved())
-    return min(MODEL_TUNING, BACKBONE_TUNING * (whole.cost.params / network.cost.params) ** 0.8)
+    return min(MODEL_TUNING, BACKBONE_TUNING / network.kept**0.8)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ TICK_SECONDS = 0.5
 
 def main() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    # On Windows, loading SciPy hangs while a thread waits on standard input (numpy issue 24290).
+    # On Windows, loading SciPy hangs while a thread waits on standard input.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a library prints must not land among the answers
     last_tick = 0.0

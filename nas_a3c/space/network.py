@@ -162,6 +162,11 @@ class Network:
         return self.task.network(self.design.carved(widths))
 
     @property
+    def kept(self) -> float:
+        """The share of its parent's weights that a carved network has."""
+        return self.cost.params / self.task.network(self.design.carved()).cost.params
+
+    @property
     def depth(self) -> int:
         """The convolutions and dense layers between its stem and its head."""
         return sum(bool(op.channels) for each in self.costs[1:-1] for op in each.graph or ())

@@ -94,7 +94,6 @@ class Carver:
 
     def forget(self) -> None:
         self._stages = {}
-        self._cache.clear()
 
     def _scored(self, job: Train, outputs: Outputs, weights: NodeWeights) -> Predictions:
         """Predict for held-out examples. A head that is solved for them goes into `weights`."""

@@ -174,13 +174,12 @@ class CarvedNetworks(TrainedNetworks):
         network = self._session.network(child)
         if network.design.backbone:
             return 0
-        kept = network.cost.params / network.task.network(network.design.carved()).cost.params
         behind = child.images_seen / self._session.plan.final_recipe.batch or UNKNOWN_STEPS
-        return GENTLENESS * kept * behind
+        return GENTLENESS * network.kept * behind
 
     def _steps_in(self, amount: Amount, network: Network) -> float:
-        plan = self._session.plan
-        seconds = (amount.seconds or math.inf) * plan.device.speedup
+        plan, is_alone = self._session.plan, self._session.executor.capacity() == 1
+        seconds = (amount.seconds or math.inf) * (plan.device.speedup if is_alone else 1)
         return min(amount.steps, seconds / plan.step_seconds(network))
 
     def _tune(
