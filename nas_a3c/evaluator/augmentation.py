@@ -21,6 +21,9 @@ SHIFTING_EPOCHS = 10
 CALM_SHARE = 0.25
 """In this last share of a training, pictures are only mirrored and shifted."""
 
+VARIED, VARIED_THROUGHOUT = 1 / 2, 3 / 4
+"""The share of a batch that gets a camera's changes, by default and with `--augment camera`."""
+
 _NOISY, _QUIETEST = 0.6, 0.04
 """The share of sounds that get a hiss, and its lowest level against its highest."""
 
@@ -46,7 +49,7 @@ class Draws(NamedTuple):
     blurs: Any = _NONE
     levels: Any = _NONE
     grain: Any = _NONE
-    """A camera's changes to the first half of the batch. The other pictures stay clean."""
+    """A camera's changes to the first pictures of the batch. The others stay clean."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Augmentation:
     """For a sound: the loudest hiss that is added, as a share of its own level."""
     camera: Camera = Camera()  # noqa: RUF009 (it is frozen)
     throughout: bool = False
-    """Whether the camera's changes go on to the end, which costs some accuracy on clean photos."""
+    """Whether the camera's changes reach more pictures, and go on to the end of the training."""
 
     @classmethod
     def of(cls, part: Choice) -> "Augmentation":
@@ -108,7 +111,8 @@ class Augmentation:
             rows, fractions = _between_steps(shape[0], shifts[0], zooms[0], moves[1])
             levels = self.noise * _QUIETEST ** rng.random(count) * (rng.random(count) < _NOISY)
             hiss = np.float32(levels[:, None]) * rng.standard_normal((count, shape[0]), np.float32)
-        camera = self.camera.draw(count // 2, shape, rng) if self.camera else ()
+        varied = int(count * (VARIED_THROUGHOUT if self.throughout else VARIED))
+        camera = self.camera.draw(varied, shape, rng) if self.camera else ()
         return Draws(rows, columns, np.float32(gains), down, across, fractions, hiss, *camera)
 
     def apply(self, inputs: Any, draws: Draws, ops: Any = np) -> Any:

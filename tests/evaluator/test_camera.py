@@ -26,10 +26,11 @@ def changed(images, **options):
     return augment.apply(images, draws), draws
 
 
-def test_half_of_a_batch_stays_clean_and_the_rest_stays_a_picture():
-    found, _ = changed(bright := NOISE + 90, **CAMERA)
-    np.testing.assert_array_equal(found[200:], bright[200:])
-    assert np.mean(np.abs(found[:200] - bright[:200]).max(axis=(1, 2, 3)) > 1) > 0.9
+@pytest.mark.parametrize(("throughout", "varied"), [(False, 200), (True, 300)])
+def test_part_of_a_batch_stays_clean_and_the_rest_stays_a_picture(throughout, varied):
+    found, _ = changed(bright := NOISE + 90, **CAMERA, throughout=throughout)
+    np.testing.assert_array_equal(found[varied:], bright[varied:])
+    assert np.mean(np.abs(found - bright)[:varied].max(axis=(1, 2, 3)) > 1) > 0.9
     assert found.min() >= 0 and found.max() == 255
 
 
