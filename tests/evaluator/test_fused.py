@@ -9,12 +9,15 @@ ops = keras.ops
 
 @pytest.mark.parametrize("options", [{}, {"scale": False}, {"trainable": False}])
 @pytest.mark.parametrize("training", [True, False])
-def test_a_fused_batch_norm_gives_the_outputs_statistics_and_gradients_of_keras(options, training):
+@pytest.mark.parametrize("channels", [6, 8])
+def test_a_fused_batch_norm_gives_the_outputs_statistics_and_gradients_of_keras(
+    options, training, channels
+):
     rng, norm = np.random.default_rng(0), keras.layers.BatchNormalization(momentum=0.8, **options)
-    model = keras.Model(inputs := keras.Input((9, 7, 4)), norm(inputs))
-    model.set_weights([rng.uniform(0.5, 2, 4) for _ in model.weights])
+    model = keras.Model(inputs := keras.Input((9, 7, channels)), norm(inputs))
+    model.set_weights([rng.uniform(0.5, 2, channels) for _ in model.weights])
     maps, mixture = (
-        ops.convert_to_tensor(rng.normal(1, 3, (32, 9, 7, 4)), "float32") for _ in "ab"
+        ops.convert_to_tensor(rng.normal(1, 3, (32, 9, 7, channels)), "float32") for _ in "ab"
     )
 
     def everything():
