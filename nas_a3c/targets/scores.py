@@ -25,11 +25,10 @@ _Z = NormalDist().inv_cdf(0.975)
 
 def wilson_interval(share: float, count: float) -> Interval:
     """Return Wilson's interval for a share of inputs that are worth `count` independent ones."""
-    trials = max(1, round(count))
-    hits, extra = round(share * trials), _Z**2
-    centre, reach = hits + extra / 2, _Z * math.sqrt(hits * (trials - hits) / trials + extra / 4)
-    low, high = (centre - reach) / (trials + extra), (centre + reach) / (trials + extra)
-    return low if hits else 0.0, high if hits < trials else 1.0
+    weight = _Z**2 / count
+    centre = (share + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return centre - reach if share > 0 else 0.0, centre + reach if share < 1 else 1.0
 
 
 def design_effect(hits: np.ndarray, groups: np.ndarray, strata: np.ndarray | None = None) -> float:

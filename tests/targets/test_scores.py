@@ -63,3 +63,8 @@ def test_groups_that_are_right_throughout_count_as_one_input_each():
 )
 def test_the_interval_is_wilsons(hits, count, expected):
     assert Share(hits, count).interval == pytest.approx(expected, abs=1e-4)
+
+
+def test_few_groups_round_neither_the_share_nor_what_the_inputs_are_worth():
+    assert Share(540, 600, effect=150).interval == pytest.approx((0.4168, 0.9913), abs=1e-4)
+    assert Share(540, 600, effect=135).interval == pytest.approx((0.4387, 0.9904), abs=1e-4)
