@@ -53,7 +53,7 @@ def record(examples: Examples) -> dict[str, np.ndarray]:
             viewed = reduce(_through, front, inputs.to_grid(signals)) if viewed is None else viewed
             maps = reduce(_through, layer, viewed)
             for route in routes:
-                features = np.asarray(_pooling(route[-1], maps.shape[1:])(maps))
+                features = np.asarray(_pooling(route[-1], maps.shape[1:]).model(maps))
                 directions = 1 + min(branches.DIRECTIONS, features.shape[1])
                 reader = Reader.of(features[:searched], directions).evened(0)
                 next(rows)[:, -directions:] = reader.points(features)
@@ -69,7 +69,7 @@ def record(examples: Examples) -> dict[str, np.ndarray]:
 
 def _through(values: np.ndarray, block: Block) -> np.ndarray:
     fitted = fit_block(block, leading_sample(values), seed=0)
-    return np.asarray(fitted(values.astype(np.float32)))
+    return np.asarray(fitted.model(values.astype(np.float32)))
 
 
 @cache
