@@ -48,8 +48,7 @@ def proposals(searcher: ActorCritic, task: LayerTask, epsilon: float) -> float:
 
 def report(name: str, ours: list[float], theirs: list[float]) -> None:
     lead = Estimate.of(np.subtract(ours, theirs).tolist())
-    cells = [f"{np.mean(ours):.3f}", f"{np.mean(theirs):.3f}", lead]
-    print("", name, *cells, f"{lead.mean / lead.standard_error:.1f}", "", sep=" | ", flush=True)
+    print(f"| {name} | {np.mean(ours):.3f} | {np.mean(theirs):.3f} | {lead} |", flush=True)
 
 
 def main() -> None:
@@ -64,7 +63,7 @@ def main() -> None:
         run = partial(search, ControllerSettings(**settings), children, workers)
         return measure(f"grid/{name}", range(options.seeds), run)
 
-    print("No guide: best score, random search's, the lead, and the lead in standard errors")
+    print("No guide: best score, random search's, and the lead")
     random = [each["best"] for each in runs(options.children, 1, strategy="random")]
     for policy, update, actions in itertools.product(
         get_args(PolicyName), get_args(UpdateMode), get_args(ActionKind)
@@ -73,7 +72,7 @@ def main() -> None:
         ours = [each["best"] for each in runs(options.children, options.workers, **settings)]
         report(f"{policy} | {update} | {actions}", ours, random)
 
-    print("Guided: mean score of the actor's proposals, of uniform ones, and the lead as above")
+    print("Guided: mean score of the actor's proposals, of uniform ones, and the lead")
     for policy, actions in itertools.product(get_args(PolicyName), get_args(ActionKind)):
         guided = runs(GUIDED_CHILDREN, 1, policy=policy, actions=actions)
         report(f"{policy} | {actions}", *([r[k] for r in guided] for k in ("actor", "uniform")))
