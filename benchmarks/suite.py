@@ -40,9 +40,8 @@ CONTENDERS = {
     "earlier": [],
     "from-nothing": ["--pretrained", "none"],
     "held-out": [],
-    "held-out-continuous": ["--actions", "continuous"],
 }
-"""Those that are held out search with the policy that was trained without the task's family."""
+"""`held-out` searches with the policy that was trained without the task's family."""
 PEERS = {f"frozen-{name}": ["--backbone", name] for name in BACKBONES}
 """Run by `frozen_peer.py`, in place of a search."""
 AEON = ("minirocket", "multirocket-hydra", "quant", "pls")
@@ -204,12 +203,11 @@ def main() -> None:
     for core in os.sched_getaffinity(0):
         cores.put(core)
 
-    is_held_out = any(name.startswith("held-out") for name in options.only)
-    held_out = [with_policy(fold) for fold in range(len(FOLDS) * is_held_out)]
+    held_out = [with_policy(fold) for fold in range(len(FOLDS)) if "held-out" in options.only]
 
     def measure(run: Run) -> None:
         checkout = options.earlier if run.contender == "earlier" else Path(__file__).parents[1]
-        if run.contender.startswith("held-out"):
+        if run.contender == "held-out":
             checkout = held_out[fold_of(Path(run.task).stem)]
         pythons, core = {"aeon": options.aeon, "timm": options.timm}, cores.get()
         try:
