@@ -156,6 +156,19 @@ def test_a_typed_design_with_a_trained_branch_is_trained_and_joined(searched, tm
     assert json.dumps(summary["best"]["threshold"]) != "null"
 
 
+@pytest.mark.parametrize("is_faultless", [False, True])
+def test_a_network_that_starts_far_behind_is_trained_unless_the_head_is_faultless(
+    is_faultless, tmp_path, in_process, monkeypatch
+):
+    monkeypatch.setattr(plan, "COUNTS", (8, 8))
+    values, labels = tones(900, 24)
+    values += 5 * is_faultless * labels[:, None, None]
+    options = {"strategy": "none", "child_epochs": 0.1, "final_epochs": 1, "quiet": True}
+    nas_a3c.search((values, labels), out=tmp_path, trials=1, **options)
+    trained = query(tmp_path, "SELECT DISTINCT purpose FROM evaluations WHERE steps ORDER BY id")
+    assert trained == ([("promotion",)] if is_faultless else [("promotion",), ("final",)])
+
+
 def test_a_small_set_keeps_the_default_branches_and_ends_early(tmp_path, in_process, monkeypatch):
     monkeypatch.setattr(plan, "COUNTS", (8, 8))
     values, labels = tones(60, 16)

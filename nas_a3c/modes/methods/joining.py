@@ -41,8 +41,6 @@ TRYING_SHARE = 0.3
 """The branch's first, short training may take this share of the time left."""
 PLACES_SHARE = 0.4
 """If values at fixed places have this share of the branches' worth, the network keeps places."""
-MOST_BEHIND = 1.25
-"""A first training with more than this multiple of the solved head's loss will not catch up."""
 LEAST_GAIN = 0.02
 """A trained branch must remove this share of the loss."""
 SHARES, SHARPNESSES = (0.25, 0.5, 0.75, 0.9), (0.7, 1.0, 1.4, 2.0)
@@ -99,7 +97,10 @@ class TrainedBranch:
         return None
 
     def _first(self) -> Evaluation | None:
-        """Give a network a short training, and return it if a long one may pay."""
+        """Give a network a short training, and return it unless the solved head is faultless.
+
+        Its score decides nothing, as a network that starts far behind can end far ahead.
+        """
         session, is_due = self._session, self._given or self._session.journal.round.design
         can_tell = len(session.dataset.validation) >= FEWEST_VALIDATED
         may_pay = can_tell and session.budget.left >= LEAST_SECONDS and not session.problem.given
@@ -110,9 +111,7 @@ class TrainedBranch:
         first = session.memo.train(request, hurry=TRYING_SHARE * session.budget.left)
         if first.status != "done":
             return None
-        ours, theirs = self._paired(first)
-        helps = _helps(best_mix(theirs, ours, self._is_fair)[1], theirs) and not self._is_limited
-        return first if is_due or helps or ours.loss < MOST_BEHIND * theirs.loss else None
+        return first if is_due or self._paired(first)[1].errors.any() else None
 
     def _opening(self) -> Network | None:
         """Choose a network on the front end that is worth most, with places if those count."""
