@@ -99,7 +99,7 @@ class TrainedBranch:
     def _first(self) -> Evaluation | None:
         """Give a network a short training, and return it unless the solved head is faultless.
 
-        Its score decides nothing, as a network that starts far behind can end far ahead.
+        A poor score does not rule it out, as a network that starts far behind can end far ahead.
         """
         session, is_due = self._session, self._given or self._session.journal.round.design
         can_tell = len(session.dataset.validation) >= FEWEST_VALIDATED
